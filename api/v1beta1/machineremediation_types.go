@@ -1,0 +1,166 @@
+package v1beta1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// MachineRemediation is the operator's record of one repair. It has no status, because
+// `clusterctl move` would drop it, and limits depend on the record.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:shortName=mrem,categories=cluster-api
+// +kubebuilder:metadata:labels="clusterctl.cluster.x-k8s.io="
+// +kubebuilder:printcolumn:name="Cluster",type=string,JSONPath=`.spec.clusterName`
+// +kubebuilder:printcolumn:name="Machine",type=string,JSONPath=`.spec.machineName`
+// +kubebuilder:printcolumn:name="Cause",type=string,JSONPath=`.spec.causes[0].reason`
+// +kubebuilder:printcolumn:name="Step",type=string,JSONPath=`.spec.steps[-1:].type`
+// +kubebuilder:printcolumn:name="Outcome",type=string,JSONPath=`.spec.outcome`
+// +kubebuilder:printcolumn:name="Started",type=date,JSONPath=`.spec.startedAt`
+// +kubebuilder:printcolumn:name="Pool",type=string,JSONPath=`.spec.pool.name`,priority=1
+// +kubebuilder:printcolumn:name="Replacement",type=string,JSONPath=`.spec.replacement`,priority=1
+type MachineRemediation struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +required
+	Spec MachineRemediationSpec `json:"spec"`
+}
+
+// MachineRemediationSpec tells why a repair began, what was tried and how it ended.
+type MachineRemediationSpec struct {
+	ClusterName string `json:"clusterName"`
+	// clusterUID differs from the Cluster's after a move, which gives every Machine a new UID.
+	ClusterUID  types.UID `json:"clusterUID"`
+	MachineName string    `json:"machineName"`
+	MachineUID  types.UID `json:"machineUID"`
+	// +optional
+	NodeName string `json:"nodeName,omitempty"`
+	// pool is the Machine's MachineDeployment, else its owner.
+	// +optional
+	Pool PoolReference `json:"pool,omitempty,omitzero"`
+	// +optional
+	FailureDomain string `json:"failureDomain,omitempty"`
+	// +optional
+	ControlPlane bool `json:"controlPlane,omitempty"`
+	// healthCheck names the MachineHealthCheck that asked for the repair.
+	HealthCheck string `json:"healthCheck"`
+	// policy names the RemediationPolicy in force.
+	// +optional
+	Policy string `json:"policy,omitempty"`
+
+	// causes are as they were when the repair began.
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	Causes []Cause `json:"causes"`
+	// unhealthySince is when the oldest cause began.
+	UnhealthySince metav1.Time `json:"unhealthySince"`
+	StartedAt      metav1.Time `json:"startedAt"`
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	Steps []StepRecord `json:"steps"`
+
+	// replacement names the Machine that took this one's place.
+	// +optional
+	Replacement string `json:"replacement,omitempty"`
+	// replacementHealthy is true when the repair ended with a healthy replacement.
+	// +optional
+	ReplacementHealthy bool `json:"replacementHealthy,omitempty"`
+	// outcome is absent while the repair is under way.
+	// +optional
+	Outcome Outcome `json:"outcome,omitempty"`
+	// message explains the outcome.
+	// +optional
+	Message string `json:"message,omitempty"`
+	// +optional
+	FinishedAt metav1.Time `json:"finishedAt,omitempty,omitzero"`
+
+	// relapse is set, under pace.retry, when the repair did not last.
+	// +optional
+	Relapse *Relapse `json:"relapse,omitempty"`
+	// liftedAt is when the record stopped holding repairs back: the Machine recovered, a
+	// person resumed, or the pool's template changed.
+	// +optional
+	LiftedAt metav1.Time `json:"liftedAt,omitempty,omitzero"`
+}
+
+// PoolReference names what keeps a set of Machines at its size.
+type PoolReference struct {
+	APIVersion string `json:"apiVersion"`
+	Kind       string `json:"kind"`
+	Name       string `json:"name"`
+}
+
+// Cause is one reason why a Machine failed.
+type Cause struct {
+	Reason  VerdictReason `json:"reason"`
+	Message string        `json:"message"`
+}
+
+// StepRecord is one step as it was carried out.
+type StepRecord struct {
+	// index is the step's place in the policy, from 0.
+	// +kubebuilder:validation:Minimum=0
+	Index int32    `json:"index"`
+	Type  StepType `json:"type"`
+	// +optional
+	TemplateRef *TemplateReference `json:"templateRef,omitempty"`
+	StartedAt   metav1.Time        `json:"startedAt"`
+	// requestedAt is when the request was made. The step's timeout runs from here.
+	// +optional
+	RequestedAt metav1.Time `json:"requestedAt,omitempty,omitzero"`
+	// +optional
+	EndedAt metav1.Time `json:"endedAt,omitempty,omitzero"`
+	// +optional
+	Result StepResult `json:"result,omitempty"`
+}
+
+// StepResult tells how a step ended.
+// +kubebuilder:validation:Enum=Recovered;MachineDeleted;TimedOut;ProviderGaveUp;ProviderStopped;HandedToOwner;Withdrawn
+type StepResult string
+
+// The results of a step.
+const (
+	StepRecovered       StepResult = "Recovered"
+	StepMachineDeleted  StepResult = "MachineDeleted"
+	StepTimedOut        StepResult = "TimedOut"
+	StepProviderGaveUp  StepResult = "ProviderGaveUp"
+	StepProviderStopped StepResult = "ProviderStopped"
+	StepHandedToOwner   StepResult = "HandedToOwner"
+	StepWithdrawn       StepResult = "Withdrawn"
+)
+
+// Outcome tells how a repair ended.
+// +kubebuilder:validation:Enum=Recovered;Replaced;Withdrawn;GaveUp
+type Outcome string
+
+// The outcomes of a repair.
+const (
+	OutcomeRecovered Outcome = "Recovered"
+	OutcomeReplaced  Outcome = "Replaced"
+	OutcomeWithdrawn Outcome = "Withdrawn"
+	OutcomeGaveUp    Outcome = "GaveUp"
+)
+
+// Relapse records that the repaired Machine, or its replacement, failed too soon.
+type Relapse struct {
+	At metav1.Time `json:"at"`
+	// inARow counts the pool's relapses since its last lasting repair, this one included.
+	InARow int32 `json:"inARow"`
+	// retryAfter is the end of the pool's back-off.
+	RetryAfter metav1.Time `json:"retryAfter"`
+	// stopped is true when this relapse reached the retry limit.
+	// +optional
+	Stopped bool `json:"stopped,omitempty"`
+	// poolTemplate is a digest of the pool's template at the time.
+	// +optional
+	PoolTemplate string `json:"poolTemplate,omitempty"`
+}
+
+// MachineRemediationList is a list of MachineRemediation.
+// +kubebuilder:object:root=true
+type MachineRemediationList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []MachineRemediation `json:"items"`
+}

@@ -1,0 +1,68 @@
+package v1beta1
+
+// Annotations.
+const (
+	// PauseUntilAnnotation, beside cluster.x-k8s.io/paused on a Machine or a
+	// MachineHealthCheck, is the RFC 3339 time at which the pause is removed.
+	PauseUntilAnnotation = "healthcheck.cluster.x-k8s.io/pause-until"
+	// PauseReasonAnnotation tells colleagues why the object is paused.
+	PauseReasonAnnotation = "healthcheck.cluster.x-k8s.io/pause-reason"
+	// ResumeAnnotation, with any value on a MachineRemediation, lifts the stop or back-off that it carries.
+	ResumeAnnotation = "healthcheck.cluster.x-k8s.io/resume"
+	// ClocksAnnotation is where the operator keeps, on a MachineHealthCheck, the times that no Node holds.
+	ClocksAnnotation = "healthcheck.cluster.x-k8s.io/clocks"
+)
+
+// HealthCheckSucceededCondition, on a MachineHealthCheck, explains every Machine that is not plainly healthy.
+const HealthCheckSucceededCondition = "HealthCheckSucceeded"
+
+// Reasons of HealthCheckSucceededCondition.
+const (
+	MachinesHealthyReason = "MachinesHealthy"
+	MachinesFailedReason  = "MachinesFailed"
+	MachinesPendingReason = "MachinesPending"
+	NoTargetsReason       = "NoTargets"
+	NotCheckedReason      = "NotChecked"
+)
+
+// WorkloadClusterReachableCondition, on a MachineHealthCheck, tells whether Nodes can be read.
+const WorkloadClusterReachableCondition = "WorkloadClusterReachable"
+
+// Reasons of WorkloadClusterReachableCondition.
+const (
+	ReachableReason                  = "Reachable"
+	ControlPlaneNotInitializedReason = "ControlPlaneNotInitialized"
+	KubeconfigMissingReason          = "KubeconfigMissing"
+	KubeconfigInvalidReason          = "KubeconfigInvalid"
+	KubeconfigRefusedReason          = "KubeconfigRefused"
+	ConnectionFailedReason           = "ConnectionFailed"
+)
+
+// Reasons for RemediationAllowed=False, beside Cluster API's TooManyUnhealthy.
+const (
+	ClusterNotFoundReason            = "ClusterNotFound"
+	InvalidSelectorReason            = "InvalidSelector"
+	InvalidLimitReason               = "InvalidLimit"
+	InvalidPolicyReason              = "InvalidPolicy"
+	WorkloadClusterUnreachableReason = "WorkloadClusterUnreachable"
+	StandingByReason                 = "StandingBy"
+)
+
+// PolicyEnforcedCondition is on a RemediationPolicy, and on each MachineHealthCheck that one selects.
+const PolicyEnforcedCondition = "PolicyEnforced"
+
+// Reasons of PolicyEnforcedCondition, beside InvalidPolicyReason.
+const (
+	EnforcedReason   = "Enforced"
+	ObservingReason  = "Observing"
+	NoMatchReason    = "NoMatch"
+	NotClaimedReason = "NotClaimed"
+	OverriddenReason = "Overridden"
+)
+
+// RemediationHeldCondition, on a MachineHealthCheck under a policy, lists the repairs that wait.
+// When True, its reason is the rule that holds the first of them.
+const RemediationHeldCondition = "RemediationHeld"
+
+// NothingHeldReason is the reason of RemediationHeldCondition when it is False.
+const NothingHeldReason = "NothingHeld"

@@ -1,0 +1,134 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
+	"k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const groupIndex = "group"
+
+// store is an informer's cache with our own writes laid over it, until it has caught up with them.
+type store[T client.Object] struct {
+	// informer is nil for a kind that the API server does not serve.
+	informer cache.SharedIndexInformer
+	// groupOf names the Cluster that an object belongs to, or only its namespace.
+	groupOf func(T) types.NamespacedName
+
+	mu      sync.Mutex
+	written map[types.NamespacedName]map[string]write[T]
+}
+
+type write[T client.Object] struct {
+	object T
+	gone   bool
+}
+
+func (s *store[T]) indexers() cache.Indexers {
+	return cache.Indexers{
+		groupIndex: func(object any) ([]string, error) { return []string{s.groupOf(object.(T)).String()}, nil },
+	}
+}
+
+func atLeast(version, other string) bool {
+	order, err := resourceversion.CompareResourceVersion(version, other)
+	return err == nil && order >= 0
+}
+
+func (s *store[T]) note(object T, gone bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	group := s.groupOf(object)
+	if s.written == nil {
+		s.written = map[types.NamespacedName]map[string]write[T]{}
+	}
+	if s.written[group] == nil {
+		s.written[group] = map[string]write[T]{}
+	}
+	s.written[group][object.GetName()] = write[T]{object, gone}
+}
+
+// list returns a group's objects by name. They are shared with the cache.
+func (s *store[T]) list(group types.NamespacedName) []T {
+	if s.informer == nil {
+		return nil
+	}
+	// Read first: the objects are then at least as new as this version.
+	caughtUpTo := s.informer.GetIndexer().LastStoreSyncResourceVersion()
+	cached, _ := s.informer.GetIndexer().ByIndex(groupIndex, group.String())
+	objects := make([]T, 0, len(cached))
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	written := s.written[group]
+	hidden := map[string]bool{}
+	for _, item := range cached {
+		object := item.(T)
+		switch ours, found := written[object.GetName()]; {
+		case !found:
+		case ours.gone && ours.object.GetUID() == object.GetUID():
+			hidden[object.GetName()] = true
+			continue
+		case !atLeast(object.GetResourceVersion(), ours.object.GetResourceVersion()):
+			hidden[object.GetName()] = true
+			continue
+		default:
+			delete(written, object.GetName())
+		}
+		objects = append(objects, object)
+	}
+	for name, ours := range written {
+		if !hidden[name] && atLeast(caughtUpTo, ours.object.GetResourceVersion()) {
+			delete(written, name)
+		} else if !ours.gone {
+			objects = append(objects, ours.object)
+		}
+	}
+	if len(written) == 0 {
+		delete(s.written, group)
+	}
+	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return objects
+}
+
+// inNamespace returns the cached objects of a namespace, without our latest writes.
+func (s *store[T]) inNamespace(namespace string) []T {
+	var objects []T
+	for _, item := range s.informer.GetStore().List() {
+		if object := item.(T); object.GetNamespace() == namespace {
+			objects = append(objects, object)
+		}
+	}
+	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
+	return objects
+}
+
+// onChange calls notify for each object that is added, deleted, or updated in a way that same does not excuse.
+func (s *store[T]) onChange(same func(before, after T) bool, notify func(types.NamespacedName)) error {
+	if s.informer == nil {
+		return nil
+	}
+	_, err := s.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { notify(s.groupOf(object.(T))) },
+		UpdateFunc: func(before, after any) {
+			if same == nil || !same(before.(T), after.(T)) {
+				notify(s.groupOf(before.(T)))
+				notify(s.groupOf(after.(T)))
+			}
+		},
+		DeleteFunc: func(object any) {
+			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+				object = tombstone.Obj
+			}
+			if typed, ok := object.(T); ok {
+				notify(s.groupOf(typed))
+			}
+		},
+	})
+	return err
+}

@@ -1,0 +1,73 @@
+// Package lease keeps a replica from writing once its leadership may have passed to another.
+package lease
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// Lock is a leader election lock that knows how long it is good for. A process that was
+// frozen wakes in the middle of a pass, seconds before leader election notices its loss.
+type Lock struct {
+	resourcelock.Interface
+	// Validity is shorter than the lease, so that our last write precedes the next leader's first read.
+	Validity  time.Duration
+	goodUntil atomic.Pointer[time.Time]
+}
+
+// Create implements resourcelock.Interface.
+func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renew(ctx, record, l.Interface.Create)
+}
+
+// Update implements resourcelock.Interface.
+func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	return l.renew(ctx, record, l.Interface.Update)
+}
+
+func (l *Lock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
+	if record.HolderIdentity != l.Identity() {
+		l.goodUntil.Store(nil)
+		return write(ctx, record)
+	}
+	until := time.Now().Add(l.Validity)
+	err := write(ctx, record)
+	if err == nil {
+		l.goodUntil.Store(&until)
+	}
+	return err
+}
+
+// Held reports whether the lease is certainly ours.
+func (l *Lock) Held() bool {
+	until := l.goodUntil.Load()
+	return until != nil && time.Now().Before(*until)
+}
+
+// ErrMayNotWrite is the answer to a write from a replica that does not lead, or from a dry run.
+var ErrMayNotWrite = errors.New("this replica may not write")
+
+// Guard returns a transport wrapper that lets a write through only while mayWrite is true.
+func Guard(mayWrite func() bool) func(http.RoundTripper) http.RoundTripper {
+	return func(next http.RoundTripper) http.RoundTripper { return guard{next, mayWrite} }
+}
+
+type guard struct {
+	next     http.RoundTripper
+	mayWrite func() bool
+}
+
+func (g guard) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Method != http.MethodGet && !g.mayWrite() {
+		if request.Body != nil {
+			_ = request.Body.Close()
+		}
+		return nil, ErrMayNotWrite
+	}
+	return g.next.RoundTrip(request)
+}

@@ -1,0 +1,202 @@
+// Package metrics renders Plans and their results for Prometheus. No label names a Machine.
+package metrics
+
+import (
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/remediation"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+const prefix = "mhc_manager_"
+
+func clusterGauge(name, help string, labels ...string) *prometheus.Desc {
+	return prometheus.NewDesc(prefix+name, help, append([]string{"namespace", "cluster"}, labels...), nil)
+}
+
+var (
+	machines  = clusterGauge("machines", "Machines that a MachineHealthCheck selects, by state.", "healthcheck", "state")
+	tripped   = clusterGauge("breaker_tripped", "1 while the breaker holds a failed Machine's repair.", "healthcheck")
+	held      = clusterGauge("held_repairs", "Failed Machines whose repair waits, by the rule that holds it.", "healthcheck", "reason")
+	excluded  = clusterGauge("excluded_unhealthy_machines", "Skipped and paused Machines that fail the checks.", "healthcheck")
+	claimed   = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
+	contested = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of a fence.")
+	reachable = clusterGauge("workload_cluster_reachable", "1 when the Cluster's Nodes can be read.")
+	oldest    = clusterGauge("oldest_repair_start_timestamp_seconds", "When the oldest unfinished repair began.")
+
+	states = []healthcheck.State{
+		healthcheck.Healthy, healthcheck.Starting, healthcheck.Pending, healthcheck.Failed,
+		healthcheck.Deleting, healthcheck.Unknown, healthcheck.Excluded,
+	}
+)
+
+type sample struct {
+	desc   *prometheus.Desc
+	value  float64
+	labels []string
+}
+
+// Metrics is a prometheus.Collector.
+type Metrics struct {
+	mu       sync.Mutex
+	clusters map[types.NamespacedName][]sample
+
+	active                     prometheus.Gauge
+	steps, repairs             *prometheus.CounterVec
+	dryActions, dryDifferences *prometheus.CounterVec
+	delay, recovery            prometheus.Histogram
+}
+
+// New returns metrics that know of no Cluster.
+func New() *Metrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, append([]string{"namespace", "cluster"}, labels...))
+	}
+	return &Metrics{
+		clusters:       map[types.NamespacedName][]sample{},
+		active:         prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "active", Help: "1 on the replica that leads and has filled its caches."}),
+		steps:          counter("steps_started_total", "Handoffs to an owner or a remediator.", "cause", "action"),
+		repairs:        counter("repairs_total", "Finished repairs, by first cause, last action and outcome.", "cause", "action", "outcome"),
+		dryActions:     counter("dry_run_actions_total", "What a dry run would have done.", "action"),
+		dryDifferences: counter("dry_run_differences_total", "Where a dry run disagrees with the built-in controller.", "difference"),
+		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "action_delay_seconds", Help: "From a timeout's end to the handoff, holds included.",
+			Buckets: []float64{.025, .05, .1, .25, .5, 1, 5, 30, 300, 3600},
+		}),
+		recovery: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: prefix + "recovery_seconds", Help: "From the start of a fault until the Machine or its replacement is healthy.",
+			Buckets: []float64{60, 120, 300, 600, 900, 1200, 1800, 3600, 7200, 21600, 86400},
+		}),
+	}
+}
+
+func (m *Metrics) vectors() []*prometheus.CounterVec {
+	return []*prometheus.CounterVec{m.steps, m.repairs, m.dryActions, m.dryDifferences}
+}
+
+func (m *Metrics) collectors() []prometheus.Collector {
+	return []prometheus.Collector{m.active, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryDifferences}
+}
+
+// Describe implements prometheus.Collector.
+func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
+	for _, desc := range []*prometheus.Desc{machines, tripped, held, excluded, claimed, contested, reachable, oldest} {
+		out <- desc
+	}
+	for _, collector := range m.collectors() {
+		collector.Describe(out)
+	}
+}
+
+// Collect implements prometheus.Collector.
+func (m *Metrics) Collect(out chan<- prometheus.Metric) {
+	for _, collector := range m.collectors() {
+		collector.Collect(out)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for key, samples := range m.clusters {
+		for _, s := range samples {
+			out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, s.value, append([]string{key.Namespace, key.Name}, s.labels...)...)
+		}
+	}
+}
+
+// Activate says that this replica is at work.
+func (m *Metrics) Activate() {
+	m.active.Set(1)
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// Observe replaces a Cluster's gauges. plan is nil for a Cluster that was not decided.
+func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ours, yielding bool) {
+	var samples []sample
+	add := func(desc *prometheus.Desc, value float64, labels ...string) {
+		samples = append(samples, sample{desc, value, labels})
+	}
+	for _, mhc := range snapshot.HealthChecks {
+		add(claimed, oneIf(ours), mhc.Name)
+	}
+	if len(snapshot.HealthChecks) > 0 {
+		add(contested, oneIf(yielding))
+	}
+	if plan != nil {
+		for _, check := range plan.HealthChecks {
+			name := check.Stored.Name
+			for _, state := range states {
+				add(machines, float64(check.States[state]), name, string(state))
+			}
+			for rule, count := range check.Held {
+				add(held, float64(count), name, string(rule))
+			}
+			add(tripped, oneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
+			add(excluded, float64(check.ExcludedUnhealthy), name)
+		}
+		if link := snapshot.Workload.Link; link != targets.LinkConnecting {
+			add(reachable, oneIf(link == targets.LinkUp))
+		}
+		var began time.Time
+		for _, record := range snapshot.Records {
+			if record.Spec.Outcome == "" && (began.IsZero() || record.Spec.StartedAt.Time.Before(began)) {
+				began = record.Spec.StartedAt.Time
+			}
+		}
+		if !began.IsZero() {
+			add(oldest, float64(began.Unix()))
+		}
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.clusters[snapshot.Key] = samples
+}
+
+// Count adds what a pass has done.
+func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now time.Time) {
+	for _, machine := range result.Written {
+		if start := machine.Change.Start; start != nil {
+			m.steps.WithLabelValues(key.Namespace, key.Name, string(machine.Causes[0].Reason), string(start.Step.Type)).Inc()
+			if !start.Due.IsZero() {
+				m.delay.Observe(now.Sub(start.Due).Seconds())
+			}
+		}
+	}
+	for _, record := range result.Finished {
+		spec := record.Spec
+		m.repairs.WithLabelValues(key.Namespace, key.Name, string(spec.Causes[0].Reason), string(spec.Steps[len(spec.Steps)-1].Type), string(spec.Outcome)).Inc()
+		if spec.Outcome == v1beta1.OutcomeRecovered || spec.ReplacementHealthy {
+			m.recovery.Observe(spec.FinishedAt.Sub(spec.UnhealthySince.Time).Seconds())
+		}
+	}
+}
+
+// CountDryAction adds something that a dry run would have done.
+func (m *Metrics) CountDryAction(key types.NamespacedName, action string) {
+	m.dryActions.WithLabelValues(key.Namespace, key.Name, action).Inc()
+}
+
+// CountDryDifference adds a disagreement with the built-in controller.
+func (m *Metrics) CountDryDifference(key types.NamespacedName, difference string) {
+	m.dryDifferences.WithLabelValues(key.Namespace, key.Name, difference).Inc()
+}
+
+// Forget drops every series of a Cluster.
+func (m *Metrics) Forget(key types.NamespacedName) {
+	for _, vector := range m.vectors() {
+		vector.DeletePartialMatch(prometheus.Labels{"namespace": key.Namespace, "cluster": key.Name})
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	delete(m.clusters, key)
+}

@@ -1,0 +1,45 @@
+package trim
+
+import (
+	"context"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/cache"
+)
+
+// Informer returns an informer that never holds more than a page of untrimmed objects, and
+// whose first list is never stale: a new leader must see all that the old one wrote.
+func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
+	list := source.ListWithContextFunc
+	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+		WatchFuncWithContext: source.WatchFuncWithContext,
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			if options.ResourceVersion == "0" {
+				options.ResourceVersion = ""
+			}
+			page, err := list(ctx, options)
+			if err != nil {
+				return nil, err
+			}
+			return page, meta.EachListItem(page, func(item runtime.Object) error {
+				_, err := transform(item)
+				return err
+			})
+		},
+	}, example, 0, indexers)
+	// It fails only on an informer that has started.
+	_ = informer.SetTransform(transform)
+	return informer
+}
+
+// With turns a function that trims in place into an informer's transform.
+func With[T any](trim func(T)) cache.TransformFunc {
+	return func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			trim(typed)
+		}
+		return object, nil
+	}
+}

@@ -1,0 +1,96 @@
+// Package trim cuts Machines and Nodes down, in place, to what a decision reads.
+package trim
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+)
+
+// Our conditions are compared with what is stored, so they keep their messages.
+var ours = []string{
+	clusterv1.MachineHealthCheckSucceededCondition,
+	clusterv1.MachineOwnerRemediatedCondition,
+	clusterv1.MachineExternallyRemediatedCondition,
+}
+
+// Machine keeps every condition in its place, because patches address them by index.
+func Machine(machine *clusterv1.Machine) {
+	// Only our own annotations are read for their values; any key may be a typo.
+	annotations := make(map[string]string, len(machine.Annotations))
+	for key, value := range machine.Annotations {
+		if !strings.HasPrefix(key, "healthcheck.cluster.x-k8s.io/") {
+			value = ""
+		}
+		annotations[key] = value
+	}
+	var owners []metav1.OwnerReference
+	if owner := metav1.GetControllerOfNoCopy(machine); owner != nil {
+		owners = []metav1.OwnerReference{{APIVersion: share(owner.APIVersion), Kind: share(owner.Kind), Name: share(owner.Name), Controller: owner.Controller}}
+	}
+	machine.TypeMeta = metav1.TypeMeta{}
+	machine.ObjectMeta = metav1.ObjectMeta{
+		Namespace: share(machine.Namespace), Name: machine.Name, UID: machine.UID,
+		ResourceVersion: machine.ResourceVersion, Generation: machine.Generation,
+		CreationTimestamp: machine.CreationTimestamp, DeletionTimestamp: machine.DeletionTimestamp,
+		Labels: shareMap(machine.Labels), Annotations: shareMap(annotations), OwnerReferences: owners,
+	}
+	machine.Spec = clusterv1.MachineSpec{
+		ClusterName: share(machine.Spec.ClusterName), ProviderID: machine.Spec.ProviderID, FailureDomain: share(machine.Spec.FailureDomain),
+	}
+
+	status := machine.Status
+	if len(status.Conditions) == 0 {
+		// A patch must be able to tell an absent status from one that was trimmed away.
+		return
+	}
+	machine.Status = clusterv1.MachineStatus{
+		NodeRef: status.NodeRef, FailureDomain: share(status.FailureDomain), Deprecated: status.Deprecated,
+		Conditions: make([]metav1.Condition, len(status.Conditions)),
+	}
+	for i, c := range status.Conditions {
+		c.Type, c.Status, c.Reason = share(c.Type), share(c.Status), share(c.Reason)
+		if !slices.Contains(ours, c.Type) {
+			c.Message, c.ObservedGeneration = "", 0
+		}
+		machine.Status.Conditions[i] = c
+	}
+	if deprecated := machine.GetV1Beta1Conditions(); len(deprecated) > 0 {
+		kept := make(clusterv1.Conditions, len(deprecated))
+		for i, c := range deprecated {
+			if slices.Contains(ours, string(c.Type)) {
+				kept[i] = c
+			}
+		}
+		machine.Status.Deprecated.V1Beta1 = &clusterv1.MachineV1Beta1DeprecatedStatus{Conditions: kept}
+	}
+}
+
+// Node drops images, heartbeats and messages, so that a heartbeat changes nothing but the resourceVersion.
+func Node(node *corev1.Node) {
+	conditions := make([]corev1.NodeCondition, len(node.Status.Conditions))
+	for i, c := range node.Status.Conditions {
+		conditions[i] = corev1.NodeCondition{Type: share(c.Type), Status: share(c.Status), Reason: share(c.Reason), LastTransitionTime: c.LastTransitionTime}
+	}
+	var labels map[string]string
+	if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" {
+		labels = shareMap(map[string]string{corev1.LabelTopologyZone: zone})
+	}
+	*node = corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp, Labels: labels},
+		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID},
+		Status:     corev1.NodeStatus{Conditions: conditions},
+	}
+}
+
+// SameNode reports whether two trimmed Nodes lead to the same decision.
+func SameNode(a, b *corev1.Node) bool {
+	return a.Spec.ProviderID == b.Spec.ProviderID && a.CreationTimestamp.Equal(&b.CreationTimestamp) &&
+		a.Labels[corev1.LabelTopologyZone] == b.Labels[corev1.LabelTopologyZone] &&
+		slices.EqualFunc(a.Status.Conditions, b.Status.Conditions, func(x, y corev1.NodeCondition) bool {
+			return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.LastTransitionTime.Equal(&y.LastTransitionTime)
+		})
+}

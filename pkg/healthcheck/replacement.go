@@ -1,0 +1,106 @@
+package healthcheck
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// followReplacements carries the repairs whose Machines are deleted through to their end.
+func (d *decision) followReplacements() {
+	var deleted []*record
+	for _, r := range d.records {
+		if r.open() && (r.machine == nil || r.machine.deleting()) {
+			deleted = append(deleted, r)
+		}
+	}
+	d.follow(deleted)
+}
+
+func (d *decision) follow(deleted []*record) {
+	for _, r := range deleted {
+		d.endStep(r, v1beta1.StepMachineDeleted)
+		if r.replacement == nil || r.replacement.deleting() {
+			r.Replacement, r.replacement = "", nil
+		}
+	}
+	for unassigned := slices.DeleteFunc(slices.Clone(deleted), func(r *record) bool { return r.replacement != nil }); len(unassigned) > 0; {
+		var ofPool, others []*record
+		for i, r := range unassigned {
+			if i == 0 || samePool(r.Pool, unassigned[0].Pool) {
+				ofPool = append(ofPool, r)
+			} else {
+				others = append(others, r)
+			}
+		}
+		d.assignReplacements(ofPool)
+		unassigned = others
+	}
+	for _, r := range deleted {
+		switch s := r.replacement; {
+		case s == nil || !r.open():
+		case s.State == Healthy || s.by == nil && nodeIsReady(s.Node):
+			d.confirm(s)
+			r.ReplacementHealthy = true
+			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "its replacement "+r.Replacement+" is healthy")
+		case len(d.checks) == 0:
+			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "no MachineHealthCheck is left to judge its replacement")
+		default:
+			s.replaces = r
+			if s.open() != nil {
+				d.releaseSlotOf(s)
+			}
+		}
+	}
+}
+
+func (d *decision) pool(ref v1beta1.PoolReference) targets.Pool {
+	if ref.Name == "" || d.Cluster == nil {
+		return targets.Pool{Known: true}
+	}
+	pool, read := d.Pools[ref]
+	if !read {
+		addOnce(&d.plan.Needs.Pools, ref)
+	}
+	return pool
+}
+
+// assignReplacements goes by the pool's size: a repair has its replacement only when the pool no longer lacks it.
+func (d *decision) assignReplacements(waiting []*record) {
+	pool := d.pool(waiting[0].Pool)
+	taken := map[*subject]bool{}
+	for _, r := range d.records {
+		taken[r.replacement] = true
+	}
+	members := 0
+	var candidates []*subject
+	for _, s := range d.subjects {
+		if !s.deleting() && samePool(s.pool(), waiting[0].Pool) {
+			members++
+			if !taken[s] && s.record == nil && !s.Machine.CreationTimestamp.Before(&waiting[0].StartedAt) {
+				candidates = append(candidates, s)
+			}
+		}
+	}
+	// After a move every Machine looks new, but only a new one is starting.
+	slices.SortStableFunc(candidates, func(a, b *subject) int {
+		return cmp.Or(trueFirst(a.State == Starting, b.State == Starting), b.Machine.CreationTimestamp.Compare(a.Machine.CreationTimestamp.Time))
+	})
+
+	arrived := len(candidates)
+	if pool.Known {
+		arrived = len(waiting) - max(pool.Replicas-members, 0)
+	}
+	for i, r := range waiting {
+		switch {
+		case i >= arrived:
+			d.recheck(recheckWhileOpen)
+		case i < len(candidates):
+			r.Replacement, r.replacement = candidates[i].Machine.Name, candidates[i]
+		case r.machine == nil:
+			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "the Machine was deleted, and no pool wants another")
+		}
+	}
+}

@@ -1,0 +1,177 @@
+// Package remediation makes a Plan happen: marks for owners, external requests, records and reports.
+package remediation
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/record"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+const (
+	// Another Cluster's repair waits behind at most this many writes at the client's rate limiter.
+	parallelWrites = 8
+	// A Plan grows stale while it is written, so what is left after this long is decided again.
+	repairBudget  = time.Second
+	routineBudget = 300 * time.Millisecond
+)
+
+// Memory is told of every write, so that the next pass sees it before any cache does.
+type Memory interface {
+	Remember(client.Object)
+	Forget(client.Object)
+}
+
+// Applier writes Plans. Its Client must not read from a cache.
+type Applier struct {
+	Client   client.Client
+	Recorder record.EventRecorder
+	Memory   Memory
+}
+
+// Result tells what came of a Plan.
+type Result struct {
+	// Stale is true when an object changed after the decision, which must be made again.
+	Stale bool
+	// Unfinished is true when writes were left for the next pass.
+	Unfinished bool
+	Refusals   map[types.UID]targets.Refusal
+	// Written are the Machines whose change was made, and Finished the repairs whose end was recorded.
+	Written  []*healthcheck.MachinePlan
+	Finished []*v1beta1.MachineRemediation
+	Err      error
+}
+
+// run is one application of a Plan.
+type run struct {
+	*Applier
+	plan *healthcheck.Plan
+
+	mu     sync.Mutex
+	result Result
+}
+
+// note files an error, and reports whether there was none.
+func (r *run) note(err error) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if stale(err) {
+		r.result.Stale = true
+	} else if err != nil {
+		r.result.Err = errors.Join(r.result.Err, err)
+	}
+	return err == nil
+}
+
+func stale(err error) bool {
+	return errors.Is(err, targets.ErrStale) || apierrors.IsConflict(err)
+}
+
+func (r *run) refuse(uid types.UID, refusal targets.Refusal) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.result.Refusals == nil {
+		r.result.Refusals = map[types.UID]targets.Refusal{}
+	}
+	r.result.Refusals[uid] = refusal
+}
+
+// each runs write on the items in order, a few at a time, and begins none after the deadline but the first few.
+func each[T any](r *run, items []T, deadline time.Time, write func(T)) {
+	var group errgroup.Group
+	group.SetLimit(parallelWrites)
+	for i, item := range items {
+		if i >= parallelWrites && !deadline.IsZero() && time.Now().After(deadline) {
+			r.result.Unfinished = true
+			break
+		}
+		group.Go(func() error { write(item); return nil })
+	}
+	_ = group.Wait()
+}
+
+// Repair writes a Plan's changes to Machines, requests and records: withdrawals first,
+// then repairs, then the rest. One Machine's error holds up no other.
+func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
+	if !plan.Needs.None() {
+		return Result{Err: fmt.Errorf("the plan rests on data that was not read live: %+v", plan.Needs)}
+	}
+	r := &run{Applier: a, plan: plan}
+	var withdrawals, repairs, routine []*healthcheck.MachinePlan
+	for _, machine := range plan.Machines {
+		switch change := machine.Change; {
+		case change == nil:
+		case change.Routine:
+			routine = append(routine, machine)
+		case change.Start == nil && !change.AfterRecords && len(change.RemoveConditions)+len(change.DeleteRequests) > 0:
+			withdrawals = append(withdrawals, machine)
+		default:
+			repairs = append(repairs, machine)
+		}
+	}
+	slices.SortStableFunc(repairs, func(a, b *healthcheck.MachinePlan) int { return urgency(a) - urgency(b) })
+	var required, history []healthcheck.RecordChange
+	for _, change := range plan.Records {
+		if change.Required {
+			required = append(required, change)
+		} else {
+			history = append(history, change)
+		}
+	}
+	deadline := time.Now().Add(repairBudget)
+	each(r, withdrawals, time.Time{}, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
+
+	// A slot is free only once the record that held it says so.
+	var recordsErr error
+	each(r, required, time.Time{}, func(change healthcheck.RecordChange) {
+		if err := r.writeRecord(ctx, change); !r.note(err) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			recordsErr = err
+		}
+	})
+	each(r, repairs, deadline, func(machine *healthcheck.MachinePlan) {
+		if recordsErr == nil || !machine.Change.AfterRecords {
+			r.changeMachine(ctx, machine)
+		} else if !stale(recordsErr) {
+			r.refuse(machine.Machine.UID, recordRefusal(recordsErr))
+		}
+	})
+
+	if deadline = time.Now().Add(routineBudget); !plan.WakeAt.IsZero() && plan.WakeAt.Before(deadline) {
+		deadline = plan.WakeAt
+	}
+	each(r, history, deadline, func(change healthcheck.RecordChange) { r.note(r.writeRecord(ctx, change)) })
+	each(r, routine, deadline, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
+	return r.result
+}
+
+func urgency(machine *healthcheck.MachinePlan) int {
+	if machine.Change.Start != nil {
+		return 0
+	}
+	return 1
+}
+
+func (a *Applier) emit(object client.Object, events []healthcheck.Event) {
+	for _, event := range events {
+		eventType := corev1.EventTypeNormal
+		if event.Warning {
+			eventType = corev1.EventTypeWarning
+		}
+		a.Recorder.Event(object, eventType, event.Reason, event.Message)
+	}
+}

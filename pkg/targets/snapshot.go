@@ -1,0 +1,113 @@
+// Package targets says what exists: one Cluster's Machines, Nodes, checks, policies and
+// repairs as a plain value, and the live reads that complete it.
+package targets
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+// Snapshot is all that a decision about one Cluster rests on. Its objects are shared
+// with caches and may be trimmed: never change them.
+type Snapshot struct {
+	Key types.NamespacedName
+	// Cluster is nil when it does not exist.
+	Cluster      *clusterv1.Cluster
+	HealthChecks []*clusterv1.MachineHealthCheck
+	Machines     []*clusterv1.Machine
+	// Policies are all those of the namespace.
+	Policies []*v1beta1.RemediationPolicy
+	Records  []*v1beta1.MachineRemediation
+	Workload Workload
+
+	// Requests, Templates and Pools are read only when a decision needs them.
+	Requests  map[schema.GroupVersionKind]RequestList
+	Templates map[v1beta1.TemplateReference]Template
+	Pools     map[v1beta1.PoolReference]Pool
+	// Verified names the MachineHealthChecks that, with their Cluster, policies and
+	// records, were just found to be current.
+	Verified sets.Set[string]
+	// Refusals are the writes that failed earlier in this pass, by the UID of their Machine or MachineHealthCheck.
+	Refusals map[types.UID]Refusal
+}
+
+// Link is the state of the connection to a workload cluster.
+type Link int
+
+// The states of a link.
+const (
+	// LinkConnecting is the state after a start, which says nothing about the cluster.
+	LinkConnecting Link = iota
+	LinkUp
+	LinkDown
+)
+
+// Workload is what is known of a workload cluster.
+type Workload struct {
+	Link Link
+	// Reason and Message explain LinkDown.
+	Reason, Message string
+	Nodes           map[string]*corev1.Node
+	// Confirmed names the Nodes whose state, or absence, a live read has just shown.
+	Confirmed sets.Set[string]
+	// Listed is true when Nodes as a whole came from a live read.
+	Listed bool
+}
+
+// Refusal is a write that the API server did not accept.
+type Refusal struct {
+	// OfRequest is true when the write was the creation of a remediation request.
+	OfRequest bool
+	Message   string
+}
+
+// Request is an external remediation request.
+type Request struct {
+	*unstructured.Unstructured
+}
+
+// RequestList holds a namespace's requests of one kind, by name.
+type RequestList struct {
+	Items map[string]Request
+	// Problem is set when nobody can tell which requests exist.
+	Problem string
+}
+
+// Template is a remediation template, or the reason why it cannot be read.
+type Template struct {
+	Object  *unstructured.Unstructured
+	Problem string
+}
+
+// Pool is a MachineDeployment, a MachineSet or a control plane.
+type Pool struct {
+	// Known is false when the pool could not be read.
+	Known bool
+	// Replicas is 0 for a pool that is gone.
+	Replicas int
+	// Template is a digest of what new Machines are made from.
+	Template string
+}
+
+// Needs lists the live reads without which a decision must not be acted on.
+type Needs struct {
+	Nodes []string
+	// AllNodes asks for a list, the only way to find a Node by its providerID.
+	AllNodes     bool
+	RequestKinds []schema.GroupVersionKind
+	Templates    []v1beta1.TemplateReference
+	Pools        []v1beta1.PoolReference
+	// Verify names the MachineHealthChecks that are about to start a repair.
+	Verify []string
+}
+
+// None reports whether nothing is needed.
+func (n Needs) None() bool {
+	return !n.AllNodes && len(n.Nodes)+len(n.RequestKinds)+len(n.Templates)+len(n.Pools)+len(n.Verify) == 0
+}
