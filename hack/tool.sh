@@ -15,6 +15,26 @@ kubernetes_version() {
 	done
 }
 
+# build_manager PINS SUBPACKAGE BUILD_FLAGS...
+# Cluster API's managers serve webhooks on every interface, and no flag changes that. So
+# their main.go is built with the listen address set to loopback, and nothing else changed.
+build_manager() {
+	go -C "$1" mod download sigs.k8s.io/cluster-api
+	main=$(go -C "$1" list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)$2/main.go
+	work=$(mktemp -d)
+	cp "$1/go.mod" "$1/go.sum" "$work"
+	shift 2
+	sed 's/Port: *webhookPort,/Host: "127.0.0.1", &/' "$main" >"$work/main.go"
+	grep -q 'Host: "127.0.0.1"' "$work/main.go" || {
+		echo "hack/tool.sh: $main no longer sets its webhook port as expected" >&2
+		exit 1
+	}
+	# This path may import Cluster API's internal packages.
+	go -C "$work" mod edit -module sigs.k8s.io/cluster-api/loopback
+	go -C "$work" build "$@" .
+	rm -r "$work"
+}
+
 # provide NAME PINS MODULE SUBPACKAGE COLD_BUILD_TIME [BUILD_TAGS]
 provide() {
 	name=$1 pins=$root/hack/$2 module=$3
@@ -36,7 +56,10 @@ provide() {
 		sigs.k8s.io/cluster-api) ldflags="$ldflags -X $module/version.gitVersion=$version" ;;
 		esac
 		mkdir -p "$(dirname "$binary")"
-		go -C "$pins" build -tags "${6:-}" -ldflags "$ldflags" -o "$binary.$$" "$module$4"
+		case $name in
+		capi-*) build_manager "$pins" "$4" -ldflags "$ldflags" -o "$binary.$$" ;;
+		*) go -C "$pins" build -tags "${6:-}" -ldflags "$ldflags" -o "$binary.$$" "$module$4" ;;
+		esac
 		mv "$binary.$$" "$binary"
 	fi
 	ln -sf "$binary" "$root/bin/tools/$name"

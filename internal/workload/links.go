@@ -50,7 +50,8 @@ type Links struct {
 
 // link is touched only by its Cluster's pass.
 type link struct {
-	watch *nodeWatch
+	wanted time.Time
+	watch  *nodeWatch
 	// down is the last failure. It stands until a new watch has listed the Nodes.
 	down *Problem
 }
@@ -113,14 +114,14 @@ func (l *Links) View(ctx context.Context, cluster *clusterv1.Cluster, notify fun
 	l.mu.Lock()
 	k, secret := l.links[key], l.secrets[key]
 	if k == nil {
-		k = &link{}
+		k = &link{wanted: time.Now()}
 		l.links[key] = k
 	}
 	l.mu.Unlock()
 
 	config, err := l.cache.GetRESTConfig(ctx, key)
 	switch failing := l.cache.GetHealthCheckingState(ctx, key).ConsecutiveFailures > 0; {
-	case err != nil && !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false):
+	case err != nil && !ptr.Deref(cluster.Status.Initialization.InfrastructureProvisioned, false) && time.Since(k.wanted) > probeInterval:
 		k.drop(&Problem{v1beta1.ConnectionFailedReason, "No connection is made until the Cluster's infrastructure is provisioned"})
 	case failing && secret.problem != nil:
 		k.drop(secret.problem)

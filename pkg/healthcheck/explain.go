@@ -239,7 +239,7 @@ func (d *decision) notices(c *check) []notice {
 		add("OverlappingChecks", "Some of these Machines are also selected by %s; a Machine fails if any of its checks says so, and is repaired once",
 			strings.Join(text.First(slices.Sorted(maps.Keys(overlaps)), 3), ", "))
 	}
-	if b := c.breaker; c.problem == nil && b.Max == 0 && b.Total > 0 && strings.HasSuffix(b.Limit, "%") && b.Limit != "0%" {
+	if b := c.breaker; c.problem == nil && b.Max == 0 && b.Total > 0 && b.Starting == 0 && strings.HasSuffix(b.Limit, "%") && b.Limit != "0%" {
 		add("LimitRoundsToZero", "The limit %s of so few Machines rounds down to 0, so none is ever repaired: use a number, or a policy's breaker.minAllowed", b.Limit)
 	}
 	if targets > maxTargets {

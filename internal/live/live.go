@@ -1,0 +1,107 @@
+// Package live gathers snapshots straight from the API server, for programs that have no cache.
+package live
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// Each live read can show the need for another.
+const maxReads = 6
+
+// Gather returns a snapshot, without Nodes, for each Cluster of a namespace, or of all, that
+// anything refers to. With a name, it returns that Cluster's alone.
+func Gather(ctx context.Context, reader client.Reader, namespace, name string) (map[types.NamespacedName]*targets.Snapshot, error) {
+	var (
+		clusters     clusterv1.ClusterList
+		healthChecks clusterv1.MachineHealthCheckList
+		machines     clusterv1.MachineList
+		policies     v1beta1.RemediationPolicyList
+		records      v1beta1.MachineRemediationList
+	)
+	in, ofCluster := client.InNamespace(namespace), client.MatchingLabels{}
+	if name != "" {
+		ofCluster[clusterv1.ClusterNameLabel] = name
+	}
+	err := reader.List(ctx, &clusters, in)
+	if meta.IsNoMatchError(err) {
+		return nil, errors.New("this cluster does not serve cluster.x-k8s.io/v1beta2: use the context of a management cluster with Cluster API 1.11 or newer")
+	} else if err != nil {
+		return nil, err
+	}
+	// Before mhc-manager is installed, there are no policies and no records.
+	optional := func(err error) error {
+		if meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			return nil
+		}
+		return err
+	}
+	if err := errors.Join(reader.List(ctx, &healthChecks, in), reader.List(ctx, &machines, in, ofCluster),
+		optional(reader.List(ctx, &policies, in)), optional(reader.List(ctx, &records, in, ofCluster))); err != nil {
+		return nil, err
+	}
+
+	snapshots := map[types.NamespacedName]*targets.Snapshot{}
+	of := func(object client.Object, cluster string) *targets.Snapshot {
+		key := types.NamespacedName{Namespace: object.GetNamespace(), Name: cluster}
+		if name != "" && cluster != name {
+			return &targets.Snapshot{}
+		}
+		if snapshots[key] == nil {
+			snapshots[key] = &targets.Snapshot{Key: key}
+			for i := range policies.Items {
+				if policies.Items[i].Namespace == key.Namespace {
+					snapshots[key].Policies = append(snapshots[key].Policies, &policies.Items[i])
+				}
+			}
+		}
+		return snapshots[key]
+	}
+	for _, cluster := range clusters.Items {
+		of(&cluster, cluster.Name).Cluster = &cluster
+	}
+	for _, mhc := range healthChecks.Items {
+		s := of(&mhc, mhc.Spec.ClusterName)
+		s.HealthChecks = append(s.HealthChecks, &mhc)
+	}
+	for _, machine := range machines.Items {
+		s := of(&machine, machine.Spec.ClusterName)
+		s.Machines = append(s.Machines, &machine)
+	}
+	for _, record := range records.Items {
+		s := of(&record, record.Spec.ClusterName)
+		s.Records = append(s.Records, &record)
+	}
+	return snapshots, nil
+}
+
+// Decide decides on a snapshot that was just gathered, with all its Nodes, and so needs no verifying.
+func Decide(ctx context.Context, reader client.Reader, snapshot *targets.Snapshot, options healthcheck.Options, now time.Time) (*healthcheck.Plan, error) {
+	snapshot.Workload.Listed, snapshot.Verified = true, sets.New[string]()
+	for _, mhc := range snapshot.HealthChecks {
+		snapshot.Verified.Insert(mhc.Name)
+	}
+	for range maxReads {
+		plan := healthcheck.Decide(snapshot, options, now)
+		if plan.Needs.None() {
+			return plan, nil
+		}
+		if err := snapshot.Fill(ctx, reader, plan.Needs); err != nil {
+			return nil, err
+		}
+	}
+	return nil, fmt.Errorf("deciding about Cluster %s does not come to an end", snapshot.Key)
+}

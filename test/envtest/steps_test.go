@@ -1,0 +1,138 @@
+package envtest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+)
+
+func rebootThenReplace(timeoutSeconds int) string {
+	return "steps: [" + rig.RebootStep(timeoutSeconds) + ", {type: Owner}]"
+}
+
+func TestTwoRebootsAndThenReplacementThroughARestart(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		w.Policy("p", "steps: ["+rig.RebootStep(3600)+", "+rig.RebootStep(3)+", {type: Owner}]")
+		run(w, some("a"))
+		w.Down("a")
+		first := w.WantRequest("a")
+		w.AllowRequests(2, "a")
+		w.WantSaid("a", "step 1 of 3", "times out at")
+		w.Kill()
+		w.EditSpec(rig.Policy, "p", "steps: ["+rig.RebootStep(3)+", "+rig.RebootStep(3)+", {type: Owner}]")
+		w.Start()
+		w.WantMarked("a")
+		w.WantNoRequest("a")
+		steps := w.WantRecord("a", "").Spec.Steps
+		w.Must(rig.Require(len(steps) == 3 && steps[0].RequestedAt.Time.Equal(first.GetCreationTimestamp().Time) && w.RequestsMade("a") == 2, "%+v", steps))
+		for _, step := range steps[:2] {
+			w.Must(rig.Require(step.Result == v1beta1.StepTimedOut && step.EndedAt.Sub(step.RequestedAt.Time) >= 3*time.Second, "%+v", step))
+		}
+	})
+}
+
+func TestSkipForAndTheEndOfTheSteps(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		w.Policy("p", `steps: [{type: External, timeoutSeconds: 1, skipFor: [NodeDeleted], templateRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: HCloudRemediationTemplate, name: reboot}},
+			{type: Owner, skipFor: [UnhealthyNode]}]`, "pace: {maxInFlight: 1}")
+		run(w, some("a", "deleted"))
+		w.AllowRequests(1, "a")
+		w.Down("a")
+		w.WantHeld("a", healthcheck.HeldByOutOfSteps, "TimedOut")
+		w.WantNoRequest("a")
+
+		// Every cause counts, not only the one that names the verdict.
+		w.Annotate(rig.Machine, "deleted", skip, "")
+		w.Annotate(rig.Machine, "deleted", remediate, "")
+		w.DeleteNode("deleted")
+		w.WantSaid("deleted", "it has no Node")
+		w.Unannotate(rig.Machine, "deleted", skip)
+		w.WantMarked("deleted")
+
+		w.EditSpec(rig.Policy, "p", "pace: null")
+		w.AllowRequests(2, "a")
+		w.Annotate(rig.Record, w.WantRecord("a", v1beta1.OutcomeGaveUp).Name, v1beta1.ResumeAnnotation, "")
+		w.Await(func() error { return rig.Require(w.RequestsMade("a") == 2, "the repair was not resumed") })
+	})
+}
+
+func TestAProviderThatGivesUpEscalatesAndOneThatStopsDoesNot(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		w.Policy("p", rebootThenReplace(3600))
+		run(w, some("gave-up", "failed", "skipped"))
+		w.Down("gave-up", "failed", "skipped")
+		for name, status := range map[string]string{
+			"gave-up": "phase: Deleting machine",
+			"failed":  "phase: Failed",
+			"skipped": "conditions: [{type: RemediationSkipped, status: 'True'}]",
+		} {
+			w.WantRequest(name)
+			w.EditStatus(rig.RequestKind, name, status)
+		}
+		w.WantMarked("gave-up")
+		w.WantNoRequest("gave-up")
+		for _, name := range some("failed", "skipped") {
+			w.WantHeld(name, healthcheck.HeldByOutOfSteps, "stopped on purpose")
+			w.WantRequest(name)
+		}
+		w.Heal("failed")
+		w.WantNoRequest("failed")
+	})
+}
+
+func TestALaterStepWaitsForAVerdictTheOldRequestAndTheBreaker(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		w.Policy("p", rebootThenReplace(3600))
+		run(w, some("a", "b"), rig.Limit("1"))
+		w.Down("a")
+		request := w.WantRequest("a")
+		w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
+		w.SetNode("Ready", "False", 0, "a")
+		w.WantSaid("a", "Ready is False", "step 1 of 2")
+		w.EditSpec(rig.Policy, "p", rebootThenReplace(1))
+		w.Reach(request.GetCreationTimestamp().Add(3 * time.Second))
+		w.WantSaid("a", "Ready is False", "step 1 of 2")
+		w.WantStanding(request)
+
+		w.SetNode("Ready", "False", rig.LongAgo, "a")
+		w.WantHeld("a", healthcheck.HeldByOldRequest, "at the latest")
+		w.Pend("b")
+		w.WantHeld("a", healthcheck.HeldByBreaker)
+		w.Edit(rig.RequestKind, "a", "metadata: {finalizers: null}")
+		w.WantMachine("a", requested, rig.Absent)
+		w.Must(rig.Require(w.MarkedAt("a").IsZero(), "a was escalated too early"))
+		w.Heal("b")
+		w.WantMarked("a")
+	})
+}
+
+func TestAStuckRequestDelaysReplacementForAMinuteOnly(t *testing.T) {
+	t.Parallel()
+	w := rig.Fake(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(1))
+	run(w, some("a"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/stuck]}")
+	w.WantHeld("a", healthcheck.HeldByOldRequest)
+	w.WantMarkedAfter(w.WantRequest("a").GetDeletionTimestamp().Add(time.Minute), "a")
+}
+
+func TestAMissingTemplateIsNoReasonToReplace(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Policy("p", rebootThenReplace(1))
+		run(w, some("a"))
+		w.Down("a")
+		w.WantHeld("a", healthcheck.HeldByTemplate)
+		w.Reach(w.Now().Add(3 * time.Second))
+		w.WantHeld("a", healthcheck.HeldByTemplate)
+	})
+}
