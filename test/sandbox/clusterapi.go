@@ -118,7 +118,8 @@ func (s *Sandbox) StartCore(ctx context.Context, core string) (err error) {
 		}
 		s.options.Core = core
 	}
-	s.Core, err = s.startManager(ctx, core, strconv.Itoa(s.Management.env.WebhookInstallOptions.LocalServingPort))
+	s.CoreMetrics = FreeAddress()
+	s.Core, err = s.startManager(ctx, core, strconv.Itoa(s.Management.env.WebhookInstallOptions.LocalServingPort), s.CoreMetrics)
 	return err
 }
 
@@ -134,10 +135,10 @@ func (s *Sandbox) StartKubeadmControlPlane(ctx context.Context) (*Process, error
 		}
 	}
 	_, port, _ := net.SplitHostPort(FreeAddress())
-	return s.startManager(ctx, "capi-kubeadm", port)
+	return s.startManager(ctx, "capi-kubeadm", port, "0")
 }
 
-func (s *Sandbox) startManager(ctx context.Context, name, webhookPort string) (*Process, error) {
+func (s *Sandbox) startManager(ctx context.Context, name, webhookPort, metrics string) (*Process, error) {
 	binary, err := Tool(name)
 	if err != nil {
 		return nil, err
@@ -145,7 +146,7 @@ func (s *Sandbox) startManager(ctx context.Context, name, webhookPort string) (*
 	health := FreeAddress()
 	process, err := s.Launch(name, binary, "--kubeconfig="+s.Management.Kubeconfig, "--namespace="+s.options.Namespace,
 		"--webhook-port="+webhookPort, "--webhook-cert-dir="+s.Management.env.WebhookInstallOptions.LocalServingCertDir,
-		"--health-addr="+health, "--diagnostics-address=0", "--feature-gates=ClusterTopology=true")
+		"--health-addr="+health, "--insecure-diagnostics", "--diagnostics-address="+metrics, "--feature-gates=ClusterTopology=true")
 	if err != nil {
 		return nil, err
 	}

@@ -45,6 +45,8 @@ type Sandbox struct {
 	Dir                  string
 	Management, Workload *APIServer
 	Core                 *Process
+	// CoreMetrics is the address of the core manager's metrics.
+	CoreMetrics string
 
 	options Options
 	mu      sync.Mutex

@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -57,16 +58,17 @@ func RebootStep(timeoutSeconds int) string {
 	return fmt.Sprintf(rebootStep, timeoutSeconds)
 }
 
-func (w *World) createCluster() {
+// CreateCluster creates a Cluster that is ready, with a kubeconfig Secret unless workload is nil.
+func (w *World) CreateCluster(workload *rest.Config) {
 	w.Helper()
+	if workload != nil {
+		w.SetKubeconfig(sandbox.Kubeconfig(workload))
+	}
 	w.Create(fmt.Sprintf("{apiVersion: %s, kind: Cluster, metadata: {name: %s, labels: {name: %[2]s}}, spec: {infrastructureRef: {apiGroup: %s, kind: SimCluster, name: none}}}",
 		clusterv1.GroupVersion, w.Key.Name, sandbox.Provider.Group))
 	w.EditStatus(Cluster, w.Key.Name, "initialization: {infrastructureProvisioned: true}")
 	w.SetCluster(clusterv1.ClusterInfrastructureReadyCondition, metav1.ConditionTrue)
 	w.SetCluster(clusterv1.ClusterControlPlaneInitializedCondition, metav1.ConditionTrue)
-	if w.Box != nil {
-		w.SetKubeconfig(sandbox.Kubeconfig(w.Box.Workload.Config))
-	}
 }
 
 // SetKubeconfig replaces the Cluster's kubeconfig Secret.

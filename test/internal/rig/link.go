@@ -27,6 +27,7 @@ const (
 // Link is a TCP path to the workload cluster.
 type Link struct {
 	Config *rest.Config
+	Port   string
 	state  atomic.Int32
 	open   sync.Map
 }
@@ -40,6 +41,7 @@ func (w *World) Link() *Link {
 	w.Must(err)
 	l := &Link{Config: rest.CopyConfig(w.Box.Workload.Config)}
 	l.Config.Host = "https://" + listener.Addr().String()
+	_, l.Port, _ = net.SplitHostPort(listener.Addr().String())
 	w.Cleanup(func() { _ = listener.Close(); l.Set(LinkRefused) })
 	go func() {
 		for {

@@ -61,6 +61,9 @@ func Names(prefix string, count int) []string {
 
 // NodeName keeps the Nodes of different tests apart in one workload cluster.
 func (w *World) NodeName(machine string) string {
+	if w.live {
+		return machine
+	}
 	return w.Key.Namespace + "-" + machine
 }
 

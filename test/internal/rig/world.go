@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -58,9 +59,9 @@ type World struct {
 	// OperatorConfig is how the next operator reaches the management cluster. Nil is directly.
 	OperatorConfig *rest.Config
 
-	running bool
-	link    *Link
-	witness *witness
+	running, live bool
+	link          *Link
+	witness       *witness
 }
 
 var worlds atomic.Int32
@@ -78,7 +79,7 @@ func Fake(t *testing.T) *World {
 	s := sim.New(time.Now())
 	w := &World{T: t, Sim: s, Management: s.Management, Workload: s.Workload, Key: client.ObjectKey{Namespace: "fake", Name: "demo"}}
 	w.watch()
-	w.createCluster()
+	w.CreateCluster(nil)
 	return w
 }
 
@@ -86,7 +87,7 @@ func Fake(t *testing.T) *World {
 func Real(t *testing.T, box *sandbox.Sandbox) *World {
 	w := In(t, box, client.ObjectKey{Namespace: fmt.Sprint("w", worlds.Add(1)), Name: "demo"})
 	w.Must(w.Management.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Key.Namespace}}))
-	w.createCluster()
+	w.CreateCluster(box.Workload.Config)
 	return w
 }
 
@@ -100,8 +101,13 @@ func In(t *testing.T, box *sandbox.Sandbox, cluster client.ObjectKey) *World {
 // Sibling returns a second Cluster in the same namespace, and so under the same operator.
 func (w *World) Sibling(name string) *World {
 	other := In(w.T, w.Box, client.ObjectKey{Namespace: w.Key.Namespace, Name: name})
-	other.createCluster()
+	other.CreateCluster(w.Box.Workload.Config)
 	return other
+}
+
+// Unwatched returns a World for another Cluster of the namespace, which will have no Machines to watch.
+func (w *World) Unwatched(name string) *World {
+	return &World{T: w.T, Box: w.Box, Management: w.Management, Workload: w.Workload, Key: client.ObjectKey{Namespace: w.Key.Namespace, Name: name}}
 }
 
 // Must ends the test on an error.
@@ -201,4 +207,18 @@ func Contains(text string, words ...string) error {
 		}
 	}
 	return nil
+}
+
+// Size returns the number in an environment variable, by which a long target enlarges a test.
+func Size(t *testing.T, variable string, otherwise int) int {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" {
+		return otherwise
+	}
+	size, err := strconv.Atoi(value)
+	if err != nil {
+		t.Fatalf("%s must be a number: %v", variable, err)
+	}
+	return size
 }

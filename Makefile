@@ -1,0 +1,105 @@
+IMG ?= mhc-manager:dev
+CONTAINER_TOOL ?= docker
+KUBECTL ?= kubectl
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+LDFLAGS := -s -w -X github.com/mhc-manager/mhc-manager/internal/version.stamped=$(VERSION)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+# The race detector needs a C compiler.
+RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+# Tests spend most of their time waiting for servers, so more run at once than there are cores.
+GOTEST := go test $(RACE) -count=1 -parallel=12
+
+TOOLS := bin/tools
+SANDBOX_TOOLS := etcd kube-apiserver kubectl capi-core
+
+.PHONY: help build demo sandbox test test-long test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
+
+build: ## Build bin/mhc-manager and bin/kubectl-mhc
+	go build -o bin/ ./cmd/...
+
+bin/demo: FORCE
+	@hack/tool.sh $(SANDBOX_TOOLS)
+	@echo "Building mhc-manager and the demo"
+	@go build -o bin/ ./cmd/... ./test/demo
+
+demo: bin/demo ## Watch a cluster being healed, in a sandbox on loopback
+	@exec bin/demo
+
+sandbox: bin/demo ## Keep that sandbox up, to try your own manifests
+	@exec bin/demo -stay
+
+test: ## Run the tests
+	@hack/tool.sh $(SANDBOX_TOOLS) capi-kubeadm clusterctl helm promtool
+	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
+	$(GOTEST) -p=2 -timeout=30m ./...
+
+test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters
+	@hack/tool.sh $(SANDBOX_TOOLS)
+	MHC_TEST_CASES=5000 MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/differential ./test/faults
+
+test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
+	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous
+	MHC_TEST_CORE=capi-core-previous $(GOTEST) -v -run CoreManagerIsDown ./test/handover
+
+compare: ## Count the Machines that each controller destroys in five incidents
+	@hack/tool.sh $(SANDBOX_TOOLS)
+	MHC_TEST_BUILTIN=1 $(GOTEST) -v -run Incident ./test/envtest
+
+fuzz: ## Fuzz each parser for FUZZTIME (10s)
+	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
+		go test "./$$(dirname "$$file")" -run='^$$' -fuzz="^$${target#func }$$" -fuzztime=$(or $(FUZZTIME),10s) || exit; done
+
+bench: ## Measure against the built-in controller; see docs/performance.md for BENCH
+	@hack/tool.sh $(SANDBOX_TOOLS)
+	go build -o bin/ ./test/bench
+	@exec bin/bench $(BENCH)
+
+lint: ## Run go vet and golangci-lint
+	@hack/tool.sh golangci-lint
+	go vet ./...
+	$(TOOLS)/golangci-lint run ./...
+
+generate: ## Generate the CRDs and deep copies, and the chart's copies of shared files
+	@hack/tool.sh controller-gen
+	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+	cp config/crd/bases/*.yaml charts/mhc-manager/crds/
+	cp config/prometheus/alerts.yaml charts/mhc-manager/files/
+	hack/capi-schemas.sh
+
+verify: generate ## Fail if generated files or go.mod are out of date
+	go mod tidy -diff
+	@test -z "$$(git status --porcelain -- api config/crd charts internal/lint/schemas)" || \
+		{ git status --short; echo "Run make generate, and commit the result"; exit 1; }
+
+image: ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)
+	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags '$(LDFLAGS)' -o bin/image/mhc-manager ./cmd/mhc-manager
+	$(CONTAINER_TOOL) build --platform linux/$$(go env GOARCH) -f Dockerfile -t $(IMG) bin/image
+
+push: ## Push the image IMG
+	$(CONTAINER_TOOL) push $(IMG)
+
+deploy: ## Install IMG in the current cluster; CONFIG=config/dry-run installs the trial
+	$(KUBECTL) kustomize $(or $(CONFIG),config/default) | sed 's|image: mhc-manager:dev|image: $(IMG)|' | $(KUBECTL) apply -f -
+
+undeploy: ## Uninstall and hand back to the built-in controller; policies and history stay
+	$(KUBECTL) delete --ignore-not-found $(KUBECTL_DELETE_FLAGS) -k config/operator
+	@if $(KUBECTL) get mutatingadmissionpolicy mhc-manager-quiet-fence >/dev/null 2>&1; then \
+		$(KUBECTL) delete -f config/admission-quiet/quiet_fence.yaml; fi
+
+dist: ## Build static binaries, install.yaml for IMG, and checksums in dist/
+	@hack/tool.sh kubectl
+	rm -rf dist && mkdir dist
+	for platform in $(PLATFORMS); do for command in mhc-manager kubectl-mhc; do \
+		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' \
+			-o dist/$$command-$${platform%/*}-$${platform#*/} ./cmd/$$command || exit; done; done
+	$(TOOLS)/kubectl kustomize config/default | sed 's|image: mhc-manager:dev|image: $(IMG)|' >dist/install.yaml
+	cd dist && sums=$$(sha256sum * 2>/dev/null || shasum -a 256 *) && echo "$$sums" >checksums.txt
+
+clean: ## Remove bin/ and dist/; built tools stay in the cache
+	rm -rf bin dist
+
+FORCE:

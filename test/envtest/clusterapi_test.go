@@ -1,0 +1,103 @@
+package envtest
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+func TestAClusterClassCheckIsClaimedAndTheRealMachineSetRepairs(t *testing.T) {
+	t.Parallel()
+	w := rig.Live(t, box, objectKey(liveNamespace, "classy"))
+	template := func(kind string) string {
+		w.Create(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: class}, spec: {template: {spec: {size: small}}}}", sandbox.Provider, kind))
+		return fmt.Sprintf("{templateRef: {apiVersion: %s, kind: %s, name: class}}", sandbox.Provider, kind)
+	}
+	w.Create(fmt.Sprintf(`
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: ClusterClass
+metadata: {name: class}
+spec:
+  infrastructure: %s
+  controlPlane: %s
+  workers:
+    machineDeployments:
+    - class: worker
+      bootstrap: %s
+      infrastructure: %s
+      healthCheck: {checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}]}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: {name: classy, labels: {name: classy}}
+spec:
+  controlPlaneEndpoint: {host: 127.0.0.1, port: 6443}
+  topology:
+    classRef: {name: class}
+    version: %s
+    workers: {machineDeployments: [{class: worker, name: md-0, replicas: 2}]}
+`, template("SimClusterTemplate"), template("SimControlPlaneTemplate"), template("SimConfigTemplate"), template("SimMachineTemplate"), sandbox.KubernetesVersion))
+	w.Policy("md-0", "healthCheckSelector: {matchLabels: {cluster.x-k8s.io/cluster-name: classy, topology.cluster.x-k8s.io/deployment-name: md-0}}")
+	w.StartScoped()
+	machines := w.AwaitMachines(2)
+	w.WantPolicy("md-0", "True/Enforced")
+
+	w.Down(machines[0])
+	w.AllowMarks(machines[0])
+	record := w.WantRecord(machines[0], v1beta1.OutcomeReplaced)
+	after := w.AwaitMachines(2)
+	w.Must(rig.Require(!slices.Contains(after, machines[0]) && slices.Contains(after, record.Spec.Replacement) && record.Spec.Policy == "md-0", "%v: %+v", after, record.Spec))
+	w.WantEvent(record.Spec.HealthCheck, "Normal/MachineMarkedUnhealthy", machines[0])
+}
+
+func TestKubeadmControlPlaneReplacesAFirstMachineThatNeverGetsANode(t *testing.T) {
+	t.Parallel()
+	w := rig.Live(t, box, objectKey(liveNamespace, "first"))
+	manager, err := box.StartKubeadmControlPlane(w.Context())
+	w.Must(err)
+	defer manager.Kill()
+	link := w.Link()
+	link.Set(rig.LinkRefused)
+	w.Delete("Secret", "first-kubeconfig")
+	w.Create(fmt.Sprintf(`
+{apiVersion: %[1]s, kind: SimCluster, metadata: {name: first}, spec: {}}
+---
+{apiVersion: %[1]s, kind: SimMachineTemplate, metadata: {name: first}, spec: {template: {spec: {}}}}
+---
+apiVersion: controlplane.cluster.x-k8s.io/v1beta2
+kind: KubeadmControlPlane
+metadata: {name: first}
+spec:
+  replicas: 1
+  version: %[3]s
+  rollout: {strategy: {type: RollingUpdate, rollingUpdate: {maxSurge: 1}}}
+  machineTemplate: {spec: {infrastructureRef: {apiGroup: %[2]s, kind: SimMachineTemplate, name: first}}}
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata: {name: first, labels: {name: first}}
+spec:
+  controlPlaneEndpoint: {host: 127.0.0.1, port: %[4]s}
+  infrastructureRef: {apiGroup: %[2]s, kind: SimCluster, name: first}
+  controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: KubeadmControlPlane, name: first}
+`, sandbox.Provider, sandbox.Provider.Group, sandbox.KubernetesVersion, link.Port))
+	w.Check("first", "selector: {matchLabels: {role: null, cluster.x-k8s.io/control-plane: ''}}", "checks: {nodeStartupTimeoutSeconds: 30}")
+	w.StartScoped()
+	w.AllowMarks(rig.Any)
+
+	w.Await(func() error {
+		var machines clusterv1.MachineList
+		w.Must(w.Management.List(w.Context(), &machines, client.InNamespace(liveNamespace), client.MatchingLabels{clusterv1.ClusterNameLabel: "first"}))
+		records := w.Records()
+		replaced := len(records) == 1 && len(machines.Items) == 1 && records[0].Spec.Replacement == machines.Items[0].Name && records[0].Spec.Causes[0].Reason == "NodeStartupTimeout"
+		return rig.Require(replaced, "%d Machines; records: %+v", len(machines.Items), records)
+	})
+	w.WantEvent("first", "Normal/MachineMarkedUnhealthy", "KubeadmControlPlane first")
+}

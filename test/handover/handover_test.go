@@ -1,0 +1,213 @@
+// Package handover tests mhc-manager beside the built-in controller. Its tests change the
+// fences, which are cluster-wide, and so run one after another.
+package handover
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/claim"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+const refusal = "mhc-manager reconciles this MachineHealthCheck"
+
+var box *sandbox.Sandbox
+
+func TestMain(m *testing.M) {
+	// `make test-upgrade` begins on the previous release.
+	rig.Main(m, &box, sandbox.Options{Namespace: "live", Core: os.Getenv("MHC_TEST_CORE")})
+}
+
+func live(t *testing.T, name string) *rig.World {
+	t.Helper()
+	w := rig.Live(t, box, client.ObjectKey{Namespace: "live", Name: name})
+	t.Cleanup(func() { _ = box.Management.Delete(context.Background(), w.Object(rig.Check, name)) })
+	return w
+}
+
+func kubectl(w *rig.World, args ...string) {
+	w.Helper()
+	_, err := box.Management.Kubectl(w.Context(), args...)
+	w.Must(err)
+}
+
+// awaitFence waits until the API server treats another writer of a claimed check as expected.
+func awaitFence(w *rig.World, want string) {
+	w.Helper()
+	w.Await(func() error {
+		probe := w.GetCheck(w.Key.Name)
+		err := w.Management.Status().Patch(w.Context(), probe, client.RawPatch(types.MergePatchType, []byte(`{"status":{"currentHealthy":99}}`)), client.DryRunAll)
+		got := "ignored"
+		if err != nil {
+			got = "refused"
+		} else if *probe.Status.CurrentHealthy == 99 {
+			got = "accepted"
+		}
+		return rig.Require(got == want, "a foreign write is %s, not %s: %v", got, want, err)
+	})
+}
+
+// builtInPasses returns how many passes the built-in controller has finished, over all checks.
+func builtInPasses(w *rig.World) float64 {
+	w.Helper()
+	return w.Scrape(box.CoreMetrics).Sum("controller_runtime_reconcile_total", `controller="machinehealthcheck"`)
+}
+
+// wantParked breaks a Node while we are down, and lets the built-in controller come to it.
+func wantParked(w *rig.World, machine string) {
+	w.Helper()
+	w.Kill()
+	w.Down(machine)
+	w.WantMachine(machine, "NodeReady", "Unknown")
+	before := builtInPasses(w)
+	w.Await(func() error {
+		w.Annotate(rig.Check, w.Key.Name, "nudge", w.Now().String())
+		return rig.Require(builtInPasses(w) > before, "the built-in controller has made no pass")
+	})
+	w.WantHealthy(machine)
+	w.Must(rig.Require(claim.Of(w.GetCheck(w.Key.Name)).Instance == w.Key.Name, "the claim was wiped"))
+}
+
+func claimed(w *rig.World, replicas int) []string {
+	w.Helper()
+	machines := w.Provision(replicas)
+	w.Check(w.Key.Name, "checks: {nodeStartupTimeoutSeconds: 30}")
+	w.StartScoped()
+	w.WantCheck(w.Key.Name, v1beta1.HealthCheckSucceededCondition, "True")
+	return machines
+}
+
+func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T) {
+	w := live(t, "parked")
+	machines := claimed(w, 2)
+	awaitFence(w, "refused")
+	kubectl(w, "patch", "machinehealthcheck", "parked", "-n", "live", "--subresource=status", "--type=merge", "-p", "{}")
+	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "parked", "-n", "live", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
+	w.Must(rig.Require(err != nil && strings.Contains(err.Error(), refusal), "a v1beta1 write got past the fence: %v", err))
+	wantParked(w, machines[0])
+	w.Await(func() error { return rig.Contains(box.Core.Log(), refusal) })
+
+	kubectl(w, "apply", "-k", "config/admission-quiet")
+	awaitFence(w, "ignored")
+	w.Heal(machines[0])
+	w.WantMachine(machines[0], "NodeReady", "True")
+	refusals := strings.Count(box.Core.Log(), refusal)
+	wantParked(w, machines[1])
+	w.Must(rig.Require(strings.Count(box.Core.Log(), refusal) == refusals, "the quiet fence is not quiet"))
+
+	w.Policy("kept", "healthCheckSelector: {matchLabels: {a: b}}")
+	w.AllowMarks(machines[1])
+	_, err = sandbox.Run(w.Context(), []string{"KUBECONFIG=" + box.Management.Kubeconfig}, "make", "undeploy", "KUBECTL="+sandbox.Root("bin", "tools", "kubectl"), "KUBECTL_DELETE_FLAGS=--wait=false")
+	w.Must(err)
+	w.Await(func() error {
+		w.Annotate(rig.Machine, machines[0], "nudge", w.Now().String())
+		return rig.Require(!w.MarkedAt(machines[1]).IsZero(), "the built-in controller has not resumed")
+	})
+	kubectl(w, "get", "remediationpolicy", "kept", "-n", "live")
+
+	// No controller finishes a namespace's deletion here.
+	namespace, err := box.WriteFile([]byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"mhc-manager-system"},"spec":{}}`))
+	w.Must(err)
+	kubectl(w, "replace", "--raw", "/api/v1/namespaces/mhc-manager-system/finalize", "-f", namespace)
+	w.Must(box.Install(w.Context(), "config/default"))
+}
+
+func TestWithoutAFenceWeDoNotFight(t *testing.T) {
+	w := live(t, "unfenced")
+	kubectl(w, "delete", "-k", "config/admission")
+	defer kubectl(w, "apply", "-k", "config/admission")
+	machines := w.Provision(1)
+	w.Check("unfenced")
+	management, metrics := w.ProxyManagement(), sandbox.FreeAddress()
+	w.StartScoped("--insecure-diagnostics", "--diagnostics-address="+metrics)
+	w.WantEvent("unfenced", "Warning/FenceMissing", "was wiped", "kubectl apply -k config/admission")
+	w.Must(cmp.Or(rig.Contains(w.Operator.Log(), "FenceMissing"), rig.Require(w.Scrape(metrics).Sum("mhc_manager_handover_contested") == 1, "no metric says so")))
+
+	before := len(management.Writes())
+	w.Down(machines[0])
+	w.AllowMarks(machines[0])
+	w.Await(func() error {
+		return rig.Require(!w.MarkedAt(machines[0]).IsZero(), "the built-in controller has not repaired")
+	})
+	w.Must(rig.Require(len(management.Writes()) == before, "we went on writing: %v", management.Writes()[before:]))
+}
+
+func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
+	crd := "crd/machinehealthchecks.cluster.x-k8s.io"
+	w := rig.Real(t, box)
+	w.Machines("a")
+	w.Check("mhc")
+	w.Check("sibling", "selector: {matchLabels: {role: storage}}")
+	w.Start()
+	w.WantHealthy("a")
+
+	kubectl(w, "patch", crd, "--type=json", "-p", `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/checks/properties/unhealthyExpressions","value":{"type":"string"}}]`)
+	setField := func(value string) {
+		w.Helper()
+		w.Await(func() error {
+			w.EditSpec(rig.Check, "mhc", "checks: {unhealthyExpressions: "+value+"}")
+			stored := w.Object(rig.Check, "mhc")
+			w.Must(w.Management.Get(w.Context(), client.ObjectKeyFromObject(stored), stored))
+			_, found := stored.Object["spec"].(map[string]any)["checks"].(map[string]any)["unhealthyExpressions"]
+			return rig.Require(found == (value != "null"), "the field is not stored yet")
+		})
+	}
+	setField("new")
+	w.WantEvent("mhc", "Warning/UnsupportedField", "spec.checks.unhealthyExpressions")
+	for _, name := range []string{"mhc", "sibling"} {
+		w.Await(func() error {
+			return rig.Require(claim.Of(w.GetCheck(name)).Instance == "", "%s is still claimed", name)
+		})
+	}
+
+	setField("null")
+	w.Policy("p")
+	w.WantCheck("mhc", v1beta1.PolicyEnforcedCondition, "True")
+	setField("new")
+	w.WantCheck("mhc", "RemediationAllowed", "False/StandingBy", "unhealthyExpressions")
+	w.Down("a")
+	w.WantHeld("a", "StandingBy")
+}
+
+// With MHC_TEST_CORE set to the previous release, the manager that comes back is the upgrade.
+func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
+	w := live(t, "upgraded")
+	machines := claimed(w, 1)
+	awaitFence(w, "refused")
+	if os.Getenv("MHC_TEST_CORE") != "" {
+		wantParked(w, machines[0])
+		w.Heal(machines[0])
+		w.StartScoped()
+	}
+	// Outside the live namespace nobody sets nodeRef, even before the manager stops.
+	joining := rig.Real(t, box)
+	joining.Machine("joins", rig.NoNode)
+	joining.Machine("never", rig.NoNode)
+	joining.Check("mhc", "checks: {nodeStartupTimeoutSeconds: 30}")
+	joining.Start()
+	joining.WantCounts("mhc", 2, 0, 0)
+
+	box.Core.Kill()
+	joining.AddNode("joins", joining.Ready("True"))
+	joining.WantMarked("never")
+	joining.WantSaid("joins", "has its providerID")
+	w.Must(box.StartCore(w.Context(), "capi-core"))
+
+	wantParked(w, machines[0])
+	w.StartScoped()
+	w.AllowMarks(machines[0])
+	w.WantRecord(machines[0], v1beta1.OutcomeReplaced)
+	w.Must(rig.Require(!slices.Contains(w.AwaitMachines(1), machines[0]) && meta.IsStatusConditionFalse(w.GetCheck("upgraded").Status.Conditions, clusterv1.PausedCondition), "not repaired"))
+}
