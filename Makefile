@@ -68,7 +68,9 @@ generate: ## Generate the CRDs and deep copies, and the chart's copies of shared
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 	cp config/crd/bases/*.yaml charts/mhc-manager/crds/
 	cp config/prometheus/alerts.yaml charts/mhc-manager/files/
-	hack/capi-schemas.sh
+	go mod download sigs.k8s.io/cluster-api
+	go run ./hack/schemas internal/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
+		"$$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/core/config/crd/bases/cluster.x-k8s.io_$(kind).yaml")
 
 verify: generate ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff

@@ -11,12 +11,16 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 )
 
-// Above this level client-go logs headers and bodies, and so the kubeconfig Secrets.
-const maxVerbosity = 6
+// Above this level controller-runtime logs its queue while it changes, and further up
+// client-go logs bodies, and so the kubeconfig Secrets.
+const maxVerbosity = 4
 
 func setUpLogging(format string, verbosity int) error {
 	config := zap.NewProductionEncoderConfig()
 	config.EncodeTime = zapcore.ISO8601TimeEncoder
+	config.EncodeLevel = func(level zapcore.Level, out zapcore.PrimitiveArrayEncoder) {
+		zapcore.LowercaseLevelEncoder(max(level, zapcore.DebugLevel), out)
+	}
 	var encoder zapcore.Encoder
 	switch format {
 	case "text":

@@ -76,7 +76,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.historyMaxAge, "history-max-age", 30*24*time.Hour, "Age at which a finished MachineRemediation is pruned. 0 is never.")
 	fs.IntVar(&o.historyMaxCount, "history-max-count", 200, "Finished MachineRemediations kept for each Cluster. 0 is all.")
 
-	fs.IntVarP(&o.verbosity, "v", "v", 2, "Log level, from 0 to 6.")
+	fs.IntVarP(&o.verbosity, "v", "v", 2, "Log level, from 0 to 4.")
 	fs.StringVar(&o.logFormat, "logging-format", "text", "Log format: text or json.")
 }
 

@@ -74,7 +74,7 @@ func (d *decision) safetyHold(s *subject) *Hold {
 	if d.tripped(c) {
 		return &Hold{Rule: HeldByBreaker, Message: fmt.Sprintf("the breaker of MachineHealthCheck %s is tripped; it waits until enough Machines recover, or the limit is changed", c.mhc.Name)}
 	}
-	if outage := c.heldDomains[s.failureDomain()]; outage != "" {
+	if outage := c.heldDomains[s.FailureDomain()]; outage != "" {
 		return &Hold{Rule: HeldByFailureDomain, Message: outage}
 	}
 	grace := seconds(c.rules.Detection.UpdateGraceSeconds)

@@ -28,7 +28,7 @@ func pauseExpiredEvents(kind string, object metav1.Object) []Event {
 	if !annotated(object, clusterv1.PausedAnnotation) {
 		return nil
 	}
-	return []Event{{Reason: "PauseExpired", Message: fmt.Sprintf("%s %s was paused%s, and is not any more", kind, object.GetName(), pauseTerms(object))}}
+	return []Event{{Reason: "PauseExpired", Message: fmt.Sprintf("%s %s was paused%s, and is not any more", kind, object.GetName(), PauseTerms(object))}}
 }
 
 // statusEvents tells what a new status says that the stored one did not. The stored status

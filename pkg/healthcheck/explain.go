@@ -173,7 +173,7 @@ func (s *subject) describeWait(c *check) string {
 }
 
 func (d *decision) describeExclusion(s *subject) string {
-	described := "annotated " + s.exclusion() + pauseTerms(s.Machine) + "; "
+	described := "annotated " + s.exclusion() + PauseTerms(s.Machine) + "; "
 	ready := nodeCondition(s.Node, corev1.NodeReady)
 	switch {
 	case d.blind:

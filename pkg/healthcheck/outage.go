@@ -43,7 +43,7 @@ func (d *decision) evaluateFailureDomains() {
 func (d *decision) heldDomains(policy *v1beta1.RemediationPolicy) map[string]string {
 	total, unhealthy := map[string]int{}, map[string]int{}
 	d.eachUnder(policy, func(s *subject, state State) {
-		domain := s.failureDomain()
+		domain := s.FailureDomain()
 		total[domain]++
 		if domain != "" && (state == Failed || state == Pending) {
 			unhealthy[domain]++

@@ -84,8 +84,8 @@ func (d *decision) expireMachinePause(s *subject) {
 	}
 }
 
-// pauseTerms renders the expiry and the reason beside a pause.
-func pauseTerms(object metav1.Object) string {
+// PauseTerms renders the expiry and the reason beside a pause.
+func PauseTerms(object metav1.Object) string {
 	terms := ""
 	if until := object.GetAnnotations()[v1beta1.PauseUntilAnnotation]; until != "" {
 		terms += " until " + text.Line(until, 40)

@@ -124,7 +124,7 @@ func (d *decision) newRecord(s *subject, causes []Finding) *record {
 		ClusterName: d.Cluster.Name, ClusterUID: d.Cluster.UID,
 		MachineName: s.Machine.Name, MachineUID: s.Machine.UID,
 		NodeName: s.Machine.Status.NodeRef.Name,
-		Pool:     s.pool(), FailureDomain: s.failureDomain(), ControlPlane: s.controlPlane(),
+		Pool:     s.pool(), FailureDomain: s.FailureDomain(), ControlPlane: s.controlPlane(),
 		HealthCheck:    s.by.mhc.Name,
 		UnhealthySince: metav1.NewTime(d.since(causes)),
 		StartedAt:      d.stamp(),

@@ -108,7 +108,7 @@ func (r reporter) reportPause() []notice {
 		r.MetadataEvents = pauseExpiredEvents("MachineHealthCheck", r.mhc)
 	}
 	if r.paused {
-		message += "\nAnnotated " + clusterv1.PausedAnnotation + pauseTerms(r.mhc)
+		message += "\nAnnotated " + clusterv1.PausedAnnotation + PauseTerms(r.mhc)
 	}
 	for _, n := range notices {
 		message += "\n" + n.message

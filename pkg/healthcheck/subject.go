@@ -149,10 +149,11 @@ func (s *subject) assessmentBy(c *check) *Assessment {
 	return nil
 }
 
-func (s *subject) failureDomain() string {
-	domain := cmp.Or(s.Machine.Spec.FailureDomain, s.Machine.Status.FailureDomain)
-	if domain == "" && s.Node != nil {
-		return s.Node.Labels[corev1.LabelTopologyZone]
+// FailureDomain returns that of the Machine, else the zone of its Node.
+func (m *MachinePlan) FailureDomain() string {
+	domain := cmp.Or(m.Machine.Spec.FailureDomain, m.Machine.Status.FailureDomain)
+	if domain == "" && m.Node != nil {
+		return m.Node.Labels[corev1.LabelTopologyZone]
 	}
 	return domain
 }

@@ -135,6 +135,7 @@ func TestNoOrphanKeepsRebootingAMachine(t *testing.T) {
 		"template removed": func(w *rig.World) { w.AllowMarks("a"); w.EditSpec(rig.Check, "mhc", "remediation: null") },
 		"template changed": func(w *rig.World) {
 			metal3 := strings.NewReplacer("HCloud", "Metal3")
+			w.AllowRequests(2, "a")
 			w.Create(metal3.Replace(sandbox.RebootTemplateManifest("reboot")))
 			w.EditSpec(rig.Check, "mhc", metal3.Replace(rig.Reboot))
 		},

@@ -12,9 +12,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-// Cluster API's controllers act in this namespace only.
-const liveNamespace = "live"
-
 const (
 	verdict   = clusterv1.MachineHealthCheckSucceededCondition
 	mark      = clusterv1.MachineOwnerRemediatedCondition
@@ -32,7 +29,7 @@ const (
 var box *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
-	rig.Main(m, &box, sandbox.Options{Namespace: liveNamespace})
+	rig.Main(m, &box, sandbox.Options{WebhooksOnly: true})
 }
 
 // both runs a scenario on the fake clock and on the API server.

@@ -71,5 +71,11 @@ func TestVerdictsThatKeepBeingOverwrittenEndOurWrites(t *testing.T) {
 		w.WantMachine("a", verdict, "True")
 	}
 	w.WantEvent("mhc", "Warning/FenceMissing", "keeps being overwritten", "kubectl apply -k config/admission")
-	w.Down("a")
+	w.SetMachine("a", verdict, "False", "SomeoneElse", 0)
+	// Once another Cluster is served, the operator has seen that too.
+	other := w.Sibling("other")
+	other.Machines("b")
+	other.Check("other")
+	other.WantHealthy("b")
+	w.WantMachine("a", verdict, "False/SomeoneElse")
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
@@ -27,12 +28,12 @@ var box *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
 	// `make test-upgrade` begins on the previous release.
-	rig.Main(m, &box, sandbox.Options{Namespace: "live", Core: os.Getenv("MHC_TEST_CORE")})
+	rig.Main(m, &box, sandbox.Options{Core: os.Getenv("MHC_TEST_CORE")})
 }
 
 func live(t *testing.T, name string) *rig.World {
 	t.Helper()
-	w := rig.Live(t, box, client.ObjectKey{Namespace: "live", Name: name})
+	w := rig.Live(t, box, name)
 	t.Cleanup(func() { _ = box.Management.Delete(context.Background(), w.Object(rig.Check, name)) })
 	return w
 }
@@ -77,14 +78,14 @@ func wantParked(w *rig.World, machine string) {
 		return rig.Require(builtInPasses(w) > before, "the built-in controller has made no pass")
 	})
 	w.WantHealthy(machine)
-	w.Must(rig.Require(claim.Of(w.GetCheck(w.Key.Name)).Instance == w.Key.Name, "the claim was wiped"))
+	w.Must(rig.Require(claim.Of(w.GetCheck(w.Key.Name)).Instance == "default", "the claim was wiped"))
 }
 
 func claimed(w *rig.World, replicas int) []string {
 	w.Helper()
 	machines := w.Provision(replicas)
 	w.Check(w.Key.Name, "checks: {nodeStartupTimeoutSeconds: 30}")
-	w.StartScoped()
+	w.Start()
 	w.WantCheck(w.Key.Name, v1beta1.HealthCheckSucceededCondition, "True")
 	return machines
 }
@@ -93,8 +94,8 @@ func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T)
 	w := live(t, "parked")
 	machines := claimed(w, 2)
 	awaitFence(w, "refused")
-	kubectl(w, "patch", "machinehealthcheck", "parked", "-n", "live", "--subresource=status", "--type=merge", "-p", "{}")
-	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "parked", "-n", "live", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
+	kubectl(w, "patch", "machinehealthcheck", "parked", "-n", "parked", "--subresource=status", "--type=merge", "-p", "{}")
+	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "parked", "-n", "parked", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
 	w.Must(rig.Require(err != nil && strings.Contains(err.Error(), refusal), "a v1beta1 write got past the fence: %v", err))
 	wantParked(w, machines[0])
 	w.Await(func() error { return rig.Contains(box.Core.Log(), refusal) })
@@ -115,7 +116,7 @@ func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T)
 		w.Annotate(rig.Machine, machines[0], "nudge", w.Now().String())
 		return rig.Require(!w.MarkedAt(machines[1]).IsZero(), "the built-in controller has not resumed")
 	})
-	kubectl(w, "get", "remediationpolicy", "kept", "-n", "live")
+	kubectl(w, "get", "remediationpolicy", "kept", "-n", "parked")
 
 	// No controller finishes a namespace's deletion here.
 	namespace, err := box.WriteFile([]byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"mhc-manager-system"},"spec":{}}`))
@@ -131,7 +132,7 @@ func TestWithoutAFenceWeDoNotFight(t *testing.T) {
 	machines := w.Provision(1)
 	w.Check("unfenced")
 	management, metrics := w.ProxyManagement(), sandbox.FreeAddress()
-	w.StartScoped("--insecure-diagnostics", "--diagnostics-address="+metrics)
+	w.Start("--insecure-diagnostics", "--diagnostics-address="+metrics)
 	w.WantEvent("unfenced", "Warning/FenceMissing", "was wiped", "kubectl apply -k config/admission")
 	w.Must(cmp.Or(rig.Contains(w.Operator.Log(), "FenceMissing"), rig.Require(w.Scrape(metrics).Sum("mhc_manager_handover_contested") == 1, "no metric says so")))
 
@@ -146,12 +147,14 @@ func TestWithoutAFenceWeDoNotFight(t *testing.T) {
 
 func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 	crd := "crd/machinehealthchecks.cluster.x-k8s.io"
-	w := rig.Real(t, box)
-	w.Machines("a")
+	w := live(t, "newer")
+	machine := w.Provision(1)[0]
 	w.Check("mhc")
 	w.Check("sibling", "selector: {matchLabels: {role: storage}}")
+	defer w.Delete(rig.Check, "mhc")
+	defer w.Delete(rig.Check, "sibling")
 	w.Start()
-	w.WantHealthy("a")
+	w.WantCheck("sibling", v1beta1.HealthCheckSucceededCondition, "Unknown")
 
 	kubectl(w, "patch", crd, "--type=json", "-p", `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/checks/properties/unhealthyExpressions","value":{"type":"string"}}]`)
 	setField := func(value string) {
@@ -165,7 +168,11 @@ func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 		})
 	}
 	setField("new")
-	w.WantEvent("mhc", "Warning/UnsupportedField", "spec.checks.unhealthyExpressions")
+	// For a few seconds the API server serves open watches by the old schema.
+	w.Await(func() error {
+		w.Annotate(rig.Check, "mhc", "nudge", w.Now().String())
+		return rig.Require(w.CountEvents("mhc", "Warning/UnsupportedField", "spec.checks.unhealthyExpressions") > 0, "no event names the field")
+	})
 	for _, name := range []string{"mhc", "sibling"} {
 		w.Await(func() error {
 			return rig.Require(claim.Of(w.GetCheck(name)).Instance == "", "%s is still claimed", name)
@@ -177,8 +184,8 @@ func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 	w.WantCheck("mhc", v1beta1.PolicyEnforcedCondition, "True")
 	setField("new")
 	w.WantCheck("mhc", "RemediationAllowed", "False/StandingBy", "unhealthyExpressions")
-	w.Down("a")
-	w.WantHeld("a", "StandingBy")
+	w.Down(machine)
+	w.WantHeld(machine, "StandingBy")
 }
 
 // With MHC_TEST_CORE set to the previous release, the manager that comes back is the upgrade.
@@ -189,25 +196,26 @@ func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	if os.Getenv("MHC_TEST_CORE") != "" {
 		wantParked(w, machines[0])
 		w.Heal(machines[0])
-		w.StartScoped()
+		w.Start()
 	}
-	// Outside the live namespace nobody sets nodeRef, even before the manager stops.
-	joining := rig.Real(t, box)
-	joining.Machine("joins", rig.NoNode)
-	joining.Machine("never", rig.NoNode)
-	joining.Check("mhc", "checks: {nodeStartupTimeoutSeconds: 30}")
-	joining.Start()
-	joining.WantCounts("mhc", 2, 0, 0)
-
+	// Two servers are provisioned, and have no Node yet when the manager stops.
+	w.Annotate(rig.Cluster, "upgraded", sandbox.BrokenImageAnnotation, "")
+	added := w.Scale(3)
+	joins, never := added[0], added[1]
+	w.EditSpec("SimMachine", joins, "providerID: "+sandbox.ProviderID(joins))
+	w.EditStatus("SimMachine", joins, "initialization: {provisioned: true}")
+	w.WantMachine(joins, clusterv1.MachineInfrastructureReadyCondition, "True")
 	box.Core.Kill()
-	joining.AddNode("joins", joining.Ready("True"))
-	joining.WantMarked("never")
-	joining.WantSaid("joins", "has its providerID")
+	w.AddNode(joins, w.Ready("True"))
+	w.WantMarked(never)
+	w.Reach(meta.FindStatusCondition(w.GetMachine(joins).Status.Conditions, clusterv1.MachineInfrastructureReadyCondition).LastTransitionTime.Add(32 * time.Second))
+	w.WantSaid(joins, "has its providerID")
+
 	w.Must(box.StartCore(w.Context(), "capi-core"))
 
 	wantParked(w, machines[0])
-	w.StartScoped()
+	w.Start()
 	w.AllowMarks(machines[0])
 	w.WantRecord(machines[0], v1beta1.OutcomeReplaced)
-	w.Must(rig.Require(!slices.Contains(w.AwaitMachines(1), machines[0]) && meta.IsStatusConditionFalse(w.GetCheck("upgraded").Status.Conditions, clusterv1.PausedCondition), "not repaired"))
+	w.Must(rig.Require(!slices.Contains(w.AwaitMachines(3), machines[0]) && meta.IsStatusConditionFalse(w.GetCheck("upgraded").Status.Conditions, clusterv1.PausedCondition), "not repaired"))
 }

@@ -47,7 +47,11 @@ func (s *Sandbox) StartAPIServer(name string, env *envtest.Environment) (*APISer
 	env.ControlPlane.Etcd = &envtest.Etcd{Path: etcd}
 	env.ControlPlane.Etcd.Configure().Set("quota-backend-bytes", "8000000000")
 	server := env.ControlPlane.GetAPIServer()
-	server.Path = apiserver
+	// In a folder of envtest's own, the certificates would not outlast a Restart.
+	server.Path, server.CertDir = apiserver, filepath.Join(s.Dir, name+"-certificates")
+	if err := os.Mkdir(server.CertDir, 0o700); err != nil {
+		return nil, err
+	}
 	server.SecureServing.Address, server.SecureServing.Port, _ = net.SplitHostPort(FreeAddress())
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-watch-termination-grace-period", "1s")
 	// Never the cluster of the user's own kubeconfig, whatever the environment says.
@@ -72,15 +76,7 @@ func (s *Sandbox) StartAPIServer(name string, env *envtest.Environment) (*APISer
 // Restart stops the kube-apiserver and starts it again on the same etcd and address.
 func (a *APIServer) Restart() error {
 	server := a.env.ControlPlane.GetAPIServer()
-	// Stop would delete the certificates.
-	kept := server.CertDir + ".kept"
-	if err := os.CopyFS(kept, os.DirFS(server.CertDir)); err != nil {
-		return err
-	}
 	_ = server.Stop()
-	if err := errors.Join(os.RemoveAll(server.CertDir), os.Rename(kept, server.CertDir)); err != nil {
-		return err
-	}
 	return server.Start()
 }
 

@@ -143,8 +143,11 @@ func (s *Sandbox) startManager(ctx context.Context, name, webhookPort, metrics s
 	if err != nil {
 		return nil, err
 	}
-	health := FreeAddress()
-	process, err := s.Launch(name, binary, "--kubeconfig="+s.Management.Kubeconfig, "--namespace="+s.options.Namespace,
+	health, namespace := FreeAddress(), ""
+	if s.options.WebhooksOnly {
+		namespace = "nowhere"
+	}
+	process, err := s.Launch(name, binary, "--kubeconfig="+s.Management.Kubeconfig, "--namespace="+namespace,
 		"--webhook-port="+webhookPort, "--webhook-cert-dir="+s.Management.env.WebhookInstallOptions.LocalServingCertDir,
 		"--health-addr="+health, "--insecure-diagnostics", "--diagnostics-address="+metrics, "--feature-gates=ClusterTopology=true")
 	if err != nil {

@@ -41,11 +41,7 @@ type provider struct {
 }
 
 func (s *Sandbox) startProvider(ctx context.Context) error {
-	options := cache.Options{Scheme: Scheme, DefaultUnsafeDisableDeepCopy: new(true)}
-	if s.options.Namespace != "" {
-		options.DefaultNamespaces = map[string]cache.Config{s.options.Namespace: {}}
-	}
-	cached, err := cache.New(s.Management.Config, options)
+	cached, err := cache.New(s.Management.Config, cache.Options{Scheme: Scheme, DefaultUnsafeDisableDeepCopy: new(true)})
 	if err != nil {
 		return err
 	}

@@ -26,9 +26,8 @@ import (
 
 // Options choose what runs.
 type Options struct {
-	// Namespace confines Cluster API's controllers and the provider, but not the webhooks.
-	// Elsewhere a test can set any status by hand.
-	Namespace string
+	// WebhooksOnly keeps Cluster API's controllers idle and leaves out the provider, so that a test can set any status by hand.
+	WebhooksOnly bool
 	// NoCore leaves out the core manager, its webhooks and the provider.
 	NoCore bool
 	// Core names the core manager's build in hack/tool.sh. The default is capi-core.
@@ -84,15 +83,12 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := servers.Wait(); err != nil {
 		return err
 	}
-	if namespace := s.options.Namespace; namespace != "" {
-		if err := s.Management.Create(ctx, &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: namespace}}); err != nil {
-			return err
-		}
-	}
 	if !s.options.NoCore {
 		if err := s.StartCore(ctx, s.options.Core); err != nil {
 			return err
 		}
+	}
+	if !s.options.NoCore && !s.options.WebhooksOnly {
 		if err := s.startProvider(ctx); err != nil {
 			return err
 		}

@@ -2,17 +2,29 @@ package rig
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 	"testing"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-// Live returns a World around a Cluster on which Cluster API's own controllers and the simulated provider act.
-func Live(t *testing.T, box *sandbox.Sandbox, cluster client.ObjectKey) *World {
-	w := In(t, box, cluster)
+// Live returns a World in which Cluster API's own controllers and the simulated provider act. Its namespace and its Cluster have one name.
+func Live(t *testing.T, box *sandbox.Sandbox, name string) *World {
+	w := In(t, box, client.ObjectKey{Namespace: name, Name: name})
+	w.Must(w.Management.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}))
 	w.live = true
+	t.Cleanup(func() {
+		if log := box.Core.Log(); t.Failed() {
+			t.Logf("the end of the core manager's log:\n%s", log[max(0, len(log)-3000):])
+		}
+	})
 	return w
 }
 
@@ -38,10 +50,34 @@ func (w *World) AwaitMachines(count int) []string {
 	return names
 }
 
-// StartScoped runs an operator for this Cluster alone, among others of its namespace.
-func (w *World) StartScoped(args ...string) {
+// Scale sets the size of the MachineDeployment that Provision made, and returns the Machines that this adds.
+func (w *World) Scale(replicas int) []string {
 	w.Helper()
-	w.Start(append([]string{"--instance=" + w.Key.Name, "--cluster-selector=name=" + w.Key.Name}, args...)...)
+	before := w.MachineNames()
+	w.EditSpec(Pool, w.Key.Name+"-workers", fmt.Sprint("replicas: ", replicas))
+	w.Await(func() error { return Require(len(w.MachineNames()) == replicas, "the pool has not grown") })
+	return slices.DeleteFunc(w.MachineNames(), func(name string) bool { return slices.Contains(before, name) })
+}
+
+// MachineNames returns the Machines that are not being deleted.
+func (w *World) MachineNames() []string {
+	w.Helper()
+	var machines clusterv1.MachineList
+	w.Must(w.Management.List(w.Context(), &machines, w.ofCluster()...))
+	var names []string
+	for _, machine := range machines.Items {
+		if machine.DeletionTimestamp.IsZero() {
+			names = append(names, machine.Name)
+		}
+	}
+	return names
+}
+
+// AnnotateNode sets an annotation on a Machine's Node.
+func (w *World) AnnotateNode(machine, key string) {
+	w.Helper()
+	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: w.NodeName(machine)}}
+	w.Must(w.Workload.Patch(w.Context(), node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"annotations":{%q:""}}}`, key))))
 }
 
 // Scrape waits until an address serves metrics, and returns them.

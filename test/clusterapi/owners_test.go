@@ -1,12 +1,9 @@
-package envtest
+package clusterapi
 
 import (
 	"fmt"
 	"slices"
 	"testing"
-
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
@@ -15,7 +12,7 @@ import (
 
 func TestAClusterClassCheckIsClaimedAndTheRealMachineSetRepairs(t *testing.T) {
 	t.Parallel()
-	w := rig.Live(t, box, objectKey(liveNamespace, "classy"))
+	w := rig.Live(t, box, "classy")
 	template := func(kind string) string {
 		w.Create(fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: class}, spec: {template: {spec: {size: small}}}}", sandbox.Provider, kind))
 		return fmt.Sprintf("{templateRef: {apiVersion: %s, kind: %s, name: class}}", sandbox.Provider, kind)
@@ -45,7 +42,7 @@ spec:
     workers: {machineDeployments: [{class: worker, name: md-0, replicas: 2}]}
 `, template("SimClusterTemplate"), template("SimControlPlaneTemplate"), template("SimConfigTemplate"), template("SimMachineTemplate"), sandbox.KubernetesVersion))
 	w.Policy("md-0", "healthCheckSelector: {matchLabels: {cluster.x-k8s.io/cluster-name: classy, topology.cluster.x-k8s.io/deployment-name: md-0}}")
-	w.StartScoped()
+	w.Start()
 	machines := w.AwaitMachines(2)
 	w.WantPolicy("md-0", "True/Enforced")
 
@@ -59,7 +56,7 @@ spec:
 
 func TestKubeadmControlPlaneReplacesAFirstMachineThatNeverGetsANode(t *testing.T) {
 	t.Parallel()
-	w := rig.Live(t, box, objectKey(liveNamespace, "first"))
+	w := rig.Live(t, box, "first")
 	manager, err := box.StartKubeadmControlPlane(w.Context())
 	w.Must(err)
 	defer manager.Kill()
@@ -89,15 +86,15 @@ spec:
   controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: KubeadmControlPlane, name: first}
 `, sandbox.Provider, sandbox.Provider.Group, sandbox.KubernetesVersion, link.Port))
 	w.Check("first", "selector: {matchLabels: {role: null, cluster.x-k8s.io/control-plane: ''}}", "checks: {nodeStartupTimeoutSeconds: 30}")
-	w.StartScoped()
+	w.Start()
 	w.AllowMarks(rig.Any)
 
 	w.Await(func() error {
-		var machines clusterv1.MachineList
-		w.Must(w.Management.List(w.Context(), &machines, client.InNamespace(liveNamespace), client.MatchingLabels{clusterv1.ClusterNameLabel: "first"}))
-		records := w.Records()
-		replaced := len(records) == 1 && len(machines.Items) == 1 && records[0].Spec.Replacement == machines.Items[0].Name && records[0].Spec.Causes[0].Reason == "NodeStartupTimeout"
-		return rig.Require(replaced, "%d Machines; records: %+v", len(machines.Items), records)
+		machines, records := w.MachineNames(), w.Records()
+		replaced := slices.ContainsFunc(records, func(r v1beta1.MachineRemediation) bool {
+			return slices.Equal(machines, []string{r.Spec.Replacement}) && r.Spec.Causes[0].Reason == "NodeStartupTimeout"
+		})
+		return rig.Require(replaced, "Machines: %v; records: %+v", machines, records)
 	})
 	w.WantEvent("first", "Normal/MachineMarkedUnhealthy", "KubeadmControlPlane first")
 }

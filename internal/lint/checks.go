@@ -1,0 +1,144 @@
+package lint
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// Cluster API's webhook refuses a shorter startup timeout; its schema does not.
+const minStartup = 30 * time.Second
+
+// layout says where one API version keeps the parts of a health check.
+type layout struct {
+	embedded, nodeConditions, machineConditions, timeout, startup, limit, bounds, template string
+}
+
+var layouts = map[string]layout{
+	"v1beta1": {
+		embedded: "machineHealthCheck", nodeConditions: "unhealthyConditions", machineConditions: "unhealthyMachineConditions",
+		timeout: "timeout", startup: "nodeStartupTimeout", limit: "maxUnhealthy", bounds: "unhealthyRange", template: "remediationTemplate",
+	},
+	"v1beta2": {
+		embedded: "healthCheck", nodeConditions: "checks.unhealthyNodeConditions", machineConditions: "checks.unhealthyMachineConditions",
+		timeout: "timeoutSeconds", startup: "checks.nodeStartupTimeoutSeconds", limit: "remediation.triggerIf.unhealthyLessThanOrEqualTo",
+		bounds: "remediation.triggerIf.unhealthyInRange", template: "remediation.templateRef",
+	},
+}
+
+func (l layout) paths() []string {
+	return []string{l.embedded, l.nodeConditions, l.machineConditions, l.timeout, l.startup, l.limit, l.bounds, l.template}
+}
+
+// counterpart returns what another layout has in place of a field, or one empty path.
+func (l layout) counterpart(name string, other layout) []string {
+	var found []string
+	for i, path := range l.paths() {
+		if strings.Split(path, ".")[0] == name {
+			found = append(found, other.paths()[i])
+		}
+	}
+	if found == nil {
+		return []string{""}
+	}
+	return found
+}
+
+// healthyStatus is what the conditions of a working Node say.
+var healthyStatus = map[string]string{"Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False", "NetworkUnavailable": "False"}
+
+// lintChecks finds what passes the schema, and is still refused or does not do what was meant.
+func lintChecks(spec value, names layout) {
+	for _, condition := range spec.at(names.machineConditions).items() {
+		lintStatus(condition.at("status"))
+		duration(condition.at(names.timeout))
+	}
+	for _, condition := range spec.at(names.nodeConditions).items() {
+		lintNodeCondition(condition, condition.at(names.timeout))
+	}
+	if timeout, ok := duration(spec.at(names.startup)); ok && timeout != 0 && timeout < minStartup {
+		spec.at(names.startup).fail("a startup timeout of %s is too short: use %s or more, or 0 to turn it off", timeout, minStartup)
+	}
+	lintBreaker(spec.at(names.limit), spec.at(names.bounds))
+	if kind := spec.at(names.template).at("kind"); kind.text() != "" && !strings.HasSuffix(kind.text(), "Template") {
+		kind.fail("%s is not a kind of template: write %[1]sTemplate", kind.text())
+	}
+}
+
+func lintNodeCondition(condition, timeout value) {
+	name, status := condition.at("type"), condition.at("status")
+	lintStatus(status)
+	for known := range healthyStatus {
+		if name.text() != known && strings.EqualFold(strings.TrimSpace(name.text()), known) {
+			name.fail("no Node has a condition %q, so this check never fires: write %s", name.text(), known)
+		}
+	}
+	if healthy := healthyStatus[name.text()]; healthy != "" && status.text() == healthy {
+		status.fail("%s is %s on a working Node, so every Machine would be replaced: list the status that means trouble", name.text(), healthy)
+	}
+	if wait, ok := duration(timeout); ok && wait == 0 && name.text() == "Ready" {
+		timeout.warn("a Node is not Ready while it starts or its kubelet restarts, so with no timeout every new Machine would be replaced: allow some minutes")
+	}
+}
+
+func lintStatus(status value) {
+	statuses := []string{"True", "False", "Unknown"}
+	if flag, ok := status.data.(bool); ok {
+		status.fail("YAML reads this as a boolean: quote it, as %q", map[bool]string{true: "True", false: "False"}[flag])
+	}
+	if written := status.text(); written != "" && !slices.Contains(statuses, written) {
+		remedy := `"True", "False" or "Unknown"`
+		if meant := nearest(written, statuses); meant != "" {
+			remedy = `"` + meant + `"`
+		}
+		status.fail("%q never equals a condition's status, so this check never fires: write %s", written, remedy)
+	}
+}
+
+// duration reads a timeout of either version, and reports one that is no duration.
+func duration(timeout value) (time.Duration, bool) {
+	if strings.HasSuffix(timeout.path, "Seconds") {
+		var seconds int32
+		ok := timeout.into(&seconds)
+		return time.Duration(seconds) * time.Second, ok && seconds >= 0
+	}
+	if !timeout.present() {
+		return 0, false
+	}
+	parsed, err := time.ParseDuration(timeout.text())
+	if err != nil || parsed < 0 {
+		timeout.fail("%v is not a duration: write a number with a unit, like 300s, 5m or 1h", timeout.data)
+		return 0, false
+	}
+	return parsed.Truncate(time.Second), true
+}
+
+func lintBreaker(limit, bounds value) {
+	if limit.present() {
+		var parsed intstr.IntOrString
+		if !limit.into(&parsed) {
+			limit.fail("%v is neither a whole number nor a percentage: write one like 2 or 40%%", limit.data)
+		} else if _, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyLessThanOrEqualTo: &parsed}, 0, 0); err != nil {
+			limit.fail("%v", err)
+		}
+	}
+	if len(bounds.items()) > 0 {
+		bounds.fail(`YAML reads a range in brackets as a list: quote it, as "[0-2]"`)
+	}
+	if bounds.text() == "" {
+		return
+	}
+	if breaker, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyInRange: bounds.text()}, 0, 0); err != nil {
+		bounds.fail("%v", err)
+	} else if breaker.Min > 1 {
+		bounds.warn("nothing is repaired until %d Machines are unhealthy at once: begin the range at 0, unless that is meant", breaker.Min)
+	}
+	if limit.present() {
+		limit.warn("the range wins, so this limit has no effect: remove one of them")
+	}
+}
