@@ -37,9 +37,10 @@ test: ## Run the tests
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
 	$(GOTEST) -p=2 -timeout=30m ./...
 
-test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters
+test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 1,000 histories
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	MHC_TEST_CASES=5000 MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/differential ./test/faults
+	$(GOTEST) -v -timeout=60m ./test/properties -rapid.checks=1000
 
 test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous
@@ -47,7 +48,7 @@ test-upgrade: ## Upgrade Cluster API from the previous minor release under a run
 
 compare: ## Count the Machines that each controller destroys in five incidents
 	@hack/tool.sh $(SANDBOX_TOOLS)
-	MHC_TEST_BUILTIN=1 $(GOTEST) -v -run Incident ./test/envtest
+	MHC_TEST_BUILTIN=1 $(GOTEST) -v -run Incident ./test/clusterapi
 
 fuzz: ## Fuzz each parser for FUZZTIME (10s)
 	@git grep -o '^func Fuzz[A-Za-z]*' -- '*_test.go' | while IFS=: read -r file target; do \
@@ -63,18 +64,17 @@ lint: ## Run go vet and golangci-lint
 	go vet ./...
 	$(TOOLS)/golangci-lint run ./...
 
-generate: ## Generate the CRDs and deep copies, and the chart's copies of shared files
+generate: ## Generate the CRDs and deep copies, the chart's shared files and the linter's schemas
 	@hack/tool.sh controller-gen
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
-	cp config/crd/bases/*.yaml charts/mhc-manager/crds/
-	cp config/prometheus/alerts.yaml charts/mhc-manager/files/
+	hack/chart.sh
 	go mod download sigs.k8s.io/cluster-api
 	go run ./hack/schemas internal/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
 		"$$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/core/config/crd/bases/cluster.x-k8s.io_$(kind).yaml")
 
 verify: generate ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
-	@test -z "$$(git status --porcelain -- api config/crd charts internal/lint/schemas)" || \
+	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts internal/lint/schemas)" || \
 		{ git status --short; echo "Run make generate, and commit the result"; exit 1; }
 
 image: ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)

@@ -92,7 +92,9 @@ func (s *session) printHistory(repairs []repair) {
 		s.notes.line(plain, "No such repair is on record %s.", s.where())
 		return
 	}
-	printTable(s.printer, repairs, func(r repair) tone { return map[v1beta1.Outcome]tone{"": caution, v1beta1.OutcomeGaveUp: bad}[r.Outcome] }, []column[repair]{
+	printTable(s.printer, repairs, func(r repair) tone {
+		return map[v1beta1.Outcome]tone{"": caution, v1beta1.OutcomeGaveUp: bad}[r.Outcome]
+	}, []column[repair]{
 		{"NAMESPACE", s.allNamespaces, func(r repair) any { return r.Namespace }},
 		{"STARTED", true, func(r repair) any { return text.Time(r.StartedAt.Time) }},
 		{"CLUSTER", true, func(r repair) any { return r.ClusterName }},

@@ -105,6 +105,9 @@ func duration(timeout value) (time.Duration, bool) {
 	if strings.HasSuffix(timeout.path, "Seconds") {
 		var seconds int32
 		ok := timeout.into(&seconds)
+		if !ok && timeout.present() {
+			timeout.fail("%v is not a whole number of seconds below 2147483648: write one without quotes or a unit, like 300", timeout.data)
+		}
 		return time.Duration(seconds) * time.Second, ok && seconds >= 0
 	}
 	if !timeout.present() {

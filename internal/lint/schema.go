@@ -95,8 +95,8 @@ func validate(spec value, kind, version string) error {
 		errs = append(errs, listtype.ValidateListSetsAndMaps(root, v.structure, fields)...)
 	}
 	for _, invalid := range errs {
-		// A failed anyOf is told twice, once without its field.
-		if !strings.Contains(invalid.Detail, "(anyOf)") {
+		// These repeat another error, without its field.
+		if !strings.Contains(invalid.Detail, "(anyOf)") && !strings.HasPrefix(invalid.Detail, "Checked value must be of type") {
 			fieldAt(invalid.Field).fail("%s", explainInvalid(invalid))
 		}
 	}

@@ -2,6 +2,7 @@
 package metrics
 
 import (
+	"strconv"
 	"sync"
 	"time"
 
@@ -54,13 +55,16 @@ type Metrics struct {
 }
 
 // New returns metrics that know of no Cluster.
-func New() *Metrics {
+func New(dryRun bool) *Metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, append([]string{"namespace", "cluster"}, labels...))
 	}
 	return &Metrics{
-		clusters:       map[types.NamespacedName][]sample{},
-		active:         prometheus.NewGauge(prometheus.GaugeOpts{Name: prefix + "active", Help: "1 on the replica that leads and has filled its caches."}),
+		clusters: map[types.NamespacedName][]sample{},
+		active: prometheus.NewGauge(prometheus.GaugeOpts{
+			Name: prefix + "active", Help: "1 on the replica that leads and has filled its caches.",
+			ConstLabels: prometheus.Labels{"dry_run": strconv.FormatBool(dryRun)},
+		}),
 		steps:          counter("steps_started_total", "Handoffs to an owner or a remediator.", "cause", "action"),
 		repairs:        counter("repairs_total", "Finished repairs, by first cause, last action and outcome.", "cause", "action", "outcome"),
 		dryActions:     counter("dry_run_actions_total", "What a dry run would have done.", "action"),

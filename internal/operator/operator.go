@@ -163,7 +163,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	}
 	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, ourKinds)
 	checker := &reconciler.Reconciler{
-		Fleet: caches, Links: links, Metrics: metrics.New(), Scope: scope,
+		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope,
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun,

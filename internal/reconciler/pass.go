@@ -191,20 +191,21 @@ func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance ha
 	now := time.Now()
 	for range maxReads {
 		plan := healthcheck.Decide(snapshot, options, now)
-		if plan.Needs.None() {
-			p.wakeBy(plan.WakeAt)
-			if plan.Recheck > 0 {
-				p.wakeBy(time.Now().Add(p.recheckAfter(plan)))
-			}
-			return plan, nil
-		}
 		p.Links.Confirm(ctx, p.key, &snapshot.Workload, plan.Needs)
-		if snapshot.Workload.Link == targets.LinkDown {
+		if snapshot.Workload.Link == targets.LinkDown && !plan.Needs.None() {
 			p.wakeBy(time.Now().Add(workload.RetryInterval))
 		}
 		if err := snapshot.Fill(ctx, p.Applier.Client, plan.Needs); err != nil {
 			p.wakeBy(plan.WakeAt)
 			return nil, err
+		}
+		if plan.Needs.None() || snapshot.OnlyConfirmed(plan.Needs) {
+			plan.Needs = targets.Needs{}
+			p.wakeBy(plan.WakeAt)
+			if plan.Recheck > 0 {
+				p.wakeBy(time.Now().Add(p.recheckAfter(plan)))
+			}
+			return plan, nil
 		}
 	}
 	return nil, targets.ErrStale

@@ -9,17 +9,16 @@ import (
 	"k8s.io/client-go/tools/cache"
 )
 
-// Informer returns an informer that never holds more than a page of untrimmed objects, and
-// whose first list is never stale: a new leader must see all that the old one wrote.
-func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
-	list := source.ListWithContextFunc
-	informer := cache.NewSharedIndexInformer(&cache.ListWatch{
+// Source returns one that never holds more than a page of untrimmed objects, and whose
+// first list is never stale: a new leader must see all that the old one wrote.
+func Source(source *cache.ListWatch, transform cache.TransformFunc) *cache.ListWatch {
+	return &cache.ListWatch{
 		WatchFuncWithContext: source.WatchFuncWithContext,
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			if options.ResourceVersion == "0" {
 				options.ResourceVersion = ""
 			}
-			page, err := list(ctx, options)
+			page, err := source.ListWithContextFunc(ctx, options)
 			if err != nil {
 				return nil, err
 			}
@@ -28,7 +27,12 @@ func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.In
 				return err
 			})
 		},
-	}, example, 0, indexers)
+	}
+}
+
+// Informer returns one that caches the trimmed objects of a Source.
+func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
+	informer := cache.NewSharedIndexInformer(Source(source, transform), example, 0, indexers)
 	// It fails only on an informer that has started.
 	_ = informer.SetTransform(transform)
 	return informer

@@ -139,9 +139,9 @@ func (l *Links) View(ctx context.Context, cluster *clusterv1.Cluster, notify fun
 		if k.watch, err = startWatch(ctx, config, notify); err != nil {
 			k.down = connectionFailed(config.Host, "cannot be addressed")
 		}
-	case k.watch.informer.HasSynced():
+	case k.watch.store.view() != nil:
 		k.down = nil
-		return targets.Workload{Link: targets.LinkUp, Nodes: k.watch.cached()}
+		return targets.Workload{Link: targets.LinkUp, Nodes: k.watch.store.view()}
 	case time.Since(k.watch.started) > syncTimeout:
 		k.drop(connectionFailed(config.Host, "does not finish listing its Nodes"))
 	}

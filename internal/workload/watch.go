@@ -23,11 +23,11 @@ import (
 // that a cache which has missed events is never taken for the truth.
 type nodeWatch struct {
 	*Nodes
-	config   *rest.Config
-	informer cache.SharedIndexInformer
-	started  time.Time
-	stop     context.CancelFunc
-	failure  atomic.Pointer[Problem]
+	config  *rest.Config
+	store   *nodeStore
+	started time.Time
+	stop    context.CancelFunc
+	failure atomic.Pointer[Problem]
 }
 
 func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeWatch, error) {
@@ -36,7 +36,7 @@ func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeW
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	w := &nodeWatch{Nodes: nodes, config: config, started: time.Now(), stop: stop}
+	w := &nodeWatch{Nodes: nodes, config: config, started: time.Now(), stop: stop, store: &nodeStore{notify: notify}}
 	failOn := func(err error) {
 		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			w.fail(w.Explain(err))
@@ -45,7 +45,7 @@ func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeW
 	}
 
 	source := cache.NewListWatchFromClient(nodes.client, "nodes", "", fields.Everything())
-	w.informer = trim.Informer(&cache.ListWatch{
+	reflector := cache.NewReflector(trim.Source(&cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := source.ListWithContext(ctx, options)
 			failOn(err)
@@ -59,34 +59,10 @@ func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeW
 			}
 			return events, err
 		},
-	}, &corev1.Node{}, nil, trim.With(trim.Node))
-
-	if _, err := w.informer.AddEventHandler(cache.ResourceEventHandlerDetailedFuncs{
-		AddFunc: func(_ any, initial bool) {
-			if !initial {
-				notify()
-			}
-		},
-		UpdateFunc: func(before, after any) {
-			if !trim.SameNode(before.(*corev1.Node), after.(*corev1.Node)) {
-				notify()
-			}
-		},
-		DeleteFunc: func(any) { notify() },
-	}); err != nil {
-		stop()
-		return nil, err
-	}
+	}, w.store.Transformer()), &corev1.Node{}, w.store, 0)
 	go func() {
-		w.informer.RunWithContext(ctx)
+		reflector.RunWithContext(ctx)
 		utilnet.CloseIdleConnectionsFor(nodes.client.Client.Transport)
-	}()
-	go func() {
-		select {
-		case <-w.informer.HasSyncedChecker().Done():
-			notify()
-		case <-ctx.Done():
-		}
 	}()
 	return w, nil
 }
@@ -94,14 +70,4 @@ func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeW
 func (w *nodeWatch) fail(problem *Problem) {
 	w.failure.CompareAndSwap(nil, problem)
 	w.stop()
-}
-
-func (w *nodeWatch) cached() map[string]*corev1.Node {
-	items := w.informer.GetStore().List()
-	nodes := make(map[string]*corev1.Node, len(items))
-	for _, item := range items {
-		node := item.(*corev1.Node)
-		nodes[node.Name] = node
-	}
-	return nodes
 }

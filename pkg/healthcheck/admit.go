@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -53,6 +51,7 @@ func (d *decision) admit(waiting []*subject) {
 			d.begin(s, step)
 		}
 	}
+	d.nameSlotHolders(waiting)
 }
 
 func trueFirst(a, b bool) int {
@@ -159,63 +158,6 @@ func (s *subject) underExternalRepair() bool {
 		return true
 	}
 	return s.requestsProblem != "" || slices.ContainsFunc(s.requests, func(request targets.Request) bool { return !s.inherited(request) })
-}
-
-// budget is what pace.maxInFlight allows under one policy, and who has it.
-type budget struct {
-	limit                  int
-	holders, controlPlanes []string
-}
-
-func (b *budget) take(machine string, controlPlane bool) {
-	b.holders = append(b.holders, machine)
-	if controlPlane {
-		b.controlPlanes = append(b.controlPlanes, machine)
-	}
-}
-
-func (d *decision) budgetOf(policy *v1beta1.RemediationPolicy) *budget {
-	machines := 0
-	d.eachUnder(policy, func(*subject, State) { machines++ })
-	// An unreadable limit comes to 0, and so to one repair at a time.
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(policy.Spec.Pace.MaxInFlight, machines, true)
-	b := &budget{limit: max(limit, 1)}
-	for _, r := range d.records {
-		if r.holdsSlot() && d.policyOf(r) == policy {
-			b.take(r.MachineName, r.ControlPlane)
-		}
-	}
-	return b
-}
-
-func (r *record) holdsSlot() bool {
-	unanswered := r.step().Type == v1beta1.StepOwner && r.machine != nil && r.machine.owner() == nil
-	return r.open() && !unanswered
-}
-
-// paceHold takes a slot for the Machine unless it returns a hold, so it is asked last.
-func (d *decision) paceHold(s *subject, step v1beta1.Step, budgets map[*v1beta1.RemediationPolicy]*budget) *Hold {
-	if s.by.rules.Pace.MaxInFlight == nil || s.open() != nil && s.record.holdsSlot() || step.Type == v1beta1.StepOwner && s.owner() == nil {
-		return nil
-	}
-	if s.replaces != nil && d.policyOf(s.replaces) == s.by.policy {
-		return nil
-	}
-	b := budgets[s.by.policy]
-	if b == nil {
-		b = d.budgetOf(s.by.policy)
-		budgets[s.by.policy] = b
-	}
-	rivals := b.holders
-	if s.controlPlane() {
-		rivals = b.controlPlanes
-	}
-	if len(rivals) < b.limit {
-		b.take(s.Machine.Name, s.controlPlane())
-		return nil
-	}
-	return &Hold{Rule: HeldByMaxInFlight, Message: fmt.Sprintf("pace.maxInFlight allows %d; it waits until the repair of %s ends",
-		b.limit, strings.Join(text.First(slices.Sorted(slices.Values(rivals)), 3), ", "))}
 }
 
 // vacate closes the open repairs that wait on a Machine which will not be repaired.

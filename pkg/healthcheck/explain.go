@@ -215,9 +215,14 @@ func (d *decision) notices(c *check) []notice {
 	}
 	overlaps := map[string]bool{}
 	targets := 0
+	var clean *clusterv1.Machine
 	for _, s := range c.selected {
-		for _, message := range known.on("Machine", s.Machine) {
-			add("MistypedAnnotation", "%s", message)
+		if clean == nil || !shared(clean.Labels, s.Machine.Labels) || !shared(clean.Annotations, s.Machine.Annotations) {
+			clean = s.Machine
+			for _, message := range known.on("Machine", s.Machine) {
+				add("MistypedAnnotation", "%s", message)
+				clean = nil
+			}
 		}
 		if s.State == Excluded {
 			if warning := d.endOfMachinePause(s).warning; warning != nil {

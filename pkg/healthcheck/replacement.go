@@ -45,8 +45,9 @@ func (d *decision) follow(deleted []*record) {
 			d.confirm(s)
 			r.ReplacementHealthy = true
 			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "its replacement "+r.Replacement+" is healthy")
-		case len(d.checks) == 0:
-			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "no MachineHealthCheck is left to judge its replacement")
+		case len(s.Assessments) == 0 || s.State == Excluded:
+			// Nothing would ever end the repair, or free its slot.
+			d.finish(r, v1beta1.StepMachineDeleted, v1beta1.OutcomeReplaced, "no MachineHealthCheck judges its replacement "+r.Replacement)
 		default:
 			s.replaces = r
 			if s.open() != nil {

@@ -2,6 +2,7 @@ package healthcheck
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,19 +39,26 @@ func (d *decision) loadSubjects() {
 	assessments := make([]Assessment, 0, len(machines))
 	d.subjects = make([]*subject, len(machines))
 	d.plan.Machines = make([]*MachinePlan, len(machines))
+	var selecting []*check
 	for i, machine := range machines {
 		s := &store[i]
 		s.Machine, s.Node = machine, d.nodeOf(machine)
+		if i == 0 || !shared(machine.Labels, machines[i-1].Labels) {
+			selecting = slices.DeleteFunc(append(selecting[:0], d.checks...), func(c *check) bool { return !c.selector.Matches(labels.Set(machine.Labels)) })
+		}
 		first := len(assessments)
-		for _, c := range d.checks {
-			if c.selector.Matches(labels.Set(machine.Labels)) {
-				assessments = append(assessments, Assessment{HealthCheck: c.mhc.Name, check: c})
-				c.selected = append(c.selected, s)
-			}
+		for _, c := range selecting {
+			assessments = append(assessments, Assessment{HealthCheck: c.mhc.Name, check: c})
+			c.selected = append(c.selected, s)
 		}
 		s.Assessments = slices.Clip(assessments[first:])
 		d.subjects[i], d.plan.Machines[i] = s, &s.MachinePlan
 	}
+}
+
+// shared reports whether two maps are one. The cache gives the Machines of a pool the same maps, which then need one look.
+func shared(a, b map[string]string) bool {
+	return reflect.ValueOf(a).UnsafePointer() == reflect.ValueOf(b).UnsafePointer()
 }
 
 func (d *decision) subjectNamed(name string) *subject {

@@ -111,3 +111,10 @@ type Needs struct {
 func (n Needs) None() bool {
 	return !n.AllNodes && len(n.Nodes)+len(n.RequestKinds)+len(n.Templates)+len(n.Pools)+len(n.Verify) == 0
 }
+
+// OnlyConfirmed reports whether the reads for needs are done, and have shown nothing that the
+// snapshot did not hold before. Deciding again would then give the same Plan.
+func (s *Snapshot) OnlyConfirmed(needs Needs) bool {
+	return !needs.AllNodes && len(needs.RequestKinds)+len(needs.Templates)+len(needs.Pools) == 0 &&
+		s.Workload.Link == LinkUp && !s.Workload.Listed && s.Workload.Confirmed.HasAll(needs.Nodes...) && s.Verified.HasAll(needs.Verify...)
+}

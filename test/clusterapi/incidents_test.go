@@ -149,7 +149,9 @@ func TestIncidentReplacementsNeverJoin(t *testing.T) {
 			return held != nil && held.Reason == string(healthcheck.HeldByRetryLimit)
 		}
 		for count := 1; count <= enough; count++ {
-			i.Await(func() error { return rig.Require(stopped() || i.destroyed() >= count, "only %d are destroyed", i.destroyed()) })
+			i.Await(func() error {
+				return rig.Require(stopped() || i.destroyed() >= count, "only %d are destroyed", i.destroyed())
+			})
 		}
 		return i.mended(3)
 	})

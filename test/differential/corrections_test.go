@@ -64,8 +64,8 @@ func (c contrast) correction() string {
 		return when(c.before.repairing() || c.before.requested != "", !c.ours.repairing() && c.ours.requested == "" && (!c.ours.failed() || !c.before.repairing()), "3")
 	case metav1.HasAnnotation(c.mhc.ObjectMeta, clusterv1.PausedAnnotation):
 		return when(c.before.repairing() || c.before.requested != "", !c.ours.repairing() && c.ours.requested == "", "19")
-	case c.doubt() != "" && !newRepair && !c.annotated(clusterv1.RemediateMachineAnnotation):
-		return when(true, !c.ours.failed() || c.before.failed() || c.theirs.failed(), c.doubt())
+	case c.doubt() != "" && !newRepair && !c.annotated(clusterv1.RemediateMachineAnnotation) && (!c.ours.failed() || c.before.failed() || c.theirs.failed()):
+		return c.doubt()
 	case c.doubt() == "2" && c.theirs.failed() && c.ours.failed(), c.doubt() == "18" && c.theirs.failed() && c.ours.failed():
 		return c.doubt()
 	case c.machine.DeletionTimestamp != nil:

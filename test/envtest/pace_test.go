@@ -209,3 +209,17 @@ func TestFinishedRecordsArePrunedByCountAndAge(t *testing.T) {
 		w.WantRecord("open", "")
 	})
 }
+
+func TestAReplacementThatIsExcludedFreesItsSlot(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Pool(2)
+		w.Policy("p", "pace: {maxInFlight: 1}")
+		run(w, some("a", "b"))
+		w.Down("a")
+		w.Replace("a", "a2")
+		w.Down("b")
+		w.WantHeld("b", healthcheck.HeldByMaxInFlight)
+		w.Annotate(rig.Machine, "a2", skip, "")
+		w.WantMarked("b")
+	})
+}

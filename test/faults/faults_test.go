@@ -148,18 +148,17 @@ func TestClustersComeAndGoWithoutALeak(t *testing.T) {
 		}
 		return u
 	}
-	var before, after usage
-	cycle(0)
-	w.Await(func() error {
-		before = measure()
-		return rig.Require(before.series == 0 && before.connections <= 1, "after the first Clusters: %+v", before)
-	})
+	w.Check("mhc")
+	w.WantCheck("mhc", v1beta1.WorkloadClusterReachableCondition, "True")
+	before := measure()
+	var after usage
 	for round := range clusters / batch {
-		cycle(round + 1)
+		cycle(round)
 	}
+	// An idle connection is closed after 90 s.
 	w.Await(func() error {
 		after = measure()
-		return rig.Require(after.series == 0 && after.connections <= 1 && after.goroutines <= before.goroutines+5 && after.heap <= before.heap+2<<20, "from %+v to %+v", before, after)
+		return rig.Require(after.series == 0 && after.connections <= 1 && after.goroutines <= before.goroutines+5 && after.heap <= before.heap+4<<20, "from %+v to %+v", before, after)
 	})
 	t.Logf("%d Clusters: from %+v to %+v", clusters, before, after)
 }

@@ -212,6 +212,8 @@ func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w.WantSaid(joins, "has its providerID")
 
 	w.Must(box.StartCore(w.Context(), "capi-core"))
+	w.Unannotate(rig.Cluster, "upgraded", sandbox.BrokenImageAnnotation)
+	w.WantRecord(never, v1beta1.OutcomeReplaced)
 
 	wantParked(w, machines[0])
 	w.Start()

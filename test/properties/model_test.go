@@ -9,8 +9,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"pgregory.net/rapid"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -94,7 +94,9 @@ func (m *model) snapshot() *targets.Snapshot {
 	return snapshot
 }
 
-func (m *model) hasNode(name string) bool { return m.snapshot().Workload.Nodes[m.NodeName(name)] != nil }
+func (m *model) hasNode(name string) bool {
+	return m.snapshot().Workload.Nodes[m.NodeName(name)] != nil
+}
 
 func (m *model) setReady(name string, status corev1.ConditionStatus) {
 	if status == corev1.ConditionTrue {

@@ -14,8 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"pgregory.net/rapid"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -50,9 +50,10 @@ func TestEveryHistoryIsSafeAndComesToAnEnd(t *testing.T) {
 // settle checks every decision on the way to the one that writes nothing.
 func (m *model) settle() *healthcheck.Plan {
 	var last *targets.Snapshot
-	passes, external := 0, false
+	var passes [][]string
+	external := false
 	plan, err := m.Sim.Settle(m.Context(), m.Key, func(snapshot *targets.Snapshot, plan *healthcheck.Plan) {
-		last, passes = snapshot, passes+1
+		last, passes = snapshot, append(passes, writes(plan))
 		m.onlyTheDeservingAreRepaired(snapshot, plan)
 		m.theBudgetHolds(snapshot)
 		m.orderDoesNotMatter(snapshot, plan)
@@ -66,8 +67,8 @@ func (m *model) settle() *healthcheck.Plan {
 		m.t.Fatal(err)
 	}
 	// A request is recorded once it is seen to exist, or to be gone.
-	if passes > 2 && !external {
-		m.t.Fatalf("a Plan that was applied asked for more writes, in %d passes", passes)
+	if len(passes) > 2 && !external {
+		m.t.Fatalf("a Plan that was applied asked for more writes:\n%q\n%q", passes[0], passes[1])
 	}
 	m.nothingChangesBeforeTheWakeTime(last, plan)
 	return plan

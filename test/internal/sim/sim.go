@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -22,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/claim"
@@ -108,6 +110,7 @@ func (s *Sim) Settle(ctx context.Context, key types.NamespacedName, each func(*t
 			return c.Delete(ctx, object, options...)
 		},
 	}), Recorder: s, Memory: s}
+	ctx = log.IntoContext(ctx, logr.Discard())
 	refusals := map[types.UID]targets.Refusal{}
 	for range 12 {
 		snapshot, err := s.Snapshot(ctx, key)

@@ -1,0 +1,59 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: mhc-manager
+  namespace: mhc-manager-system
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: mhc-manager
+rules:
+- apiGroups: [cluster.x-k8s.io]
+  resources: [clusters]
+  verbs: [get, list, watch]
+# Machines are patched only to remove a pause that has expired.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machines, machinehealthchecks]
+  verbs: [get, list, watch, patch]
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machines/status, machinehealthchecks/status]
+  verbs: [patch]
+# A pool's size tells whether a replacement is coming, and its template whether a retry stop is over.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinedeployments, machinesets]
+  verbs: [get]
+- apiGroups: [controlplane.cluster.x-k8s.io]
+  resources: ["*"]
+  verbs: [get]
+- apiGroups: [healthcheck.cluster.x-k8s.io]
+  resources: [remediationpolicies]
+  verbs: [list, watch]
+- apiGroups: [healthcheck.cluster.x-k8s.io]
+  resources: [remediationpolicies/status]
+  verbs: [update]
+- apiGroups: [healthcheck.cluster.x-k8s.io]
+  resources: [machineremediations]
+  verbs: [list, watch, create, patch, delete]
+# Kubeconfig Secrets are read one by one, and never cached.
+- apiGroups: [""]
+  resources: [secrets]
+  verbs: [get]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create, patch]
+# The diagnostics endpoint checks its callers.
+- apiGroups: [authentication.k8s.io]
+  resources: [tokenreviews]
+  verbs: [create]
+- apiGroups: [authorization.k8s.io]
+  resources: [subjectaccessreviews]
+  verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: mhc-manager
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: mhc-manager}
+subjects:
+- {kind: ServiceAccount, name: mhc-manager, namespace: mhc-manager-system}

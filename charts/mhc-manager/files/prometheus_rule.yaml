@@ -1,0 +1,64 @@
+# Generated from alerts.yaml by `make generate`.
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: mhc-manager
+  namespace: mhc-manager-system
+spec:
+  groups:
+  - name: mhc-manager
+    rules:
+    - alert: MHCManagerDown
+      expr: absent(mhc_manager_active{dry_run="false"} == 1)
+      for: 5m
+      labels: {severity: critical}
+      annotations:
+        summary: "No mhc-manager is at work, and the built-in controller is parked: nothing is repaired."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcmanagerdown
+    - alert: MHCFenceMissing
+      expr: max by (namespace, cluster) (mhc_manager_handover_contested) == 1
+      labels: {severity: critical}
+      annotations:
+        summary: "The built-in controller is at work on Cluster {{ $labels.namespace }}/{{ $labels.cluster }}, so no policy is enforced there."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcfencemissing
+    - alert: MHCBreakerTripped
+      expr: max by (namespace, cluster, healthcheck) (mhc_manager_breaker_tripped) == 1
+      for: 5m
+      labels: {severity: critical}
+      annotations:
+        summary: "The breaker of {{ $labels.healthcheck }} holds the repairs of Cluster {{ $labels.namespace }}/{{ $labels.cluster }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcbreakertripped
+    - alert: MHCClusterUnreachable
+      expr: max by (namespace, cluster) (mhc_manager_workload_cluster_reachable) == 0
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: "The Nodes of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} cannot be read, so nothing is repaired there."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcclusterunreachable
+    - alert: MHCRepairStuck
+      expr: time() - min by (namespace, cluster) (mhc_manager_oldest_repair_start_timestamp_seconds) > 3600
+      for: 5m
+      labels: {severity: warning}
+      annotations:
+        summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been under way for over an hour."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairstuck
+    - alert: MHCRepairBlocked
+      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"FailureDomain|InvalidConfiguration|OutOfSteps|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WriteRefused"}) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "Repairs in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} are held by {{ $labels.reason }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairblocked
+    - alert: MHCRetryStopped
+      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason="RetryStopped"}) > 0
+      labels: {severity: critical}
+      annotations:
+        summary: "Repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} did not last, and have been stopped."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcretrystopped
+    - alert: MHCExcludedMachineUnhealthy
+      expr: max by (namespace, cluster, healthcheck) (mhc_manager_excluded_unhealthy_machines) > 0
+      for: 4h
+      labels: {severity: warning}
+      annotations:
+        summary: "A paused or skipped Machine in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been failing for four hours."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcexcludedmachineunhealthy

@@ -1,0 +1,101 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: mhc-manager
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    app.kubernetes.io/name: mhc-manager
+spec:
+  replicas: {{ .Values.replicas }}
+  # A surge would need a third Node.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: mhc-manager
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: mhc-manager
+    spec:
+      serviceAccountName: mhc-manager
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      affinity:
+        podAntiAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+          - topologyKey: kubernetes.io/hostname
+            labelSelector:
+              matchLabels:
+                app.kubernetes.io/name: mhc-manager
+      containers:
+      - name: manager
+        image: {{ quote .Values.image }}
+        args:
+        - --leader-elect
+        {{- range $flag, $value := dict "instance" .Values.instance "namespace" .Values.watchNamespace "cluster-selector" .Values.clusterSelector }}
+        {{- with $value }}
+        - {{ printf "--%s=%s" $flag . | quote }}
+        {{- end }}
+        {{- end }}
+        {{- range .Values.extraArgs }}
+        - {{ quote . }}
+        {{- end }}
+        # With these, a management cluster that manages itself is reached at its in-cluster address.
+        env:
+        - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
+        - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
+        - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+        ports:
+        - {name: health, containerPort: 9440}
+        - {name: metrics, containerPort: 8443}
+        livenessProbe:
+          httpGet: {path: /healthz, port: health}
+        readinessProbe:
+          httpGet: {path: /readyz, port: health}
+        resources: {{ toJson .Values.resources }}
+        terminationMessagePolicy: FallbackToLogsOnError
+        securityContext:
+          allowPrivilegeEscalation: false
+          readOnlyRootFilesystem: true
+          capabilities: {drop: [ALL]}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: mhc-manager
+  namespace: {{ quote .Release.Namespace }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: mhc-manager
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: mhc-manager-metrics
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    app.kubernetes.io/name: mhc-manager
+spec:
+  selector:
+    app.kubernetes.io/name: mhc-manager
+  ports:
+  - {name: metrics, port: 8443, targetPort: metrics}

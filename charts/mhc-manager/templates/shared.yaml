@@ -1,0 +1,21 @@
+{{- /* The files are copies of those in config/, which name the default namespace. */}}
+{{- $files := list "manager" "leader_election" "remediation" "metrics_reader" }}
+{{- if .Values.fence.enabled }}
+{{- $files = append $files "fence" }}
+{{- if and .Values.fence.quiet (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") }}
+{{- $files = append $files "quiet_fence" }}
+{{- end }}
+{{- end }}
+{{- range $files }}
+---
+{{ $.Files.Get (printf "files/%s.yaml" .) | replace "mhc-manager-system" (quote $.Release.Namespace) }}
+{{- end }}
+{{- if .Values.monitoring.enabled }}
+{{- range list "service_monitor" "prometheus_rule" }}
+{{- $object := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
+{{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
+{{- with $.Values.monitoring.labels }}{{ $_ := set $object.metadata "labels" . }}{{ end }}
+---
+{{ toYaml $object }}
+{{- end }}
+{{- end }}

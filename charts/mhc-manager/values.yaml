@@ -1,0 +1,31 @@
+# The image that `make image push IMG=…` made.
+image: mhc-manager:dev
+imagePullSecrets: []
+
+# Replicas run on different Nodes. Use 1 in a management cluster of one Node.
+replicas: 2
+
+# The scope. See `mhc-manager --help`.
+instance: ""
+watchNamespace: ""
+clusterSelector: ""
+extraArgs: []
+
+resources:
+  requests: {cpu: 20m, memory: 96Mi}
+priorityClassName: system-cluster-critical
+nodeSelector: {}
+tolerations:
+- {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
+- {key: node-role.kubernetes.io/master, effect: NoSchedule}
+
+fence:
+  # Parks the built-in controller. Turn it off only where none runs.
+  enabled: true
+  # Adds the quiet fence, where the cluster serves MutatingAdmissionPolicy.
+  quiet: true
+
+# A ServiceMonitor and a PrometheusRule, for the Prometheus Operator.
+monitoring:
+  enabled: false
+  labels: {}

@@ -1,0 +1,44 @@
+package healthcheck
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/trim"
+)
+
+// A repair waits for two decisions, so this is most of its delay in a large Cluster.
+func BenchmarkDecideOn20000Machines(b *testing.B) {
+	s := healthy(20000)
+	example := s.HealthChecks[0]
+	s.HealthChecks = nil
+	for pool := range 10 {
+		mhc := example.DeepCopy()
+		mhc.Name = fmt.Sprint("md-", pool)
+		mhc.Spec.Selector.MatchLabels = map[string]string{clusterv1.MachineDeploymentNameLabel: mhc.Name}
+		s.HealthChecks = append(s.HealthChecks, mhc)
+	}
+	s.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{
+		Detection: v1beta1.Detection{TimeoutClock: v1beta1.ClockContinuous, StartupEndsAt: v1beta1.StartupEndsAtNodeReady},
+		Breaker:   v1beta1.Breaker{CooldownSeconds: 60, FailureDomain: &v1beta1.FailureDomainBreaker{MinUnhealthy: 3}},
+	}}}
+	for i, machine := range s.Machines {
+		machine.Labels[clusterv1.MachineDeploymentNameLabel], machine.Labels[clusterv1.MachineSetNameLabel] = fmt.Sprint("md-", i/2000), "set"
+		for _, other := range []string{"Available", "Ready", "UpToDate", "BootstrapConfigReady", "InfrastructureReady", "NodeHealthy", "NodeReady", "Paused", "Deleting"} {
+			machine.Status.Conditions = append(machine.Status.Conditions, holds(other, "True", 0))
+		}
+		machine.Status.Conditions = append(machine.Status.Conditions, metav1.Condition{Type: "HealthCheckSucceeded", Status: "True", Reason: "HealthCheckSucceeded"})
+		machine.SetV1Beta1Conditions(clusterv1.Conditions{{Type: "HealthCheckSucceeded", Status: "True"}})
+		trim.Machine(machine)
+	}
+	for b.Loop() {
+		if plan := Decide(s, Options{}, epoch.Add(time.Hour)); plan.Machines[0].Change != nil {
+			b.Fatalf("it is not at rest: %+v", plan.Machines[0].Change)
+		}
+	}
+}

@@ -1,0 +1,167 @@
+package healthcheck
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+var epoch = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func holds(conditionType string, status metav1.ConditionStatus, since time.Duration) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: status, LastTransitionTime: metav1.NewTime(epoch.Add(since))}
+}
+
+// healthy returns a Cluster in which all began at the epoch, and was just read live.
+func healthy(machines int) *targets.Snapshot {
+	s := &targets.Snapshot{
+		Key:      types.NamespacedName{Name: "demo"},
+		Cluster:  &clusterv1.Cluster{Status: clusterv1.ClusterStatus{Conditions: []metav1.Condition{holds("InfrastructureReady", "True", 0), holds("ControlPlaneInitialized", "True", 0)}}},
+		Workload: targets.Workload{Link: targets.LinkUp, Listed: true, Nodes: map[string]*corev1.Node{}},
+		Verified: sets.New("mhc"),
+		HealthChecks: []*clusterv1.MachineHealthCheck{{ObjectMeta: metav1.ObjectMeta{Name: "mhc"}, Spec: clusterv1.MachineHealthCheckSpec{
+			ClusterName: "demo",
+			Checks: clusterv1.MachineHealthCheckChecks{
+				UnhealthyNodeConditions:    []clusterv1.UnhealthyNodeCondition{{Type: "Ready", Status: "Unknown", TimeoutSeconds: new(int32(300))}},
+				UnhealthyMachineConditions: []clusterv1.UnhealthyMachineCondition{{Type: "InfrastructureReady", Status: "False", TimeoutSeconds: new(int32(60))}},
+			},
+		}}},
+	}
+	for i := range machines {
+		name := fmt.Sprintf("m%05d", i)
+		s.Machines = append(s.Machines, &clusterv1.Machine{
+			ObjectMeta: metav1.ObjectMeta{Name: name, CreationTimestamp: metav1.NewTime(epoch), Labels: map[string]string{clusterv1.ClusterNameLabel: "demo"}},
+			Spec:       clusterv1.MachineSpec{ProviderID: "id-" + name},
+			Status:     clusterv1.MachineStatus{NodeRef: clusterv1.MachineNodeReference{Name: name}},
+		})
+		setReady(s, i, "True")
+	}
+	return s
+}
+
+func setReady(s *targets.Snapshot, machine int, status corev1.ConditionStatus) {
+	s.Workload.Nodes[s.Machines[machine].Name] = &corev1.Node{Status: corev1.NodeStatus{Conditions: []corev1.NodeCondition{
+		{Type: "Ready", Status: status, LastTransitionTime: metav1.NewTime(epoch)},
+	}}}
+}
+
+func unregister(s *targets.Snapshot) { s.Machines[0].Status.NodeRef.Name = "" }
+
+func started(m *MachinePlan) bool { return m.Change != nil && m.Change.Start != nil }
+
+func TestEachTimeoutEndsOnTheNanosecond(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange  func(*targets.Snapshot)
+		deadline time.Duration
+		reason   string
+	}{
+		"Node condition": {func(s *targets.Snapshot) { setReady(s, 0, "Unknown") }, 300 * time.Second, "UnhealthyNode"},
+		"Machine condition": {func(s *targets.Snapshot) {
+			s.Machines[0].Status.Conditions = []metav1.Condition{holds("InfrastructureReady", "False", time.Hour)}
+		}, time.Hour + time.Minute, "UnhealthyMachine"},
+		"startup from creation": {unregister, 10 * time.Minute, "NodeStartupTimeout"},
+		"startup from the Machine's infrastructure": {func(s *targets.Snapshot) {
+			unregister(s)
+			s.Machines[0].Status.Conditions = []metav1.Condition{holds("InfrastructureReady", "True", time.Minute)}
+		}, 11 * time.Minute, "NodeStartupTimeout"},
+		"startup from the Cluster's infrastructure": {func(s *targets.Snapshot) {
+			unregister(s)
+			s.Cluster.Status.Conditions[0] = holds("InfrastructureReady", "True", 2*time.Minute)
+		}, 12 * time.Minute, "NodeStartupTimeout"},
+		"startup from the control plane": {func(s *targets.Snapshot) {
+			unregister(s)
+			s.Cluster.Status.Conditions[1] = holds("ControlPlaneInitialized", "True", 3*time.Minute)
+		}, 13 * time.Minute, "NodeStartupTimeout"},
+		"the largest timeout": {func(s *targets.Snapshot) {
+			unregister(s)
+			s.HealthChecks[0].Spec.Checks.NodeStartupTimeoutSeconds = new(int32(1<<31 - 1))
+		}, (1<<31 - 1) * time.Second, "NodeStartupTimeout"},
+	} {
+		s, deadline := healthy(1), epoch.Add(c.deadline)
+		c.arrange(s)
+		if before := Decide(s, Options{}, deadline.Add(-time.Nanosecond)); before.Machines[0].Change != nil || !before.WakeAt.Equal(deadline) {
+			t.Errorf("%s: just before %s it plans %+v, and wakes at %s", name, deadline, before.Machines[0].Change, before.WakeAt)
+		}
+		if at := Decide(s, Options{}, deadline).Machines[0]; !started(at) || string(at.Causes[0].Reason) != c.reason {
+			t.Errorf("%s: at the deadline it is %s, for %+v", name, at.State, at.Causes)
+		}
+	}
+}
+
+func TestARepairNeedsLiveReadsAndHealthNeedsNone(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(*targets.Snapshot)
+		want    targets.Needs
+	}{
+		"healthy":      {func(*targets.Snapshot) {}, targets.Needs{}},
+		"down":         {func(s *targets.Snapshot) { setReady(s, 0, "Unknown") }, targets.Needs{Nodes: []string{"m00000"}, Verify: []string{"mhc"}}},
+		"deleted":      {func(s *targets.Snapshot) { delete(s.Workload.Nodes, "m00000") }, targets.Needs{Nodes: []string{"m00000"}, Verify: []string{"mhc"}}},
+		"never joined": {unregister, targets.Needs{AllNodes: true, Verify: []string{"mhc"}}},
+	} {
+		s := healthy(2)
+		s.Workload.Listed, s.Verified = false, nil
+		c.arrange(s)
+		if got := Decide(s, Options{}, epoch.Add(time.Hour)).Needs; !reflect.DeepEqual(got, c.want) {
+			t.Errorf("%s needs %+v, not %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestBadInputIsNamedAndRepairsNothing(t *testing.T) {
+	type spec = clusterv1.MachineHealthCheckSpec
+	for words, spoil := range map[string]func(*spec){
+		"InvalidSelector: Correct spec.selector": func(s *spec) {
+			s.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "a", Operator: "Near"}}
+		},
+		`it names Cluster "other"`: func(s *spec) { s.Selector.MatchLabels = map[string]string{clusterv1.ClusterNameLabel: "other"} },
+		"without quotes":           func(s *spec) { s.Remediation.TriggerIf.UnhealthyLessThanOrEqualTo = new(intstr.FromString("2")) },
+		`the limit "-1"`:           func(s *spec) { s.Remediation.TriggerIf.UnhealthyLessThanOrEqualTo = new(intstr.FromInt32(-1)) },
+		"as in [2-5]":              func(s *spec) { s.Remediation.TriggerIf.UnhealthyInRange = "[5-2]" },
+		"InvalidLimit":             func(s *spec) { s.Remediation.TriggerIf.UnhealthyInRange = "[0-99999999999]" },
+	} {
+		s := healthy(3)
+		setReady(s, 0, "Unknown")
+		spoil(&s.HealthChecks[0].Spec)
+		plan := Decide(s, Options{}, epoch.Add(time.Hour))
+		allowed := meta.FindStatusCondition(plan.HealthChecks[0].Desired.Status.Conditions, "RemediationAllowed")
+		if started(plan.Machines[0]) || allowed.Status != "False" || !strings.Contains(allowed.Reason+": "+allowed.Message, words) {
+			t.Errorf("want %q and no repair, got %+v", words, allowed)
+		}
+	}
+}
+
+func TestPastTheLimitOfTargetsCheckingGoesOn(t *testing.T) {
+	s := healthy(maxTargets + 1)
+	setReady(s, maxTargets, "Unknown")
+	plan := Decide(s, Options{}, epoch.Add(time.Hour))
+	status := plan.HealthChecks[0].Desired.Status
+	said := meta.FindStatusCondition(status.Conditions, "HealthCheckSucceeded").Message
+	if !started(plan.Machines[maxTargets]) || len(status.Targets) != maxTargets || *status.ExpectedMachines != maxTargets+1 || !strings.Contains(said, "status.targets is cut") {
+		t.Errorf("%d targets of %d: %s", len(status.Targets), *status.ExpectedMachines, said)
+	}
+}
+
+func TestNearMissesOfTheSafetyAnnotations(t *testing.T) {
+	const paused, skip = clusterv1.PausedAnnotation, clusterv1.MachineSkipRemediationAnnotation
+	for key, want := range map[string]string{
+		"cluster.x-k8s.io/pause": paused, "cluster.x-k8s.io/Paused": paused, "cluster.k8s.io/paused": paused, "paused": paused, "cluster.x-k8s.io/pasued": paused,
+		"cluster.x-k8s.io/skip-remediaton": skip, "cluster.x-k8s.io/skipRemediation": skip, "machine.cluster.x-k8s.io/skip_remediation": skip,
+		"example.com/passed": "", clusterv1.RemediateMachineAnnotation: "", clusterv1.ClusterNameLabel: "", "healthcheck.cluster.x-k8s.io/pause-until": "",
+	} {
+		if got := intended(key); got != want {
+			t.Errorf("%s is taken for %q, not %q", key, got, want)
+		}
+	}
+}

@@ -1,0 +1,71 @@
+# For promtool. Each alert is silent at the first instant, and fires at the second.
+rule_files: [../../../config/prometheus/alerts.yaml]
+tests:
+- name: MHCManagerDown
+  input_series:
+  - {series: 'mhc_manager_active{dry_run="false", pod="leader"}', values: 1x10 stale}
+  - {series: 'mhc_manager_active{dry_run="false", pod="standby"}', values: 0x30}
+  - {series: 'mhc_manager_active{dry_run="true", pod="trial"}', values: 1x30}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCManagerDown", alertstate="firing"}', exp_samples: []}
+  - eval_time: 17m
+    expr: ALERTS{alertname="MHCManagerDown", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCManagerDown",alertstate="firing",severity="critical"}', value: 1}]
+- name: MHCFenceMissing
+  input_series:
+  - {series: 'mhc_manager_handover_contested{namespace="ns", cluster="prod"}', values: 0x4 1x4}
+  promql_expr_test:
+  - {eval_time: 4m, expr: 'ALERTS{alertname="MHCFenceMissing", alertstate="firing"}', exp_samples: []}
+  - eval_time: 5m
+    expr: ALERTS{alertname="MHCFenceMissing", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCFenceMissing",alertstate="firing",severity="critical",namespace="ns",cluster="prod"}', value: 1}]
+- name: MHCBreakerTripped
+  input_series:
+  - {series: 'mhc_manager_breaker_tripped{namespace="ns", cluster="prod", healthcheck="workers"}', values: 1x3 0 1x10}
+  promql_expr_test:
+  - {eval_time: 9m, expr: 'ALERTS{alertname="MHCBreakerTripped", alertstate="firing"}', exp_samples: []}
+  - eval_time: 10m
+    expr: ALERTS{alertname="MHCBreakerTripped", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCBreakerTripped",alertstate="firing",severity="critical",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCClusterUnreachable
+  input_series:
+  - {series: 'mhc_manager_workload_cluster_reachable{namespace="ns", cluster="prod"}', values: 1x4 0x10}
+  promql_expr_test:
+  - {eval_time: 9m, expr: 'ALERTS{alertname="MHCClusterUnreachable", alertstate="firing"}', exp_samples: []}
+  - eval_time: 10m
+    expr: ALERTS{alertname="MHCClusterUnreachable", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCClusterUnreachable",alertstate="firing",severity="warning",namespace="ns",cluster="prod"}', value: 1}]
+- name: MHCRepairStuck
+  input_series:
+  - {series: 'mhc_manager_oldest_repair_start_timestamp_seconds{namespace="ns", cluster="prod"}', values: 600x90}
+  promql_expr_test:
+  - {eval_time: 75m, expr: 'ALERTS{alertname="MHCRepairStuck", alertstate="firing"}', exp_samples: []}
+  - eval_time: 76m
+    expr: ALERTS{alertname="MHCRepairStuck", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCRepairStuck",alertstate="firing",severity="warning",namespace="ns",cluster="prod"}', value: 1}]
+- name: MHCRepairBlocked
+  input_series:
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="TemplateUnavailable"}', values: 1x20}
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="MaxInFlight"}', values: 4x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCRepairBlocked", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCRepairBlocked", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCRepairBlocked",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",reason="TemplateUnavailable"}', value: 1}]
+- name: MHCRetryStopped
+  input_series:
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="RetryBackoff"}', values: 1x4 stale}
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="RetryStopped"}', values: _x5 1x5}
+  promql_expr_test:
+  - {eval_time: 4m, expr: 'ALERTS{alertname="MHCRetryStopped", alertstate="firing"}', exp_samples: []}
+  - eval_time: 5m
+    expr: ALERTS{alertname="MHCRetryStopped", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCRetryStopped",alertstate="firing",severity="critical",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCExcludedMachineUnhealthy
+  input_series:
+  - {series: 'mhc_manager_excluded_unhealthy_machines{namespace="ns", cluster="prod", healthcheck="workers"}', values: 1x300}
+  promql_expr_test:
+  - {eval_time: 239m, expr: 'ALERTS{alertname="MHCExcludedMachineUnhealthy", alertstate="firing"}', exp_samples: []}
+  - eval_time: 240m
+    expr: ALERTS{alertname="MHCExcludedMachineUnhealthy", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCExcludedMachineUnhealthy",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
