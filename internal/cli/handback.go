@@ -150,6 +150,9 @@ func (s *session) closeRequests(ctx context.Context, c *cluster, dryRun bool, re
 		default:
 			err := s.closeRequest(ctx, request, machine, record)
 			listed.Closed, errs = err == nil, errors.Join(errs, err)
+			if mhc != nil && slices.Contains([]liveness{noLease, unknown}, s.controllerOf(mhc).Liveness) {
+				report.Warnings = append(report.Warnings, fmt.Sprintf("no Lease shows that mhc-manager has stopped; if it runs, it makes %s %s again", kind.Kind, machine.Name))
+			}
 		}
 		report.Requests = append(report.Requests, listed)
 	}

@@ -149,7 +149,7 @@ func (c *coverage) enforced(policy *v1beta1.RemediationPolicy) metav1.Condition 
 	}
 	switch err := healthcheck.ValidatePolicy(policy); {
 	case err != nil:
-		condition.Reason, condition.Message = v1beta1.InvalidPolicyReason, "Repairs are held wherever it may apply: "+err.Error()
+		condition.Reason, condition.Message = v1beta1.InvalidPolicyReason, "Repairs are held wherever no other policy overrides it: "+err.Error()
 	case len(c.unclaimed) > 0:
 		condition.Reason = v1beta1.NotClaimedReason
 	case c.status.HealthCheckCount > 0 && policy.Spec.Mode == v1beta1.ModeObserve:

@@ -25,6 +25,8 @@ const (
 	maxRounds = 4
 	// Each live read can show the need for another.
 	maxReads = 6
+	// A pass begins at most this long before a deadline.
+	maxHeadStart = 200 * time.Millisecond
 )
 
 // pass is one reconciliation of one Cluster.
@@ -58,6 +60,7 @@ func (p *pass) run(ctx context.Context) error {
 
 // round reports whether to gather and decide again at once.
 func (p *pass) round(ctx context.Context, last bool) (bool, error) {
+	began := time.Now()
 	snapshot, unknown, err := p.Fleet.Gather(ctx, p.key)
 	if err != nil {
 		return false, err
@@ -73,7 +76,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 
 	snapshot.Refusals = p.refusals
 	snapshot.Workload = p.workloadOf(snapshot, stance)
-	plan, err := p.decide(ctx, snapshot, stance)
+	plan, err := p.decide(ctx, snapshot, stance, began)
 	if errors.Is(err, targets.ErrStale) {
 		p.stale = true
 		return false, nil
@@ -181,7 +184,7 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, stance handover.Stance) ta
 }
 
 // decide reads what the Plan needs until it needs nothing.
-func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance) (*healthcheck.Plan, error) {
+func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance, began time.Time) (*healthcheck.Plan, error) {
 	options := p.Options
 	options.Marker, options.Standby = stance.Claim.String(), stance.Standby
 	if p.DryRun {
@@ -189,8 +192,16 @@ func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance ha
 	}
 	// One instant throughout: a deadline that passes during the reads is for the next pass.
 	now := time.Now()
-	for range maxReads {
+	if p.deadline.After(now) && !began.Add(p.thinking).Before(p.deadline) {
+		now = p.deadline
+	}
+	for read := range maxReads {
 		plan := healthcheck.Decide(snapshot, options, now)
+		if read == 0 {
+			// In a large Cluster deciding takes longer than all else, so it is done ahead. Nothing is read or written early.
+			p.thinking = min(time.Since(began), maxHeadStart)
+			time.Sleep(time.Until(now))
+		}
 		p.Links.Confirm(ctx, p.key, &snapshot.Workload, plan.Needs)
 		if snapshot.Workload.Link == targets.LinkDown && !plan.Needs.None() {
 			p.wakeBy(time.Now().Add(workload.RetryInterval))
@@ -201,7 +212,9 @@ func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance ha
 		}
 		if plan.Needs.None() || snapshot.OnlyConfirmed(plan.Needs) {
 			plan.Needs = targets.Needs{}
-			p.wakeBy(plan.WakeAt)
+			if p.deadline = plan.WakeAt; !p.deadline.IsZero() {
+				p.wakeBy(p.deadline.Add(-p.thinking))
+			}
 			if plan.Recheck > 0 {
 				p.wakeBy(time.Now().Add(p.recheckAfter(plan)))
 			}

@@ -61,6 +61,9 @@ type cluster struct {
 	// clockRefusals are the MachineHealthChecks on which the last pass could not save its clocks.
 	clockRefusals map[types.UID]targets.Refusal
 	retry         time.Duration
+	// deadline is the last Plan's WakeAt, and thinking how long it took to gather and decide.
+	deadline time.Time
+	thinking time.Duration
 }
 
 // Setup adds the controller to a manager.

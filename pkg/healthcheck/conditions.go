@@ -41,19 +41,20 @@ func (d *decision) unhealthyNodeConditions(s *subject, a *Assessment) {
 func (d *decision) unhealthyMachineConditions(s *subject, a *Assessment, starting bool) {
 	for _, listed := range a.check.mhc.Spec.Checks.UnhealthyMachineConditions {
 		stored := s.condition(listed.Type)
-		mirrorsNode := listed.Type == clusterv1.MachineNodeReadyCondition || listed.Type == clusterv1.MachineNodeHealthyCondition
-		if stored == nil || mirrorsNode && starting {
+		if stored == nil || mirrorsNode(listed.Type) && starting {
 			continue
 		}
 		matches := stored.Status == listed.Status
 		seen := reading{string(stored.Status), stored.Reason, stored.LastTransitionTime.Time}
 
-		if mirrorsNode && s.Node != nil {
+		if mirrorsNode(listed.Type) && s.Node != nil {
 			live := summarize(s.Node, listed.Type)
 			if live.status != string(listed.Status) {
 				continue
 			}
 			if !matches || uninformed(stored) {
+				// A continuous clock runs on while the core manager catches up with a swing.
+				d.unhealthySince(s, a.check, conditionName("Machine", listed.Type), live)
 				a.Doubt = fmt.Sprintf("the Node makes %s %s, which Cluster API has not confirmed", listed.Type, live.status)
 				continue
 			}
@@ -68,6 +69,10 @@ func (d *decision) unhealthyMachineConditions(s *subject, a *Assessment, startin
 			d.fileCondition(s, a, "Machine", listed.Type, seen, listed.TimeoutSeconds)
 		}
 	}
+}
+
+func mirrorsNode(machineCondition string) bool {
+	return machineCondition == clusterv1.MachineNodeReadyCondition || machineCondition == clusterv1.MachineNodeHealthyCondition
 }
 
 // uninformed reports whether a condition is Unknown because its writer could not look.

@@ -74,12 +74,15 @@ func (d *decision) judge(s *subject) {
 
 // prefers reports whether a has a better right to repair the Machine than b, which is earlier by name.
 func (s *subject) prefers(a, b *Assessment) bool {
-	if (a.State == Failed) != (b.State == Failed) {
+	// A repair under way does not change hands, or another check would turn a reboot into a replacement.
+	began := func(x *Assessment) bool { return s.open() != nil && s.record.HealthCheck == x.HealthCheck }
+	switch {
+	case began(a) && (a.State != Healthy || b.State != Failed):
+		return true
+	case began(b) && (b.State != Healthy || a.State != Failed):
+		return false
+	case (a.State == Failed) != (b.State == Failed):
 		return a.State == Failed
-	}
-	// A repair under way does not change hands.
-	if r := s.open(); r != nil && (a.HealthCheck == r.HealthCheck || b.HealthCheck == r.HealthCheck) {
-		return a.HealthCheck == r.HealthCheck
 	}
 	return a.check.rank() < b.check.rank()
 }
@@ -90,8 +93,7 @@ func (d *decision) awaitsReady(s *subject) bool {
 	if request == nil || s.Node == nil || nodeIsReady(s.Node) {
 		return false
 	}
-	made := request.GetCreationTimestamp()
-	if nodeCondition(s.Node, corev1.NodeReady) == nil || made.Before(&s.Node.CreationTimestamp) {
+	if nodeCondition(s.Node, corev1.NodeReady) == nil || s.requestedAt(request).Before(s.Node.CreationTimestamp.Time) {
 		return true
 	}
 	r := s.open()
@@ -104,6 +106,10 @@ func (d *decision) awaitsReady(s *subject) bool {
 
 // keepsVerdict reports whether a Machine that is neither failed nor healthy gives no sign that the cause has gone.
 func (s *subject) keepsVerdict() bool {
+	// After a move, a Machine has no nodeRef for a moment.
+	if r := s.open(); r != nil && r.NodeName != "" && !s.Machine.Status.NodeRef.IsDefined() {
+		return true
+	}
 	reason := ""
 	if s.condemned() {
 		reason = s.condition(clusterv1.MachineHealthCheckSucceededCondition).Reason
@@ -114,11 +120,11 @@ func (s *subject) keepsVerdict() bool {
 			continue
 		}
 		joined := a.State == Starting && s.Node != nil && reason == clusterv1.MachineHealthCheckNodeStartupTimeoutReason
-		if a.Doubt != "" && !joined && !s.condemnedOnlyByAnnotation() {
+		if a.Doubt != "" && !joined && !s.clearedWithoutItsNode() {
 			return true
 		}
 		for _, running := range a.Running {
-			causedByRepair := request != nil && !running.Since.Before(request.GetCreationTimestamp().Time)
+			causedByRepair := request != nil && !running.Since.Before(s.requestedAt(request))
 			if causedByRepair || s.movedWithin(running) {
 				return true
 			}
@@ -127,9 +133,30 @@ func (s *subject) keepsVerdict() bool {
 	return false
 }
 
-func (s *subject) condemnedOnlyByAnnotation() bool {
-	verdict := s.condition(clusterv1.MachineHealthCheckSucceededCondition)
-	return s.condemned() && verdict.Reason == clusterv1.MachineHealthCheckHasRemediateAnnotationReason && !strings.Contains(verdict.Message, "\n")
+// clearedWithoutItsNode reports whether the Machine alone shows that each cause in the stored verdict has gone.
+func (s *subject) clearedWithoutItsNode() bool {
+	if !s.condemned() {
+		return false
+	}
+	var gone []string
+	for _, a := range s.Assessments {
+		checks := a.check.mhc.Spec.Checks.UnhealthyMachineConditions
+		for _, listed := range checks {
+			current := s.condition(listed.Type)
+			if current != nil && !uninformed(current) && !mirrorsNode(listed.Type) && !slices.ContainsFunc(checks, func(other clusterv1.UnhealthyMachineCondition) bool {
+				return other.Type == listed.Type && other.Status == current.Status
+			}) {
+				gone = append(gone, CheckName("Machine", listed.Type, string(listed.Status)))
+			}
+		}
+	}
+	gone = append(gone, clusterv1.RemediateMachineAnnotation)
+	for cause := range strings.SplitSeq(s.condition(clusterv1.MachineHealthCheckSucceededCondition).Message, "\n") {
+		if !slices.ContainsFunc(gone, func(words string) bool { return strings.Contains(cause, words) }) {
+			return false
+		}
+	}
+	return true
 }
 
 // condemnedFor reports whether the stored verdict names a condition, in our words or in the built-in controller's.

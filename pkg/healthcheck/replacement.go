@@ -75,10 +75,14 @@ func (d *decision) assignReplacements(waiting []*record) {
 	for _, r := range d.records {
 		taken[r.replacement] = true
 	}
-	members := 0
+	members, leaving := 0, 0
 	var candidates []*subject
 	for _, s := range d.subjects {
-		if !s.deleting() && samePool(s.pool(), waiting[0].Pool) {
+		switch {
+		case !samePool(s.pool(), waiting[0].Pool):
+		case s.deleting() && s.open() == nil:
+			leaving++
+		case !s.deleting():
 			members++
 			if !taken[s] && s.record == nil && !s.Machine.CreationTimestamp.Before(&waiting[0].StartedAt) {
 				candidates = append(candidates, s)
@@ -92,7 +96,8 @@ func (d *decision) assignReplacements(waiting []*record) {
 
 	arrived := len(candidates)
 	if pool.Known {
-		arrived = len(waiting) - max(pool.Replicas-members, 0)
+		// A pool makes nothing for a Machine that is still draining, so that gap is not one of these repairs.
+		arrived = max(len(waiting)-max(pool.Replicas-members, 0), min(len(waiting)-max(pool.Replicas-members-leaving, 0), len(candidates)))
 	}
 	for i, r := range waiting {
 		switch {

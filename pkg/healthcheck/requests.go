@@ -3,6 +3,7 @@ package healthcheck
 import (
 	"slices"
 	"strings"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -91,6 +92,14 @@ func (s *subject) liveRequest() *targets.Request {
 		}
 	}
 	return nil
+}
+
+// requestedAt goes by the record where it can, because a move makes every request look new.
+func (s *subject) requestedAt(request *targets.Request) time.Time {
+	if r := s.open(); r != nil && r.stepOpen() && !r.step().RequestedAt.IsZero() {
+		return r.step().RequestedAt.Time
+	}
+	return request.GetCreationTimestamp().Time
 }
 
 // endRequests deletes the Machine's requests, but for one of the kind to keep.

@@ -3,12 +3,17 @@ package healthcheck
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 )
+
+// Repairs stand this long in a Cluster that has left our scope, for another instance to take them over.
+const takeoverTime = 30 * time.Second
 
 // settle keeps, ends or advances the Machine's repair, and reports whether step s.next waits to begin.
 func (d *decision) settle(s *subject) bool {
@@ -21,6 +26,8 @@ func (d *decision) settle(s *subject) bool {
 		d.recover(s)
 	case s.State == Failed:
 		return d.advance(s)
+	case s.stands && d.unattended(s) != "":
+		d.withdraw(s, d.unattended(s))
 	case s.stands:
 		d.withdrawIfUnsafe(s)
 		d.describeRepair(s)
@@ -118,7 +125,24 @@ func (d *decision) causeLost(s *subject) {
 		return
 	}
 	d.confirm(s)
-	const why = "the cause of the repair has gone"
+	d.withdraw(s, "the cause of the repair has gone")
+}
+
+// unattended tells why a repair that would stand has nobody left to end it.
+func (d *decision) unattended(s *subject) string {
+	if r := s.open(); r != nil {
+		if c := d.checkNamed(r.HealthCheck); c != nil && !c.acts() {
+			return fmt.Sprintf("MachineHealthCheck %s is paused, or only observes", r.HealthCheck)
+		}
+	}
+	link := meta.FindStatusCondition(s.by.mhc.Status.Conditions, v1beta1.WorkloadClusterReachableCondition)
+	if d.blind && d.options.Standby != "" && link != nil && link.Reason == v1beta1.StandingByReason && d.reached(link.LastTransitionTime.Add(takeoverTime)) {
+		return "no instance has the Cluster in its scope, so a recovery would go unseen"
+	}
+	return ""
+}
+
+func (d *decision) withdraw(s *subject, why string) {
 	s.unmark(why)
 	d.conclude(s, v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, why)
 	if s.withdrawn != "" && s.condemned() {

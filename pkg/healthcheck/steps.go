@@ -37,6 +37,7 @@ func (d *decision) advance(s *subject) bool {
 	}
 
 	if r == nil {
+		d.releaseSlotOf(s)
 		s.Hold = &Hold{Rule: HeldByOutOfSteps, Message: "skipFor passes over every step of the policy; add a step for this cause, or repair it by hand"}
 		return false
 	}
@@ -160,6 +161,10 @@ func (d *decision) gaveUp(s *subject) bool {
 	}
 	// Making the request again would reset the remediator's count of retries.
 	request := s.liveRequest()
+	if request != nil && request.GetCreationTimestamp().After(r.FinishedAt.Time) && len(s.by.rules.Steps) == 0 && providerResult(*request) == "" {
+		// It belongs to a later repair, whose record could not be written.
+		return false
+	}
 	done := request != nil && providerResult(*request) != "" && !r.lifted() &&
 		slices.ContainsFunc(s.by.steps, func(step v1beta1.Step) bool { return sameAction(*r.step(), step) })
 	if !done {

@@ -115,8 +115,9 @@ func (s *subject) markedByProvider() bool {
 	if !s.marked() {
 		return false
 	}
-	if s.record != nil {
-		return s.record.step().Type == v1beta1.StepExternal
+	// A mark that is newer than the end of a record belongs to a repair that has none.
+	if r := s.record; r != nil && (r.open() || !s.condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.After(r.FinishedAt.Time)) {
+		return r.step().Type == v1beta1.StepExternal
 	}
 	return len(s.requests) > 0 || s.condition(clusterv1.MachineExternallyRemediatedCondition) != nil
 }

@@ -134,8 +134,17 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 	deadline := time.Now().Add(repairBudget)
 	each(r, withdrawals, time.Time{}, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
 
-	// A slot is free only once the record that held it says so.
+	// A slot is free only once the record that held it says so, and that only once its withdrawal is written.
 	var recordsErr error
+	premature := func(change healthcheck.RecordChange) bool {
+		return change.Record != nil && change.Record.Spec.Outcome != "" && slices.ContainsFunc(withdrawals, func(machine *healthcheck.MachinePlan) bool {
+			return machine.Machine.UID == change.Record.Spec.MachineUID && !slices.Contains(r.result.Written, machine)
+		})
+	}
+	if slices.ContainsFunc(required, premature) {
+		recordsErr = targets.ErrStale
+	}
+	required, history = slices.DeleteFunc(required, premature), slices.DeleteFunc(history, premature)
 	each(r, required, time.Time{}, func(change healthcheck.RecordChange) {
 		if err := r.writeRecord(ctx, change); !r.note(err) {
 			r.mu.Lock()
@@ -143,6 +152,11 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 			recordsErr = err
 		}
 	})
+	if len(repairs) > 0 && time.Now().After(deadline) && r.result.Err == nil {
+		// The live reads have grown old. After an error the next pass would be no quicker.
+		r.result.Unfinished = true
+		return r.result
+	}
 	each(r, repairs, deadline, func(machine *healthcheck.MachinePlan) {
 		if recordsErr == nil || !machine.Change.AfterRecords {
 			r.changeMachine(ctx, machine)

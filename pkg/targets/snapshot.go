@@ -115,6 +115,11 @@ func (n Needs) None() bool {
 // OnlyConfirmed reports whether the reads for needs are done, and have shown nothing that the
 // snapshot did not hold before. Deciding again would then give the same Plan.
 func (s *Snapshot) OnlyConfirmed(needs Needs) bool {
-	return !needs.AllNodes && len(needs.RequestKinds)+len(needs.Templates)+len(needs.Pools) == 0 &&
+	for _, kind := range needs.RequestKinds {
+		if list, read := s.Requests[kind]; !read || len(list.Items) > 0 || list.Problem != "" {
+			return false
+		}
+	}
+	return !needs.AllNodes && len(needs.Templates)+len(needs.Pools) == 0 &&
 		s.Workload.Link == LinkUp && !s.Workload.Listed && s.Workload.Confirmed.HasAll(needs.Nodes...) && s.Verified.HasAll(needs.Verify...)
 }

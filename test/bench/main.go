@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
@@ -42,7 +40,7 @@ func main() {
 		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000"}
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := sandbox.Interruptible()
 	var err error
 	for i := 0; i < len(scenarios) && err == nil; i++ {
 		err = run(ctx, os.Stdout, s, scenarios[i])

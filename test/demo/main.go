@@ -6,8 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -36,8 +34,7 @@ spec:
 func main() {
 	stay := flag.Bool("stay", false, "Stay up until Ctrl-C instead of telling the story.")
 	flag.Parse()
-	// SIGPIPE too: `make demo | head` must not leave servers behind.
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGPIPE)
+	ctx, stop := sandbox.Interruptible()
 	err := run(ctx, *stay)
 	interrupted := ctx.Err() != nil
 	stop()

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"os/signal"
 	"sync"
 	"syscall"
 	"time"
@@ -136,4 +137,11 @@ func Fetch(ctx context.Context, web *http.Client, url string) (string, error) {
 		err = fmt.Errorf("%s answers %s", url, response.Status)
 	}
 	return string(body), err
+}
+
+// Interruptible returns a context that ends when the program is asked to, so that it can stop its sandbox.
+func Interruptible() (context.Context, context.CancelFunc) {
+	// `make demo | head` must not end it before that. A closed socket sends this signal too, so it is only caught.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 }

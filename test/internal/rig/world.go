@@ -3,14 +3,11 @@
 package rig
 
 import (
-	"context"
 	"fmt"
 	"os"
-	"os/signal"
 	"strconv"
 	"strings"
 	"sync/atomic"
-	"syscall"
 	"testing"
 	"time"
 
@@ -28,7 +25,7 @@ const patience = 2 * time.Minute
 
 // Main runs a package's tests in one sandbox.
 func Main(m *testing.M, box **sandbox.Sandbox, options sandbox.Options) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := sandbox.Interruptible()
 	started, err := sandbox.Start(ctx, options)
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "The sandbox did not start:", err)
