@@ -6,6 +6,11 @@ linters:
   settings:
     exhaustive:
       default-signifies-exhaustive: true
+  exclusions:
+    rules:
+    # Writing Cluster API's deprecated conditions is part of the job.
+    - linters: [staticcheck]
+      text: "SA1019: .*cluster-api/api/core/v1beta2.* support for v1beta1"
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0

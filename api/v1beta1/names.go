@@ -13,7 +13,7 @@ const (
 	ClocksAnnotation = "healthcheck.cluster.x-k8s.io/clocks"
 )
 
-// HealthCheckSucceededCondition, on a MachineHealthCheck, explains every Machine that is not plainly healthy.
+// HealthCheckSucceededCondition of a MachineHealthCheck explains every Machine that is not plainly healthy.
 const HealthCheckSucceededCondition = "HealthCheckSucceeded"
 
 // Reasons of HealthCheckSucceededCondition.
@@ -25,7 +25,7 @@ const (
 	NotCheckedReason      = "NotChecked"
 )
 
-// WorkloadClusterReachableCondition, on a MachineHealthCheck, tells whether Nodes can be read.
+// WorkloadClusterReachableCondition of a MachineHealthCheck tells whether Nodes can be read.
 const WorkloadClusterReachableCondition = "WorkloadClusterReachable"
 
 // Reasons of WorkloadClusterReachableCondition.
@@ -60,7 +60,7 @@ const (
 	OverriddenReason = "Overridden"
 )
 
-// RemediationHeldCondition, on a MachineHealthCheck under a policy, lists the repairs that wait.
+// RemediationHeldCondition of a MachineHealthCheck under a policy lists the repairs that wait.
 // When True, its reason is the rule that holds the first of them.
 const RemediationHeldCondition = "RemediationHeld"
 

@@ -131,7 +131,7 @@ func explainGone(repairs []repair) explanation {
 	return e
 }
 
-func (s *session) selectionOf(c *cluster, check *healthcheck.HealthCheckPlan, m *healthcheck.MachinePlan, a healthcheck.Assessment) selection {
+func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan, a healthcheck.Assessment) selection {
 	chosen := selection{
 		HealthCheck: a.HealthCheck, Controller: s.controllerOf(check.Stored), Paused: check.Paused, Observing: observes(check),
 		Checks: evidenceOf(c, check.Stored, m, a),

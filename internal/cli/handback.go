@@ -97,7 +97,7 @@ func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forec
 	return nil
 }
 
-func (s *session) underBuiltIn(c *cluster, check *healthcheck.HealthCheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
+func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
 	f := forecast{machineRef: refOf(m.Machine), Result: repaired}
 	switch deadline := deadlineOf(m); {
 	case check.Paused || m.RepairedBy == "" || m.State == healthcheck.Deleting:

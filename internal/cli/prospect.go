@@ -63,10 +63,10 @@ func (s *session) prospectOf(ctx context.Context, c *cluster, m *healthcheck.Mac
 // idleProspect covers the Machines that no check acts on now.
 func (s *session) idleProspect(c *cluster, m *healthcheck.MachinePlan) (prospect, bool) {
 	name, namespace := m.Machine.Name, m.Machine.Namespace
-	selecting := slices.DeleteFunc(slices.Clone(c.plan.HealthChecks), func(check *healthcheck.HealthCheckPlan) bool {
+	selecting := slices.DeleteFunc(slices.Clone(c.plan.HealthChecks), func(check *healthcheck.CheckPlan) bool {
 		return !slices.ContainsFunc(m.Assessments, func(a healthcheck.Assessment) bool { return a.HealthCheck == check.Stored.Name })
 	})
-	paused := slices.IndexFunc(selecting, func(check *healthcheck.HealthCheckPlan) bool { return check.Paused && !observes(check) })
+	paused := slices.IndexFunc(selecting, func(check *healthcheck.CheckPlan) bool { return check.Paused && !observes(check) })
 	switch {
 	case !m.Machine.DeletionTimestamp.IsZero():
 		return prospect{What: "It is being deleted, which cannot be undone"}.unless("To see what that waits for", namespace, "describe machine %s", name), true

@@ -98,7 +98,7 @@ func (s *session) statusOf(clusters []*cluster) statusReport {
 	return report
 }
 
-func (s *session) checkStatus(c *cluster, check *healthcheck.HealthCheckPlan) checkStatus {
+func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkStatus {
 	row := checkStatus{
 		Namespace: c.Key.Namespace, Name: check.Stored.Name, Cluster: c.Key.Name, Limit: check.Breaker.Limit,
 		Healthy: check.States[healthcheck.Healthy], Failed: check.States[healthcheck.Failed], Pending: check.States[healthcheck.Pending],
@@ -134,7 +134,7 @@ func (s *session) checkStatus(c *cluster, check *healthcheck.HealthCheckPlan) ch
 	return row
 }
 
-func observes(check *healthcheck.HealthCheckPlan) bool {
+func observes(check *healthcheck.CheckPlan) bool {
 	return check.Policy != nil && check.Policy.Spec.Mode == v1beta1.ModeObserve
 }
 

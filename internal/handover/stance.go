@@ -110,21 +110,21 @@ func warning(reason, format string, args ...any) healthcheck.Event {
 }
 
 // Claims returns the writes that claim the MachineHealthChecks which a Plan finds unclaimed. They precede all others.
-func Claims(plan *healthcheck.Plan, instance string) []*healthcheck.HealthCheckPlan {
-	var writes []*healthcheck.HealthCheckPlan
+func Claims(plan *healthcheck.Plan, instance string) []*healthcheck.CheckPlan {
+	var writes []*healthcheck.CheckPlan
 	for _, check := range plan.HealthChecks {
 		if claim.Of(check.Stored).Instance != instance {
 			claimed := check.Stored.DeepCopy()
 			meta.SetStatusCondition(&claimed.Status.Conditions, *meta.FindStatusCondition(check.Desired.Status.Conditions, clusterv1.PausedCondition))
-			writes = append(writes, &healthcheck.HealthCheckPlan{Stored: check.Stored, Desired: claimed})
+			writes = append(writes, &healthcheck.CheckPlan{Stored: check.Stored, Desired: claimed})
 		}
 	}
 	return writes
 }
 
 // Releases returns the writes that give an instance's claims up.
-func Releases(healthChecks []*clusterv1.MachineHealthCheck, instance string) []*healthcheck.HealthCheckPlan {
-	var writes []*healthcheck.HealthCheckPlan
+func Releases(healthChecks []*clusterv1.MachineHealthCheck, instance string) []*healthcheck.CheckPlan {
+	var writes []*healthcheck.CheckPlan
 	for _, mhc := range healthChecks {
 		if claim.Of(mhc).Instance != instance {
 			continue
@@ -135,7 +135,7 @@ func Releases(healthChecks []*clusterv1.MachineHealthCheck, instance string) []*
 		for _, ours := range []string{v1beta1.HealthCheckSucceededCondition, v1beta1.WorkloadClusterReachableCondition, v1beta1.PolicyEnforcedCondition, v1beta1.RemediationHeldCondition} {
 			meta.RemoveStatusCondition(&released.Status.Conditions, ours)
 		}
-		writes = append(writes, &healthcheck.HealthCheckPlan{Stored: mhc, Desired: released})
+		writes = append(writes, &healthcheck.CheckPlan{Stored: mhc, Desired: released})
 	}
 	return writes
 }

@@ -103,6 +103,10 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	if result.Unfinished {
 		p.wakeBy(time.Now())
 	}
+	if result.Hurried {
+		// The status would tell of repairs that are not written yet, and delay them.
+		return false, nil
+	}
 	reported := p.Applier.Report(ctx, plan.HealthChecks)
 	p.clockRefusals = reported.Refusals
 	p.stale = result.Stale || reported.Stale
@@ -153,10 +157,10 @@ func (p *pass) warn(ctx context.Context, healthChecks []*clusterv1.MachineHealth
 	}
 }
 
-func (p *pass) claim(ctx context.Context, claims []*healthcheck.HealthCheckPlan, last bool) (bool, error) {
+func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last bool) (bool, error) {
 	var result remediation.Result
 	for _, write := range claims {
-		if result = p.Applier.Report(ctx, []*healthcheck.HealthCheckPlan{write}); result.Stale || result.Err != nil {
+		if result = p.Applier.Report(ctx, []*healthcheck.CheckPlan{write}); result.Stale || result.Err != nil {
 			break
 		}
 		p.contest.Claimed(write.Stored)

@@ -12,15 +12,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/text"
 )
 
-// evidence is the live read that an assessment rests on.
-type evidence int
-
-const (
-	onItsNode evidence = iota
-	// onAllNodes is the evidence that no Node has the Machine's providerID.
-	onAllNodes
-)
-
 // assess runs one MachineHealthCheck's checks on one Machine. It never stops at the first cause.
 func (d *decision) assess(s *subject, a *Assessment) {
 	if d.blind {
@@ -107,7 +98,7 @@ func (d *decision) nodeNotRegistered(s *subject, a *Assessment) {
 	if s.Node == nil {
 		d.startupTimeout(s, a, "has not registered")
 		if d.initialized && s.Machine.Spec.ProviderID != "" {
-			a.rests = onAllNodes
+			a.restsOnAllNodes = true
 		}
 		return
 	}

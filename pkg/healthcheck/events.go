@@ -33,7 +33,7 @@ func pauseExpiredEvents(kind string, object metav1.Object) []Event {
 
 // statusEvents tells what a new status says that the stored one did not. The stored status
 // is the only memory, so a restart repeats no event.
-func statusEvents(plan *HealthCheckPlan, notices []notice) []Event {
+func statusEvents(plan *CheckPlan, notices []notice) []Event {
 	var events []Event
 	conditions := func(conditionType string) (before, after metav1.Condition) {
 		if found := meta.FindStatusCondition(plan.Stored.Status.Conditions, conditionType); found != nil {

@@ -192,7 +192,7 @@ func (d *decision) confirm(s *subject) {
 		if needs := &d.plan.Needs; !d.Workload.Confirmed.Has(name) && (len(needs.Nodes) == 0 || needs.Nodes[len(needs.Nodes)-1] != name) {
 			needs.Nodes = append(needs.Nodes, name)
 		}
-	case slices.ContainsFunc(s.Assessments, func(a Assessment) bool { return a.rests == onAllNodes }):
+	case slices.ContainsFunc(s.Assessments, func(a Assessment) bool { return a.restsOnAllNodes }):
 		d.plan.Needs.AllNodes = true
 	}
 }

@@ -28,7 +28,7 @@ type Plan struct {
 	// Needs lists live reads. Until there are none, the rest of the Plan is only a forecast.
 	Needs targets.Needs
 	// HealthChecks and Machines are sorted by name.
-	HealthChecks []*HealthCheckPlan
+	HealthChecks []*CheckPlan
 	Machines     []*MachinePlan
 	// Records are the changes to records that start nothing.
 	Records []RecordChange
@@ -82,8 +82,8 @@ type Assessment struct {
 	Doubt string `json:"doubt,omitempty"`
 
 	check *check
-	// rests is what must be read live before this assessment changes a verdict.
-	rests evidence
+	// restsOnAllNodes is true when the evidence is that no Node has the Machine's providerID.
+	restsOnAllNodes bool
 }
 
 // Rule names what holds a repair back.
@@ -180,8 +180,8 @@ type Event struct {
 	Reason, Message string
 }
 
-// HealthCheckPlan is the decision about one MachineHealthCheck.
-type HealthCheckPlan struct {
+// CheckPlan is the decision about one MachineHealthCheck.
+type CheckPlan struct {
 	// Stored is the object as it is, and Desired as it should be.
 	Stored, Desired *clusterv1.MachineHealthCheck
 	Policy          *v1beta1.RemediationPolicy

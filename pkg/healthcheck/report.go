@@ -26,15 +26,15 @@ const maxTargets = 10000
 type reporter struct {
 	*decision
 	*check
-	*HealthCheckPlan
+	*CheckPlan
 }
 
-func (d *decision) report(c *check) *HealthCheckPlan {
+func (d *decision) report(c *check) *CheckPlan {
 	// The spec and the targets are shared with the stored object, and never changed in place.
 	desired := *c.mhc
 	desired.Status.Conditions = slices.Clone(c.mhc.Status.Conditions)
 	desired.Status.Deprecated = c.mhc.Status.Deprecated.DeepCopy()
-	r := reporter{d, c, &HealthCheckPlan{
+	r := reporter{d, c, &CheckPlan{
 		Stored: c.mhc, Desired: &desired, Policy: c.policy, Paused: c.paused || d.clusterPaused,
 		Breaker: c.breaker, States: map[State]int{}, Held: map[Rule]int{},
 	}}
@@ -54,8 +54,8 @@ func (d *decision) report(c *check) *HealthCheckPlan {
 			desired.Status.ObservedGeneration = desired.Generation
 		}
 	}
-	r.StatusEvents = statusEvents(r.HealthCheckPlan, notices)
-	return r.HealthCheckPlan
+	r.StatusEvents = statusEvents(r.CheckPlan, notices)
+	return r.CheckPlan
 }
 
 func (r reporter) count() {

@@ -46,9 +46,9 @@ type Applier struct {
 type Result struct {
 	// Stale is true when an object changed after the decision, which must be made again.
 	Stale bool
-	// Unfinished is true when writes were left for the next pass.
-	Unfinished bool
-	Refusals   map[types.UID]targets.Refusal
+	// Unfinished is true when writes were left for the next pass, and Hurried when repairs are among them and none failed.
+	Unfinished, Hurried bool
+	Refusals            map[types.UID]targets.Refusal
 	// Written are the Machines whose change was made, and Finished the repairs whose end was recorded.
 	Written  []*healthcheck.MachinePlan
 	Finished []*v1beta1.MachineRemediation
@@ -165,6 +165,7 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 		}
 	})
 
+	r.result.Hurried = r.result.Unfinished && r.result.Err == nil
 	if deadline = time.Now().Add(routineBudget); !plan.WakeAt.IsZero() && plan.WakeAt.Before(deadline) {
 		deadline = plan.WakeAt
 	}

@@ -20,13 +20,13 @@ import (
 )
 
 // Report writes the metadata and status of each MachineHealthCheck, where they differ from what is stored.
-func (a *Applier) Report(ctx context.Context, checks []*healthcheck.HealthCheckPlan) Result {
+func (a *Applier) Report(ctx context.Context, checks []*healthcheck.CheckPlan) Result {
 	r := &run{Applier: a}
-	each(r, checks, time.Time{}, func(check *healthcheck.HealthCheckPlan) { r.report(ctx, check) })
+	each(r, checks, time.Time{}, func(check *healthcheck.CheckPlan) { r.report(ctx, check) })
 	return r.result
 }
 
-func (r *run) report(ctx context.Context, check *healthcheck.HealthCheckPlan) {
+func (r *run) report(ctx context.Context, check *healthcheck.CheckPlan) {
 	stored := check.Stored
 	if !equality.Semantic.DeepEqual(&stored.ObjectMeta, &check.Desired.ObjectMeta) {
 		desired := *stored

@@ -33,18 +33,17 @@ func plugin(w *rig.World, input, line string) (stdout, stderr string, code int) 
 	return out.String(), errOut.String(), code
 }
 
-func wantExit(w *rig.World, code int, input, line string, words ...string) string {
+func wantExit(w *rig.World, code int, input, line string, words ...string) {
 	w.Helper()
 	stdout, stderr, got := plugin(w, input, line)
 	said := spaces.ReplaceAllString(stdout+stderr, " ")
 	w.Logf("$ kubectl mhc %s\n%s", line, stdout+stderr)
 	w.Must(cmp.Or(rig.Require(got == code, "it exits with %d, not %d", got, code), rig.Contains(said, words...)))
-	return said
 }
 
-func says(w *rig.World, line string, words ...string) string {
+func says(w *rig.World, line string, words ...string) {
 	w.Helper()
-	return wantExit(w, 0, "", line, words...)
+	wantExit(w, 0, "", line, words...)
 }
 
 func hasAnnotation(w *rig.World, machine, key string) bool {

@@ -52,7 +52,7 @@ func (s *Sandbox) StartAPIServer(name string, env *envtest.Environment) (*APISer
 	if err := os.Mkdir(server.CertDir, 0o700); err != nil {
 		return nil, err
 	}
-	server.SecureServing.Address, server.SecureServing.Port, _ = net.SplitHostPort(FreeAddress())
+	server.Address, server.Port, _ = net.SplitHostPort(FreeAddress())
 	server.Configure().Set("advertise-address", "127.0.0.1").Set("endpoint-reconciler-type", "none").Set("shutdown-watch-termination-grace-period", "1s")
 	// Never the cluster of the user's own kubeconfig, whatever the environment says.
 	env.UseExistingCluster = new(false)

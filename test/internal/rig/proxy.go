@@ -87,7 +87,7 @@ func (w *World) ProxyWorkload() *Proxy {
 	return p
 }
 
-// LoseReply, as an interceptor's answer, lets the request take effect and still answers 500.
+// LoseReply is an interceptor's answer that lets the request take effect and still answers 500.
 const LoseReply = -1
 
 // Intercept calls f before each request. It returns a status to answer with, or 0 to pass the request on.

@@ -21,7 +21,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-// Absent, as the state of a condition, asks that there is none. The others read like "False/UnhealthyNode".
+// Absent is the state of a condition that is not there. The others read like "False/UnhealthyNode".
 const Absent = "absent"
 
 func hasCondition(conditions []metav1.Condition, conditionType, state string, words ...string) error {
