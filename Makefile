@@ -35,7 +35,7 @@ sandbox: bin/demo ## Keep that sandbox up, to try your own manifests
 test: ## Run the tests
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-kubeadm clusterctl helm promtool
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
-	$(GOTEST) -p=2 -timeout=30m ./...
+	$(GOTEST) -p=3 -timeout=30m ./...
 
 test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 1,000 histories
 	@hack/tool.sh $(SANDBOX_TOOLS)

@@ -44,9 +44,10 @@ func (r *record) stepOpen() bool {
 	return r.step().Result == ""
 }
 
-func (r *record) requested(kind schema.GroupKind) bool {
+// mayHaveRequested does not go by requestedAt, which is missing when the reply to a request was lost.
+func (r *record) mayHaveRequested(kind schema.GroupKind) bool {
 	return slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool {
-		return !step.RequestedAt.IsZero() && step.TemplateRef != nil && step.TemplateRef.RequestKind().GroupKind() == kind
+		return step.TemplateRef != nil && step.TemplateRef.RequestKind().GroupKind() == kind
 	})
 }
 

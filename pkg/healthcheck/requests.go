@@ -68,8 +68,8 @@ func (d *decision) loadRequests() {
 				s.requests = append(s.requests, request)
 			}
 			waiting := requested != nil && requested.Reason == clusterv1.MachineExternallyRemediatedWaitingForRemediationReason
-			recorded := s.open() != nil && s.record.requested(kind.GroupKind())
-			if list.Problem != "" && (recorded || waiting && s.open() == nil) {
+			recorded := s.open() != nil && s.record.mayHaveRequested(kind.GroupKind())
+			if list.Problem != "" && (recorded || waiting && s.open() == nil || requested != nil && !list.Forbidden) {
 				s.requestsProblem = list.Problem
 				d.recheck(recheckWhileOpen)
 			}

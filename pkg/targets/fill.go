@@ -54,7 +54,7 @@ func (s *Snapshot) readRequests(ctx context.Context, live client.Reader, kind sc
 		return RequestList{}
 	}
 	if err != nil {
-		return RequestList{Problem: fmt.Sprintf("%s requests cannot be read: %s", kind.Kind, Explain(err))}
+		return RequestList{Problem: fmt.Sprintf("%s requests cannot be read: %s", kind.Kind, Explain(err)), Forbidden: apierrors.IsForbidden(err)}
 	}
 	requests := RequestList{Items: make(map[string]Request, len(list.Items))}
 	for i := range list.Items {

@@ -77,6 +77,8 @@ type RequestList struct {
 	Items map[string]Request
 	// Problem is set when nobody can tell which requests exist.
 	Problem string
+	// Forbidden is true when the Problem is a lack of rights, and so no passing fault.
+	Forbidden bool
 }
 
 // Template is a remediation template, or the reason why it cannot be read.

@@ -4,6 +4,7 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -183,4 +184,30 @@ func TestAnOldRecordSaysNothingOfARepairThatHasNone(t *testing.T) {
 	w.WantMachine("a", requested, rig.Absent)
 	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
 	w.WantUnmarked("a")
+}
+
+func TestARecoveryWhileRequestsCannotBeListedLeavesNoOrphan(t *testing.T) {
+	w := onServer(t)
+	management := w.ProxyManagement()
+	w.Template()
+	run(w, some("a"), rig.Reboot)
+	var made atomic.Bool
+	management.Intercept(func(r *http.Request) int {
+		switch {
+		case !strings.HasSuffix(r.URL.Path, "/hcloudremediations"):
+		case r.Method == http.MethodPost && !made.Swap(true):
+			return rig.LoseReply
+		case made.Load():
+			return http.StatusInternalServerError
+		}
+		return 0
+	})
+	w.Down("a")
+	w.WantRequest("a")
+	w.WantHeld("a", healthcheck.HeldByRequest)
+	w.Heal("a")
+	w.WantHealthy("a")
+	w.WantCounts("mhc", 1, 1, 1)
+	management.Intercept(nil)
+	w.WantNoRequest("a")
 }

@@ -212,6 +212,9 @@ func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w.WantSaid(joins, "has its providerID")
 
 	w.Must(box.StartCore(w.Context(), "capi-core"))
+	w.Await(func() error {
+		return rig.Require(!slices.Contains(w.MachineNames(), never), "its owner has not deleted %s", never)
+	})
 	w.Unannotate(rig.Cluster, "upgraded", sandbox.BrokenImageAnnotation)
 	w.WantRecord(never, v1beta1.OutcomeReplaced)
 
