@@ -17,16 +17,7 @@ func (s *session) remediate() *cobra.Command {
 		Short:             "Ask for a Machine to be repaired, healthy or not",
 		Args:              arguments(1, 2, "the name of one Machine or Node"),
 		ValidArgsFunction: s.completeNames(machineKind),
-		RunE: func(command *cobra.Command, args []string) error {
-			t, err := s.gatherAndFind(command.Context(), args, aMachine, aNode)
-			if err == nil {
-				err = s.examine(command.Context(), t.cluster)
-			}
-			if err != nil {
-				return err
-			}
-			return s.remediateTarget(command.Context(), t)
-		},
+		RunE:              s.onExamined(s.remediateTarget, aMachine, aNode),
 	})
 }
 

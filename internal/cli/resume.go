@@ -21,16 +21,7 @@ func (s *session) resume() *cobra.Command {
 		Short:             "End a pause, and lift a retry stop",
 		Args:              arguments(1, 2, "the name of a Machine, a Node, a MachineHealthCheck or a MachineRemediation"),
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
-		RunE: func(command *cobra.Command, args []string) error {
-			t, err := s.gatherAndFind(command.Context(), args, aMachine, aNode, aCheck, aRecord)
-			if err == nil {
-				err = s.examine(command.Context(), t.cluster)
-			}
-			if err != nil {
-				return err
-			}
-			return s.resumeTarget(command.Context(), t)
-		},
+		RunE:              s.onExamined(s.resumeTarget, aMachine, aNode, aCheck, aRecord),
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -95,6 +96,20 @@ func (s *session) gatherAndFind(ctx context.Context, args []string, kinds ...kin
 		return target{}, err
 	}
 	return s.find(clusters, args, kinds...)
+}
+
+// onExamined makes a command of an act that needs the Plan of its target's Cluster.
+func (s *session) onExamined(act func(context.Context, target) error, kinds ...kind) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		t, err := s.gatherAndFind(command.Context(), args, kinds...)
+		if err == nil {
+			err = s.examine(command.Context(), t.cluster)
+		}
+		if err != nil {
+			return err
+		}
+		return act(command.Context(), t)
+	}
 }
 
 // annotate removes the annotations whose value is nil. The UID keeps it from a new object of the same name.

@@ -67,6 +67,9 @@ func (l *Linter) Add(file string, content io.Reader) {
 	for _, node := range objects {
 		l.object(&document{linter: l, file: file}, node)
 	}
+	if len(objects) == 0 && refusal == nil {
+		l.note(Finding{File: file, Line: 1, Severity: Warning, Message: "it holds no object: check whatever made it"})
+	}
 	if refusal != nil {
 		l.note(Finding{File: file, Line: refusal.line, Severity: Error, Message: refusal.message})
 	}

@@ -83,8 +83,10 @@ var mistakes = map[string][]string{
 	"{{- if .Values.enabled }}\n" + newer + selector + "{{- end }}\n": {"1 error", "render it first"},
 	newer + "  selector: {matchLabels: {pool: '{{ .pool }}'}}\n":      {"4 error", "render it first"},
 	newer + "\tselector: {}\n":                                        {"5 error", "not valid YAML"},
-	"a: &a [*a]\n":                                                    {"1 error", "aliases"},
-	strings.Repeat("[", 300) + strings.Repeat("]", 300):               {"1 error", "nested"},
+	"# nothing\n":                                                     {"1 warning", "no object"},
+	older + "  maxUnhealthy:\u00a01\n" + selector:                     {"6 error", "no-break space"},
+	"a: &a [*a]\n": {"1 error", "aliases"},
+	strings.Repeat("[", 300) + strings.Repeat("]", 300): {"1 error", "nested"},
 }
 
 func TestEachMistakeHasOneFindingWithItsLineCauseAndRemedy(t *testing.T) {

@@ -159,6 +159,9 @@ func (r *reader) syntaxError(data []byte, err error) *refusal {
 	if at := actionPattern.FindIndex(data); at != nil {
 		return &refusal{bytes.Count(data[:at[0]], []byte("\n")) + 1, renderFirst}
 	}
+	if at := bytes.Index(data, []byte("\u00a0")); at >= 0 {
+		return &refusal{bytes.Count(data[:at], []byte("\n")) + 1, "this is not valid YAML, and has a no-break space, as text from a web page often does: use plain spaces"}
+	}
 	line, message := 1, err.Error()
 	if match := linePattern.FindStringSubmatch(message); match != nil {
 		line, _ = strconv.Atoi(match[1])
