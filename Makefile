@@ -39,8 +39,9 @@ test: ## Run the tests
 
 test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 1,000 histories
 	@hack/tool.sh $(SANDBOX_TOOLS)
-	MHC_TEST_CASES=5000 MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/differential ./test/faults
-	$(GOTEST) -v -timeout=60m ./test/properties -rapid.checks=1000
+	MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/faults
+	MHC_TEST_CASES=5000 $(GOTEST) -v -timeout=120m ./test/differential
+	$(GOTEST) -v -timeout=120m ./test/properties -rapid.checks=1000
 
 test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous

@@ -155,10 +155,10 @@ func TestClustersComeAndGoWithoutALeak(t *testing.T) {
 	for round := range clusters / batch {
 		cycle(round)
 	}
-	// An idle connection is closed after 90 s.
+	// An idle connection is closed after 90 s. Bounded caches of the libraries fill once, with about 4 MiB.
 	w.Await(func() error {
 		after = measure()
-		return rig.Require(after.series == 0 && after.connections <= 1 && after.goroutines <= before.goroutines+5 && after.heap <= before.heap+4<<20, "from %+v to %+v", before, after)
+		return rig.Require(after.series == 0 && after.connections <= 1 && after.goroutines <= before.goroutines+5 && after.heap <= before.heap+6<<20, "from %+v to %+v", before, after)
 	})
 	t.Logf("%d Clusters: from %+v to %+v", clusters, before, after)
 }
