@@ -205,6 +205,10 @@ func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w.EditSpec("SimMachine", joins, "providerID: "+sandbox.ProviderID(joins))
 	w.EditStatus("SimMachine", joins, "initialization: {provisioned: true}")
 	w.WantMachine(joins, clusterv1.MachineInfrastructureReadyCondition, "True")
+	// The core manager writes the spec after the conditions.
+	w.Await(func() error {
+		return rig.Require(w.GetMachine(joins).Spec.ProviderID != "", "%s has no providerID", joins)
+	})
 	box.Core.Kill()
 	w.AddNode(joins, w.Ready("True"))
 	w.WantMarked(never)
