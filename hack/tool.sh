@@ -40,7 +40,9 @@ provide() {
 	name=$1 pins=$root/hack/$2 module=$3
 	case $name in kube-apiserver | etcd | kubectl)
 		if [ -x "${KUBEBUILDER_ASSETS:-/nonexistent}/$name" ]; then
-			ln -sf "$(cd "$KUBEBUILDER_ASSETS" && pwd)/$name" "$root/bin/tools/$name"
+			# Where that is bin/tools itself, or links into it, a new link would point at itself.
+			[ "$KUBEBUILDER_ASSETS/$name" -ef "$root/bin/tools/$name" ] ||
+				ln -sf "$(cd "$KUBEBUILDER_ASSETS" && pwd)/$name" "$root/bin/tools/$name"
 			return
 		fi
 		;;
