@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/claim"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
@@ -182,8 +183,20 @@ func (f *fleet) beat(ctx context.Context, count *atomic.Int64) {
 	}
 }
 
-// mend undoes a turn, while no controller runs.
-func (f *fleet) mend(ctx context.Context, broken []server) error {
+// handOver clears the status of each MachineHealthCheck, whose claim would disable the built-in controller.
+func (f *fleet) handOver(ctx context.Context, withPolicy bool) error {
+	var checks clusterv1.MachineHealthCheckList
+	err := cmp.Or(f.Management.List(ctx, &checks), f.Management.DeleteAllOf(ctx, &v1beta1.RemediationPolicy{}, client.InNamespace(namespace)))
+	if withPolicy {
+		err = cmp.Or(err, sandbox.Create(ctx, f.Management, namespace, fmt.Sprintf(policyManifest, sandbox.RebootTemplateRef("reboot"))))
+	}
+	return cmp.Or(err, inParallel(ctx, checks.Items, func(ctx context.Context, mhc clusterv1.MachineHealthCheck) error {
+		return f.Management.Status().Patch(ctx, &mhc, client.RawPatch(types.MergePatchType, []byte(`{"status":null}`)), client.FieldOwner(claim.FieldManager))
+	}))
+}
+
+// restore undoes a turn, while no controller runs.
+func (f *fleet) restore(ctx context.Context, broken []server) error {
 	return cmp.Or(inParallel(ctx, broken, func(ctx context.Context, s server) error {
 		machine := s.machine()
 		err := f.Management.Get(ctx, client.ObjectKeyFromObject(machine), machine)

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -19,22 +18,28 @@ const (
 	builtIn        = "built-in"
 	ours           = "ours"
 	oursWithPolicy = "ours+policy"
+	// baseline is another build of mhc-manager, to tell whether a change made it slower.
+	baseline = "baseline"
 )
 
 type settings struct {
 	controllers          []string
 	settle, window, lead time.Duration
-	samples              int
-	profiler             string
+	rounds, samples      int
+	profiler, baseline   string
 }
 
 func main() {
 	s := settings{settle: 20 * time.Second, lead: 20 * time.Second, samples: 20}
 	controllers := flag.String("controllers", strings.Join([]string{builtIn, ours, oursWithPolicy}, ","), "Who takes a turn, in this order.")
-	flag.DurationVar(&s.window, "window", time.Minute, "How long CPU and memory are measured.")
+	flag.IntVar(&s.rounds, "rounds", 5, "How many turns each controller takes.")
+	flag.DurationVar(&s.window, "window", 30*time.Second, "How long CPU and memory are measured in each turn.")
+	flag.StringVar(&s.baseline, "baseline", "", "Path of another mhc-manager binary, which then takes turns too.")
 	flag.StringVar(&s.profiler, "profiler-address", "", "Loopback address for mhc-manager's pprof endpoint.")
 	flag.Parse()
-	s.controllers = strings.Split(*controllers, ",")
+	if s.controllers = strings.Split(*controllers, ","); s.baseline != "" {
+		s.controllers = append(s.controllers, baseline)
+	}
 	scenarios := flag.Args()
 	if len(scenarios) == 0 {
 		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000"}
@@ -90,6 +95,9 @@ func run(ctx context.Context, out io.Writer, s settings, scenario string) error 
 	if err != nil {
 		return err
 	}
+	if s.rounds < 1 {
+		return fmt.Errorf("-rounds is %d: use 1 or more", s.rounds)
+	}
 	fmt.Fprintf(os.Stderr, "%s: making the fleet\n", scenario)
 	f, err := newFleet(ctx, sites)
 	if err != nil {
@@ -104,51 +112,22 @@ func run(ctx context.Context, out io.Writer, s settings, scenario string) error 
 		s.window /= 20
 	}
 
-	var results []figures
-	for _, controller := range s.controllers {
-		fmt.Fprintf(os.Stderr, "%s: the turn of %s\n", scenario, controller)
-		if controller == oursWithPolicy {
-			if err := sandbox.Create(ctx, f.Management, namespace, fmt.Sprintf(policyManifest, sandbox.RebootTemplateRef("reboot"))); err != nil {
+	// Taking turns spreads the machine's slow periods over all controllers.
+	results := make([][]figures, len(s.controllers))
+	for round := range s.rounds {
+		for i, controller := range s.controllers {
+			// Delays vary little, and are slow to measure. In a burst they are all that is measured.
+			var victims []victim
+			if round == 0 || burst {
+				victims = f.victims(s.samples, burst)
+			}
+			result, err := (&turn{fleet: f, settings: s, controller: controller}).take(ctx, victims, &beats)
+			if err != nil {
 				return err
 			}
+			fmt.Fprintf(os.Stderr, "%s: round %d of %d, %s: %.1f millicores, %.0f MiB\n", scenario, round+1, s.rounds, controller, result.millicores, result.mebibytes)
+			results[i] = append(results[i], result)
 		}
-		result, err := (&turn{fleet: f, settings: s, controller: controller}).take(ctx, f.victims(s.samples, burst), &beats)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(os.Stderr, "%s: delays %v\n", scenario, result.delays[:min(len(result.delays), s.samples)])
-		results = append(results, result)
 	}
 	return report(out, scenario, s.controllers, results, burst)
-}
-
-// report prints a Markdown table. A ratio is the first controller's figure over that one's.
-func report(out io.Writer, scenario string, controllers []string, results []figures, burst bool) error {
-	var table strings.Builder
-	row := func(title, format string, ratio bool, figure func(figures) float64) {
-		fmt.Fprintf(&table, "| %s |", title)
-		for i, result := range results {
-			fmt.Fprintf(&table, " "+format, figure(result))
-			if i > 0 && ratio {
-				fmt.Fprintf(&table, " (%.1f×)", figure(results[0])/figure(result))
-			}
-			table.WriteString(" |")
-		}
-		table.WriteString("\n")
-	}
-	milliseconds := func(d time.Duration) float64 { return d.Seconds() * 1000 }
-	fmt.Fprintf(&table, "\n| %s | %s |\n|%s\n", scenario, strings.Join(controllers, " | "), strings.Repeat(" --- |", len(results)+1))
-	if burst {
-		row("last mark, ms", "%.0f", true, func(f figures) float64 { return milliseconds(slices.Max(f.delays[:len(f.delays)-1])) })
-		row("mark in another Cluster, ms", "%.0f", true, func(f figures) float64 { return milliseconds(f.delays[len(f.delays)-1]) })
-	} else {
-		row("CPU, millicores", "%.1f", true, func(f figures) float64 { return f.millicores })
-		row("anonymous memory, MiB", "%.0f", true, func(f figures) float64 { return f.mebibytes })
-		row("median delay, ms", "%.0f", true, func(f figures) float64 { return milliseconds(slices.Sorted(slices.Values(f.delays))[len(f.delays)/2]) })
-		row("worst delay, ms", "%.0f", true, func(f figures) float64 { return milliseconds(slices.Max(f.delays)) })
-		row("writes since the restart", "%.0f", false, func(f figures) float64 { return f.writes })
-		row("heartbeats a second", "%.1f", false, func(f figures) float64 { return f.beats })
-	}
-	_, err := io.WriteString(out, table.String())
-	return err
 }

@@ -45,7 +45,9 @@ func (t *turn) start(ctx context.Context) (err error) {
 	ready := func(s sandbox.Samples) bool {
 		return s.Sum("mhc_manager_workload_cluster_reachable") >= float64(t.reachable)
 	}
-	if t.controller == builtIn {
+	args := []string{"--insecure-diagnostics", "--diagnostics-address=" + t.metrics, "--profiler-address=" + t.profiler}
+	switch t.controller {
+	case builtIn:
 		ready = func(s sandbox.Samples) bool {
 			return s.Sum("controller_runtime_reconcile_total", `controller="machinehealthcheck"`, `result="success"`) >= float64(t.reachableChecks)
 		}
@@ -53,8 +55,10 @@ func (t *turn) start(ctx context.Context) (err error) {
 		if binary, err = sandbox.Build(ctx, "./test/bench/builtin"); err == nil {
 			t.process, err = t.Launch(builtIn, binary, "--kubeconfig="+t.Management.Kubeconfig, "--diagnostics-address="+t.metrics)
 		}
-	} else {
-		t.process, err = t.StartOperator(ctx, nil, "--insecure-diagnostics", "--diagnostics-address="+t.metrics, "--profiler-address="+t.profiler)
+	case baseline:
+		t.process, err = t.StartOperatorFrom(ctx, t.baseline, nil, args...)
+	default:
+		t.process, err = t.StartOperator(ctx, nil, args...)
 	}
 	if err != nil {
 		return err
@@ -100,6 +104,7 @@ func wait(ctx context.Context, d time.Duration) error {
 func (t *turn) take(ctx context.Context, victims []victim, beats *atomic.Int64) (figures, error) {
 	var f figures
 	for _, step := range []func() error{
+		func() error { return t.handOver(ctx, t.controller == oursWithPolicy) },
 		func() error { return t.start(ctx) },
 		func() error { return wait(ctx, t.settle/5) },
 		func() error { t.process.Stop(); return t.start(ctx) },
@@ -116,7 +121,7 @@ func (t *turn) take(ctx context.Context, victims []victim, beats *atomic.Int64) 
 	for i, v := range victims {
 		broken[i] = v.server
 	}
-	return f, t.mend(ctx, broken)
+	return f, t.restore(ctx, broken)
 }
 
 var anonymous = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
@@ -157,6 +162,9 @@ type victim struct {
 }
 
 func (t *turn) measureDelays(ctx context.Context, victims []victim) ([]time.Duration, error) {
+	if len(victims) == 0 {
+		return nil, nil
+	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var machines clusterv1.MachineList

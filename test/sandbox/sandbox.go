@@ -165,11 +165,18 @@ func (s *Sandbox) OperatorConfig(ctx context.Context) (*rest.Config, error) {
 // StartOperator runs mhc-manager, built from the checkout. A nil config means OperatorConfig.
 func (s *Sandbox) StartOperator(ctx context.Context, config *rest.Config, args ...string) (*Process, error) {
 	binary, err := Build(ctx, "./cmd/mhc-manager")
-	if err == nil && config == nil {
-		config, err = s.OperatorConfig(ctx)
-	}
 	if err != nil {
 		return nil, err
+	}
+	return s.StartOperatorFrom(ctx, binary, config, args...)
+}
+
+// StartOperatorFrom runs any build of mhc-manager.
+func (s *Sandbox) StartOperatorFrom(ctx context.Context, binary string, config *rest.Config, args ...string) (_ *Process, err error) {
+	if config == nil {
+		if config, err = s.OperatorConfig(ctx); err != nil {
+			return nil, err
+		}
 	}
 	kubeconfig, err := s.WriteFile(Kubeconfig(config))
 	if err != nil {
