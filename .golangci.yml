@@ -1,6 +1,7 @@
 version: "2"
 run:
   timeout: 20m
+  build-tags: [record]
 linters:
   enable: [bodyclose, copyloopvar, durationcheck, errorlint, exhaustive, gocritic, misspell, nilerr, noctx, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:

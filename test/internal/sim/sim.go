@@ -62,7 +62,7 @@ func (s *Sim) newServer() client.WithWatch {
 	utilruntime.Must(errors.Join(clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)))
 	return fake.NewClientBuilder().WithScheme(scheme).
 		WithObjectTracker(clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())).
-		WithStatusSubresource(&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineHealthCheck{}).
+		WithStatusSubresource(&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineHealthCheck{}, &v1beta1.RemediationPolicy{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, options ...client.CreateOption) error {
 			if object.GetUID() == "" {
 				object.SetUID(uuid.NewUUID())

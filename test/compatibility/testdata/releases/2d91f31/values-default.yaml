@@ -1,0 +1,4 @@
+{}
+# gives kind: MutatingAdmissionPolicy
+# gives replicas: 2
+# removes kind: ServiceMonitor

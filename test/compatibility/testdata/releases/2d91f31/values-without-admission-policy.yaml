@@ -1,0 +1,2 @@
+fence:
+  enabled: false # removes AdmissionPolicy
