@@ -2,7 +2,7 @@ IMG ?= mhc-manager:dev
 CONTAINER_TOOL ?= docker
 KUBECTL ?= kubectl
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-LDFLAGS := -s -w -X github.com/mhc-manager/mhc-manager/internal/version.stamped=$(VERSION)
+LDFLAGS := -s -w -X github.com/mhc-manager/mhc-manager/internal/shared/version.stamped=$(VERSION)
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The race detector needs a C compiler.
@@ -70,12 +70,12 @@ generate: ## Generate the CRDs and deep copies, the chart's shared files and the
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
 	hack/chart.sh
 	go mod download sigs.k8s.io/cluster-api
-	go run ./hack/schemas internal/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
+	go run ./hack/schemas internal/plugin/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
 		"$$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/core/config/crd/bases/cluster.x-k8s.io_$(kind).yaml")
 
 verify: generate ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
-	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts internal/lint/schemas)" || \
+	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts internal/plugin/lint/schemas)" || \
 		{ git status --short; echo "Run make generate, and commit the result"; exit 1; }
 
 image: ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)

@@ -13,7 +13,7 @@ import (
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/mhc-manager/mhc-manager/internal/cli"
+	"github.com/mhc-manager/mhc-manager/internal/plugin"
 )
 
 func main() {
@@ -26,5 +26,5 @@ func main() {
 	if filepath.Base(os.Args[0]) == "kubectl_complete-mhc" {
 		args = append([]string{cobra.ShellCompRequestCmd}, args...)
 	}
-	os.Exit(cli.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
+	os.Exit(plugin.Run(context.Background(), args, genericiooptions.IOStreams{In: os.Stdin, Out: os.Stdout, ErrOut: os.Stderr}))
 }

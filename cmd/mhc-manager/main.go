@@ -9,7 +9,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/mhc-manager/mhc-manager/internal/operator"
-	"github.com/mhc-manager/mhc-manager/internal/version"
+	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 )
 
 func main() {

@@ -27,15 +27,15 @@ import (
 	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/claim"
-	"github.com/mhc-manager/mhc-manager/internal/fleet"
-	"github.com/mhc-manager/mhc-manager/internal/handover"
-	"github.com/mhc-manager/mhc-manager/internal/lease"
-	"github.com/mhc-manager/mhc-manager/internal/metrics"
-	"github.com/mhc-manager/mhc-manager/internal/policystatus"
-	"github.com/mhc-manager/mhc-manager/internal/reconciler"
-	"github.com/mhc-manager/mhc-manager/internal/version"
-	"github.com/mhc-manager/mhc-manager/internal/workload"
+	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
+	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/operator/lease"
+	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
+	"github.com/mhc-manager/mhc-manager/internal/operator/policystatus"
+	"github.com/mhc-manager/mhc-manager/internal/operator/reconciler"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 )
@@ -157,7 +157,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: core.Events("")})
 	}
 
-	links, err := workload.New(ctx, mgr, guarded.UserAgent, scope.Covers)
+	links, err := connection.New(ctx, mgr, guarded.UserAgent, scope.Covers)
 	if err != nil {
 		return err
 	}

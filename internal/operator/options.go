@@ -15,7 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/cluster-api/util/flags"
 
-	"github.com/mhc-manager/mhc-manager/internal/handover"
+	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 )
 
 // Options are the operator's flags.

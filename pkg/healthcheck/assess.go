@@ -9,7 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/internal/text"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // assess runs one MachineHealthCheck's checks on one Machine. It never stops at the first cause.

@@ -9,7 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/trim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 )
 
 // A repair waits for two decisions, so this is most of its delay in a large Cluster.

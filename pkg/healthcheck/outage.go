@@ -9,7 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/text"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // eachUnder visits, once each, the Machines that count for the checks under one policy.

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/text"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // ErrStale means that the snapshot is behind the API server, and must be gathered again.

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"testing"
 
-	"github.com/mhc-manager/mhc-manager/internal/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )

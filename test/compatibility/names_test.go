@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"sigs.k8s.io/yaml"
 
-	"github.com/mhc-manager/mhc-manager/internal/metrics"
+	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 

@@ -15,7 +15,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/cli"
+	kubectlmhc "github.com/mhc-manager/mhc-manager/internal/plugin"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
@@ -29,7 +29,7 @@ func plugin(w *rig.World, input, line string) (stdout, stderr string, code int) 
 	args := strings.Fields(line)
 	after := 1 + strings.Count(args[0], "__complete")
 	args = slices.Insert(args, after, "--kubeconfig", box.Management.Kubeconfig, "-n", w.Key.Namespace)
-	code = cli.Run(w.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut})
+	code = kubectlmhc.Run(w.Context(), args, genericiooptions.IOStreams{In: strings.NewReader(input), Out: &out, ErrOut: &errOut})
 	return out.String(), errOut.String(), code
 }
 

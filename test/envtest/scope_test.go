@@ -3,7 +3,7 @@ package envtest
 import (
 	"testing"
 
-	"github.com/mhc-manager/mhc-manager/internal/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )

@@ -1,0 +1,124 @@
+// Package dryrun tells what a Plan would do, and where the built-in controller has done otherwise.
+package dryrun
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// The built-in controller makes one pass in 15 s, so being later than us is no difference yet.
+const builtInDelay = 20 * time.Second
+
+// Trial is the dry run of one Cluster.
+type Trial struct {
+	// clocks stands in for the annotation that a dry run may not write.
+	clocks map[types.UID]string
+	seen   map[finding]sighting
+}
+
+type finding struct {
+	machine            types.UID
+	action, difference string
+}
+
+type sighting struct {
+	first time.Time
+	told  bool
+}
+
+// Restore puts the clocks of the last pass into a snapshot.
+func (t *Trial) Restore(snapshot *targets.Snapshot) {
+	for i, mhc := range snapshot.HealthChecks {
+		if clocks := t.clocks[mhc.UID]; clocks != "" {
+			restored := *mhc
+			restored.Annotations = labels.Merge(mhc.Annotations, labels.Set{v1beta1.ClocksAnnotation: clocks})
+			snapshot.HealthChecks[i] = &restored
+		}
+	}
+}
+
+// Report logs and counts each finding once. It returns when to look again, or zero.
+func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *healthcheck.Plan, m *metrics.Metrics, now time.Time) time.Time {
+	t.clocks = map[types.UID]string{}
+	for _, check := range plan.HealthChecks {
+		t.clocks[check.Stored.UID] = check.Desired.Annotations[v1beta1.ClocksAnnotation]
+	}
+
+	before := maps.Clone(t.seen)
+	t.seen = map[finding]sighting{}
+	var again time.Time
+	// due reports whether a finding has lasted for patience, the first time that it has.
+	due := func(f finding, patience time.Duration) bool {
+		s, known := before[f]
+		if !known {
+			s.first = now
+		}
+		at := s.first.Add(patience)
+		if now.Before(at) && (again.IsZero() || at.Before(again)) {
+			again = at
+		}
+		t.seen[f] = sighting{first: s.first, told: !now.Before(at)}
+		return !s.told && !now.Before(at)
+	}
+	for _, machine := range plan.Machines {
+		action, difference, patience := compare(machine)
+		if action != "" && due(finding{machine: machine.Machine.UID, action: action}, 0) {
+			log.FromContext(ctx).Info("Dry run: would act", "Machine", machine.Machine.Name, "action", action, "why", grounds(machine))
+			m.CountDryAction(key, action)
+		}
+		if difference != "" && due(finding{machine: machine.Machine.UID, difference: difference}, patience) {
+			log.FromContext(ctx).Info("Dry run: differs from the built-in controller", "Machine", machine.Machine.Name, "difference", difference, "why", grounds(machine))
+			m.CountDryDifference(key, difference)
+		}
+	}
+	return again
+}
+
+func compare(machine *healthcheck.MachinePlan) (action, difference string, patience time.Duration) {
+	stored := machine.Machine.Status.Conditions
+	condemned := meta.IsStatusConditionFalse(stored, clusterv1.MachineHealthCheckSucceededCondition)
+	marked := condemned && meta.IsStatusConditionFalse(stored, clusterv1.MachineOwnerRemediatedCondition)
+	change := machine.Change
+	if change == nil {
+		change = &healthcheck.MachineChange{}
+	}
+	switch verdict := meta.FindStatusCondition(change.Conditions, clusterv1.MachineHealthCheckSucceededCondition); {
+	case change.Start != nil && change.Start.Step.Type == v1beta1.StepOwner:
+		return "Mark", "OnlyWeWouldRepair", builtInDelay
+	case change.Start != nil:
+		return "Request", "OnlyWeWouldRepair", builtInDelay
+	case marked && slices.Contains(change.RemoveConditions, clusterv1.MachineOwnerRemediatedCondition):
+		// An owner deletes a marked Machine at once, so there is no time to wait.
+		return "Withdraw", "OnlyBuiltInRepairs", 0
+	case len(change.DeleteRequests) > 0:
+		return "Withdraw", "OnlyBuiltInRepairs", builtInDelay
+	case verdict != nil && !meta.IsStatusConditionPresentAndEqual(stored, verdict.Type, verdict.Status):
+		return "", "Verdict", builtInDelay
+	}
+	return "", "", 0
+}
+
+func grounds(machine *healthcheck.MachinePlan) string {
+	parts := []string{string(machine.State)}
+	for _, cause := range machine.Causes {
+		parts = append(parts, cause.Message)
+	}
+	if machine.Hold != nil {
+		parts = append(parts, machine.Hold.Message)
+	}
+	return strings.Join(parts, "; ")
+}

@@ -1,0 +1,186 @@
+// Package fleet caches the management cluster's objects, and gathers them by Cluster.
+package fleet
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/tools/cache"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// Fleet holds every Machine, MachineHealthCheck, policy and record that the operator can see.
+type Fleet struct {
+	clusters     client.Reader
+	machines     store[*clusterv1.Machine]
+	healthChecks store[*HealthCheck]
+	policies     store[*v1beta1.RemediationPolicy]
+	records      store[*v1beta1.MachineRemediation]
+}
+
+// New prepares the caches for one namespace, or all. Without ourKinds there are no policies and no records.
+func New(live client.WithWatch, clusters client.Reader, namespace string, ourKinds bool) *Fleet {
+	f := &Fleet{clusters: clusters}
+	f.machines.groupOf = func(machine *clusterv1.Machine) types.NamespacedName { return clusterByLabel(machine) }
+	f.records.groupOf = func(record *v1beta1.MachineRemediation) types.NamespacedName { return clusterByLabel(record) }
+	f.healthChecks.groupOf = func(mhc *HealthCheck) types.NamespacedName {
+		return types.NamespacedName{Namespace: mhc.Namespace, Name: mhc.Spec.ClusterName}
+	}
+	f.policies.groupOf = func(policy *v1beta1.RemediationPolicy) types.NamespacedName {
+		return types.NamespacedName{Namespace: policy.Namespace}
+	}
+
+	f.machines.informer = trim.Informer(listWatch(live, namespace, &clusterv1.MachineList{}), &clusterv1.Machine{}, f.machines.indexers(), trim.With(trim.Machine))
+	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeInInformer)
+	if ourKinds {
+		dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
+		f.policies.informer = trim.Informer(listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
+		f.records.informer = trim.Informer(listWatch(live, namespace, &v1beta1.MachineRemediationList{}), &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
+	}
+	return f
+}
+
+func clusterByLabel(object client.Object) types.NamespacedName {
+	return types.NamespacedName{Namespace: object.GetNamespace(), Name: object.GetLabels()[clusterv1.ClusterNameLabel]}
+}
+
+func listWatch(live client.WithWatch, namespace string, empty client.ObjectList) *cache.ListWatch {
+	convert := func(options metav1.ListOptions) (client.ObjectList, *client.ListOptions) {
+		return empty.DeepCopyObject().(client.ObjectList), &client.ListOptions{Namespace: namespace, Limit: options.Limit, Continue: options.Continue, Raw: &options}
+	}
+	return &cache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+			list, listOptions := convert(options)
+			return list, live.List(ctx, list, listOptions)
+		},
+		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
+			list, listOptions := convert(options)
+			return live.Watch(ctx, list, listOptions)
+		},
+	}
+}
+
+// Run fills the caches and keeps them current until ctx ends. It returns once they are filled.
+func (f *Fleet) Run(ctx context.Context) error {
+	var synced []cache.InformerSynced
+	for _, informer := range []cache.SharedIndexInformer{f.machines.informer, f.healthChecks.informer, f.policies.informer, f.records.informer} {
+		if informer != nil {
+			go informer.RunWithContext(ctx)
+			synced = append(synced, informer.HasSynced)
+		}
+	}
+	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
+		return ctx.Err()
+	}
+	return nil
+}
+
+// OnClusterChange calls notify with each Cluster whose decision may have changed.
+func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
+	return errors.Join(
+		f.machines.onChange(sameMachine, notify),
+		f.healthChecks.onChange(nil, notify),
+		f.records.onChange(nil, notify),
+		f.policies.onChange(
+			func(before, after *v1beta1.RemediationPolicy) bool {
+				return before.UID == after.UID && before.Generation == after.Generation
+			},
+			func(namespace types.NamespacedName) {
+				for _, mhc := range f.healthChecks.inNamespace(namespace.Namespace) {
+					notify(f.healthChecks.groupOf(mhc))
+				}
+			}),
+	)
+}
+
+// OnPolicyChange calls notify with each namespace in which the status of a policy may have changed.
+func (f *Fleet) OnPolicyChange(notify func(namespace string)) error {
+	byNamespace := func(group types.NamespacedName) { notify(group.Namespace) }
+	return errors.Join(f.healthChecks.onChange(nil, byNamespace), f.records.onChange(nil, byNamespace), f.policies.onChange(nil, byNamespace))
+}
+
+func sameMachine(before, after *clusterv1.Machine) bool {
+	renumbered := *before
+	renumbered.ResourceVersion = after.ResourceVersion
+	return reflect.DeepEqual(&renumbered, after)
+}
+
+// Gather returns what the caches hold of a Cluster, Nodes aside, and the fields of its
+// MachineHealthChecks that this release does not know, by name.
+func (f *Fleet) Gather(ctx context.Context, key types.NamespacedName) (*targets.Snapshot, map[string][]string, error) {
+	snapshot := &targets.Snapshot{
+		Key:      key,
+		Cluster:  &clusterv1.Cluster{},
+		Records:  f.records.list(key),
+		Machines: f.machines.list(key),
+		Policies: f.Policies(key.Namespace),
+	}
+	if err := f.clusters.Get(ctx, key, snapshot.Cluster); apierrors.IsNotFound(err) {
+		snapshot.Cluster = nil
+	} else if err != nil {
+		return nil, nil, err
+	}
+	unknown := map[string][]string{}
+	for _, mhc := range f.healthChecks.list(key) {
+		snapshot.HealthChecks = append(snapshot.HealthChecks, &mhc.MachineHealthCheck)
+		if len(mhc.UnknownFields) > 0 {
+			unknown[mhc.Name] = mhc.UnknownFields
+		}
+	}
+	return snapshot, unknown, nil
+}
+
+// Policies returns a namespace's policies.
+func (f *Fleet) Policies(namespace string) []*v1beta1.RemediationPolicy {
+	return f.policies.list(types.NamespacedName{Namespace: namespace})
+}
+
+// Namespace returns a namespace's MachineHealthChecks and records.
+func (f *Fleet) Namespace(namespace string) ([]*clusterv1.MachineHealthCheck, []*v1beta1.MachineRemediation) {
+	var healthChecks []*clusterv1.MachineHealthCheck
+	for _, mhc := range f.healthChecks.inNamespace(namespace) {
+		healthChecks = append(healthChecks, &mhc.MachineHealthCheck)
+	}
+	return healthChecks, f.records.inNamespace(namespace)
+}
+
+// Remember takes an object that the API server has just returned, and keeps it.
+func (f *Fleet) Remember(object client.Object) {
+	object.SetManagedFields(nil)
+	switch typed := object.(type) {
+	case *clusterv1.Machine:
+		trim.Machine(typed)
+		f.machines.note(typed, false)
+	case *v1beta1.MachineRemediation:
+		f.records.note(typed, false)
+	case *clusterv1.MachineHealthCheck:
+		// We write only with the resourceVersion that we read, so the spec is the cached one.
+		written := &HealthCheck{MachineHealthCheck: *typed}
+		if cached, found, _ := f.healthChecks.informer.GetStore().Get(typed); found {
+			written.UnknownFields = cached.(*HealthCheck).UnknownFields
+		}
+		f.healthChecks.note(written, false)
+	}
+}
+
+// Forget hides an object that is known to be gone.
+func (f *Fleet) Forget(object client.Object) {
+	switch typed := object.(type) {
+	case *clusterv1.Machine:
+		f.machines.note(typed, true)
+	case *v1beta1.MachineRemediation:
+		f.records.note(typed, true)
+	}
+}

@@ -1,0 +1,238 @@
+package reconciler
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/remediation"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+const (
+	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
+	maxRounds = 4
+	// Each live read can show the need for another.
+	maxReads = 6
+	// A pass begins at most this long before a deadline.
+	maxHeadStart = 200 * time.Millisecond
+)
+
+// pass is one reconciliation of one Cluster.
+type pass struct {
+	*Reconciler
+	*cluster
+	key      types.NamespacedName
+	refusals map[types.UID]targets.Refusal
+
+	wakeAt      time.Time
+	gone, stale bool
+}
+
+func (p *pass) wakeBy(t time.Time) {
+	if !t.IsZero() && t.Before(p.wakeAt) {
+		p.wakeAt = t
+	}
+}
+
+func (p *pass) run(ctx context.Context) error {
+	p.refusals = map[types.UID]targets.Refusal{}
+	maps.Copy(p.refusals, p.clockRefusals)
+	var errs error
+	for round := 1; ; round++ {
+		again, err := p.round(ctx, round == maxRounds)
+		if errs = errors.Join(errs, err); !again {
+			return errs
+		}
+	}
+}
+
+// round reports whether to gather and decide again at once.
+func (p *pass) round(ctx context.Context, last bool) (bool, error) {
+	began := time.Now()
+	snapshot, unknown, err := p.Fleet.Gather(ctx, p.key)
+	if err != nil {
+		return false, err
+	}
+	stance := p.Scope.Stance(snapshot, unknown)
+	if p.gone = snapshot.Cluster == nil && len(snapshot.HealthChecks) == 0 && (len(snapshot.Records) == 0 || stance.Action != handover.Manage); p.gone {
+		return false, nil
+	}
+	if managed, err := p.settleHandover(ctx, snapshot, stance); !managed {
+		p.Links.Stop(p.key, false)
+		return false, err
+	}
+
+	snapshot.Refusals = p.refusals
+	snapshot.Workload = p.workloadOf(snapshot, stance)
+	plan, err := p.decide(ctx, snapshot, stance, began)
+	if errors.Is(err, targets.ErrStale) {
+		p.stale = true
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	p.Metrics.Observe(snapshot, plan, !p.DryRun, false)
+	if p.DryRun {
+		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, time.Now()))
+		return false, nil
+	}
+	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 {
+		return p.claim(ctx, claims, last)
+	}
+
+	result := p.Applier.Repair(ctx, plan)
+	p.Metrics.Count(p.key, result, time.Now())
+	p.contest.SeeWrites(result.Written, time.Now())
+	known := len(p.refusals)
+	maps.Copy(p.refusals, result.Refusals)
+	if (result.Stale || len(p.refusals) > known) && !last {
+		return true, result.Err
+	}
+	if result.Unfinished {
+		p.wakeBy(time.Now())
+	}
+	if result.Hurried {
+		// The status would tell of repairs that are not written yet, and delay them.
+		return false, nil
+	}
+	reported := p.Applier.Report(ctx, plan.HealthChecks)
+	p.clockRefusals = reported.Refusals
+	p.stale = result.Stale || reported.Stale
+	return false, errors.Join(result.Err, reported.Err)
+}
+
+// settleHandover reports whether the Cluster is ours to decide.
+func (p *pass) settleHandover(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance) (bool, error) {
+	var err error
+	if stance.Action == handover.Manage {
+		p.contest.SeeClaims(snapshot.HealthChecks, p.Scope.Instance, time.Now())
+	} else {
+		p.contest.Reset()
+	}
+	yielding, until, warning := p.contest.Yielding(time.Now())
+	switch yielding = yielding && stance.Action == handover.Manage; {
+	case yielding:
+		p.wakeBy(until)
+		stance.Warning = warning
+	case stance.Action == handover.Release && !p.DryRun:
+		result := p.Applier.Report(ctx, handover.Releases(snapshot.HealthChecks, p.Scope.Instance))
+		p.stale, err = result.Stale, result.Err
+	}
+	p.warn(ctx, snapshot.HealthChecks, stance.Warning)
+	if stance.Action == handover.Manage && !yielding {
+		return true, nil
+	}
+	p.Metrics.Observe(snapshot, nil, false, yielding)
+	return false, err
+}
+
+// warn uses events, because the status of a check that is not ours is not ours to write.
+func (p *pass) warn(ctx context.Context, healthChecks []*clusterv1.MachineHealthCheck, event healthcheck.Event) {
+	before := p.warned
+	if p.warned = nil; event.Reason == "" {
+		return
+	}
+	p.warned = map[types.UID]string{}
+	eventType := corev1.EventTypeNormal
+	if event.Warning {
+		eventType = corev1.EventTypeWarning
+	}
+	for _, mhc := range healthChecks {
+		if p.warned[mhc.UID] = event.Message; before[mhc.UID] != event.Message {
+			ctrl.LoggerFrom(ctx).Info(event.Message, "MachineHealthCheck", mhc.Name, "reason", event.Reason)
+			p.Applier.Recorder.Event(mhc, eventType, event.Reason, event.Message)
+		}
+	}
+}
+
+func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last bool) (bool, error) {
+	var result remediation.Result
+	for _, write := range claims {
+		if result = p.Applier.Report(ctx, []*healthcheck.CheckPlan{write}); result.Stale || result.Err != nil {
+			break
+		}
+		p.contest.Claimed(write.Stored)
+		ctrl.LoggerFrom(ctx).Info("Claimed", "MachineHealthCheck", write.Stored.Name)
+	}
+	p.stale = result.Stale || last
+	return !p.stale && result.Err == nil, result.Err
+}
+
+func (p *pass) workloadOf(snapshot *targets.Snapshot, stance handover.Stance) targets.Workload {
+	c := snapshot.Cluster
+	if c == nil || len(snapshot.HealthChecks) == 0 || !meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition) {
+		p.Links.Stop(p.key, false)
+		return targets.Workload{}
+	}
+	if stance.Claim.Offered {
+		p.Links.Stop(p.key, false)
+		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"})
+	}
+	view := p.view(c)
+	if view.Link != targets.LinkUp {
+		p.wakeBy(time.Now().Add(connection.RetryInterval))
+	}
+	return view
+}
+
+// decide reads what the Plan needs until it needs nothing.
+func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance, began time.Time) (*healthcheck.Plan, error) {
+	options := p.Options
+	options.Marker, options.Standby = stance.Claim.String(), stance.Standby
+	if p.DryRun {
+		p.trial.Restore(snapshot)
+	}
+	// One instant throughout: a deadline that passes during the reads is for the next pass.
+	now := time.Now()
+	if p.deadline.After(now) && !began.Add(p.thinking).Before(p.deadline) {
+		now = p.deadline
+	}
+	for read := range maxReads {
+		plan := healthcheck.Decide(snapshot, options, now)
+		if read == 0 {
+			// In a large Cluster deciding takes longer than all else, so it is done ahead. Nothing is read or written early.
+			p.thinking = min(time.Since(began), maxHeadStart)
+			time.Sleep(time.Until(now))
+		}
+		p.Links.Confirm(ctx, p.key, &snapshot.Workload, plan.Needs)
+		if snapshot.Workload.Link == targets.LinkDown && !plan.Needs.None() {
+			p.wakeBy(time.Now().Add(connection.RetryInterval))
+		}
+		if err := snapshot.Fill(ctx, p.Applier.Client, plan.Needs); err != nil {
+			p.wakeBy(plan.WakeAt)
+			return nil, err
+		}
+		if plan.Needs.None() || snapshot.OnlyConfirmed(plan.Needs) {
+			plan.Needs = targets.Needs{}
+			if p.deadline = plan.WakeAt; !p.deadline.IsZero() {
+				p.wakeBy(p.deadline.Add(-p.thinking))
+			}
+			if plan.Recheck > 0 {
+				p.wakeBy(time.Now().Add(p.recheckAfter(plan)))
+			}
+			return plan, nil
+		}
+	}
+	return nil, targets.ErrStale
+}
+
+// recheckAfter keeps a write that is never made, or keeps failing, from being planned again and again at speed.
+func (p *pass) recheckAfter(plan *healthcheck.Plan) time.Duration {
+	if p.DryRun {
+		return max(plan.Recheck, maxRetry)
+	}
+	return max(plan.Recheck, p.retry)
+}

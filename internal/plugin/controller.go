@@ -1,0 +1,77 @@
+package plugin
+
+import (
+	"fmt"
+	"time"
+
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+)
+
+// liveness is what an instance's Lease says about it.
+type liveness string
+
+const (
+	running liveness = "Running"
+	gone    liveness = "Gone"
+	noLease liveness = "NoLease"
+	// unknown is for a user who may not list Leases.
+	unknown liveness = "Unknown"
+)
+
+// A laptop's clock may be off by more than a Lease lasts.
+const clockSlack = 15 * time.Second
+
+// controller is who reconciles a MachineHealthCheck. Without an Instance it is the built-in one.
+type controller struct {
+	Instance string   `json:"instance,omitempty"`
+	Liveness liveness `json:"liveness,omitempty"`
+}
+
+func (s *session) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
+	c := controller{Instance: claim.Of(mhc).Instance}
+	if c.Instance == "" {
+		return c
+	}
+	leases, err := s.leases()
+	if c.Liveness = noLease; err != nil {
+		c.Liveness = unknown
+	}
+	for _, lease := range leases {
+		if lease.Name != claim.LeaseName(c.Instance) || c.Liveness == running {
+			continue
+		}
+		lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSlack
+		if c.Liveness = gone; ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && s.now.Sub(lease.Spec.RenewTime.Time) < lasts {
+			c.Liveness = running
+		}
+	}
+	return c
+}
+
+func (c controller) String() string {
+	switch {
+	case c.Instance == "":
+		return "built-in"
+	case c.Liveness == gone:
+		return "mhc-manager/" + c.Instance + " (gone)"
+	case c.Liveness == noLease:
+		return "mhc-manager/" + c.Instance + " (no lease)"
+	}
+	return "mhc-manager/" + c.Instance
+}
+
+// warning is empty unless the claim may have outlived its instance.
+func (c controller) warning() string {
+	const remedy = "nothing is repaired; start it, or hand back with `kubectl delete validatingadmissionpolicybinding mhc-manager-fence` (and the quiet fence, if installed)"
+	switch c.Liveness {
+	case gone:
+		return fmt.Sprintf("instance %s of mhc-manager is gone, so %s", c.Instance, remedy)
+	case noLease:
+		return fmt.Sprintf("instance %s of mhc-manager has no Lease. Unless it runs without --leader-elect, it is gone and %s", c.Instance, remedy)
+	default:
+		return ""
+	}
+}

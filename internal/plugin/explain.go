@@ -1,0 +1,301 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// stateGone is the state of a Machine that only its records tell of.
+const stateGone healthcheck.State = "Gone"
+
+const shownRepairs = 3
+
+type explanation struct {
+	machineRef
+	State         healthcheck.State `json:"state"`
+	CannotSee     []string          `json:"cannotSee,omitempty"`
+	Stored        []string          `json:"stored,omitempty"`
+	Warnings      []string          `json:"warnings,omitempty"`
+	SelectedBy    []selection       `json:"selectedBy,omitempty"`
+	NotSelectedBy []miss            `json:"notSelectedBy,omitempty"`
+	Hold          *healthcheck.Hold `json:"hold,omitempty"`
+	Owner         []string          `json:"owner,omitempty"`
+	Repairs       []repair          `json:"repairs,omitempty"`
+	Next          prospect          `json:"next"`
+}
+
+type selection struct {
+	HealthCheck string     `json:"healthCheck"`
+	Controller  controller `json:"controller"`
+	Policy      string     `json:"policy,omitempty"`
+	Paused      bool       `json:"paused,omitempty"`
+	Observing   bool       `json:"observing,omitempty"`
+	Checks      []evidence `json:"checks"`
+	Doubt       string     `json:"doubt,omitempty"`
+	// Breaker is absent when Nodes cannot be seen, or the limit cannot be read.
+	Breaker *healthcheck.Breaker `json:"breaker,omitempty"`
+	Problem string               `json:"problem,omitempty"`
+}
+
+type miss struct {
+	HealthCheck string `json:"healthCheck"`
+	Why         string `json:"why"`
+}
+
+func (s *session) explain() *cobra.Command {
+	return s.reads(&cobra.Command{
+		Use:               "explain MACHINE | NODE",
+		Short:             "Say why a Machine was repaired, or why not, and what happens next",
+		Args:              arguments(1, 2, "the name of a Machine or a Node"),
+		ValidArgsFunction: s.completeNames(machineKind),
+		RunE: func(command *cobra.Command, args []string) error {
+			e, err := s.explanationOf(command.Context(), args)
+			if err != nil {
+				return err
+			}
+			return s.show(e, func() { s.printExplanation(e) })
+		},
+	})
+}
+
+func (s *session) explanationOf(ctx context.Context, args []string) (explanation, error) {
+	clusters, err := s.gather(ctx)
+	if err != nil {
+		return explanation{}, err
+	}
+	t, err := s.find(clusters, args, aMachine, aNode)
+	if missing := (notFound{}); errors.As(err, &missing) && missing.name != "" {
+		if repairs := repairsOf(clusters, missing.name); len(repairs) > 0 {
+			return explainGone(repairs), nil
+		}
+	}
+	if err == nil {
+		err = s.examine(ctx, t.cluster)
+	}
+	if err != nil {
+		return explanation{}, err
+	}
+
+	c, m := t.cluster, machineIn(t.cluster.plan, t.GetName())
+	e := explanation{machineRef: refOf(m.Machine), State: m.State, Warnings: healthcheck.Mistyped("Machine", m.Machine), Repairs: repairsOf([]*cluster{c}, m.Machine.Name)}
+	if c.unseen() == "" {
+		e.Hold = m.Hold
+	} else if len(m.Assessments) > 0 {
+		e.CannotSee, e.Stored = []string{c.unseen()}, storedAccount(c, m.Machine)
+	}
+	for _, check := range c.plan.HealthChecks {
+		i := slices.IndexFunc(m.Assessments, func(a healthcheck.Assessment) bool { return a.HealthCheck == check.Stored.Name })
+		if i < 0 {
+			e.NotSelectedBy = append(e.NotSelectedBy, miss{check.Stored.Name, whyNotSelected(check.Stored, m.Machine)})
+			continue
+		}
+		chosen := s.selectionOf(c, check, m, m.Assessments[i])
+		e.SelectedBy = append(e.SelectedBy, chosen)
+		e.Warnings = append(e.Warnings, healthcheck.Mistyped("MachineHealthCheck", check.Stored)...)
+		if warning := chosen.Controller.warning(); warning != "" && !slices.Contains(e.Warnings, warning) {
+			e.Warnings = append(e.Warnings, warning)
+		}
+	}
+	if m.State != healthcheck.Healthy {
+		s.askOwner(ctx, m.Machine, &e)
+	}
+	e.Next, err = s.prospectOf(ctx, c, m)
+	return e, err
+}
+
+func explainGone(repairs []repair) explanation {
+	last := repairs[len(repairs)-1]
+	e := explanation{
+		machineRef: machineRef{last.Namespace, last.MachineName, last.ClusterName, last.NodeName},
+		State:      stateGone, Repairs: repairs, Next: prospect{What: "Nothing: the Machine does not exist any more"},
+	}
+	if last.Replacement != "" {
+		e.Next.Purpose, e.Next.Command = "To look at its replacement", fmt.Sprintf("kubectl mhc explain -n %s %s", last.Namespace, last.Replacement)
+	}
+	return e
+}
+
+func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan, a healthcheck.Assessment) selection {
+	chosen := selection{
+		HealthCheck: a.HealthCheck, Controller: s.controllerOf(check.Stored), Paused: check.Paused, Observing: observes(check),
+		Checks: evidenceOf(c, check.Stored, m, a),
+	}
+	if c.unseen() == "" {
+		chosen.Doubt = a.Doubt
+	}
+	if check.Policy != nil {
+		chosen.Policy = check.Policy.Name
+	}
+	if _, err := healthcheck.NewBreaker(check.Stored.Spec.Remediation.TriggerIf, 0, 0); err != nil {
+		chosen.Problem = err.Error()
+	} else if c.unseen() == "" {
+		chosen.Breaker = &check.Breaker
+	}
+	return chosen
+}
+
+func whyNotSelected(mhc *clusterv1.MachineHealthCheck, machine *clusterv1.Machine) string {
+	selector, err := healthcheck.SelectorOf(mhc)
+	if err != nil {
+		return "its selector is not valid: " + err.Error()
+	}
+	requirements, _ := selector.Requirements()
+	var misses []string
+	for _, r := range requirements {
+		if !r.Matches(labels.Set(machine.Labels)) {
+			has := "no such label"
+			if value, found := machine.Labels[r.Key()]; found {
+				has = r.Key() + "=" + value
+			}
+			misses = append(misses, fmt.Sprintf("it wants %s, and the Machine has %s", r.String(), has))
+		}
+	}
+	return cmp.Or(strings.Join(misses, "; "), "its Cluster does not exist")
+}
+
+// storedAccount is what the controller, which may see more than we do, last wrote about a Machine.
+func storedAccount(c *cluster, machine *clusterv1.Machine) []string {
+	var lines []string
+	if verdict := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil {
+		lines = append(lines, describeCondition(*verdict))
+	}
+	for _, mhc := range c.HealthChecks {
+		for _, condition := range mhc.Status.Conditions {
+			if condition.Type == v1beta1.WorkloadClusterReachableCondition && condition.Status == metav1.ConditionFalse {
+				lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+describeCondition(condition))
+			}
+			for line := range strings.Lines(condition.Message) {
+				if said, found := strings.CutPrefix(line, "* "+machine.Name+": "); found && condition.Type == v1beta1.HealthCheckSucceededCondition {
+					lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+strings.TrimSpace(said))
+				}
+			}
+		}
+	}
+	return lines
+}
+
+func describeCondition(c metav1.Condition) string {
+	return strings.TrimSuffix(fmt.Sprintf("%s is %s (%s): %s", c.Type, c.Status, c.Reason, strings.TrimPrefix(c.Message, "* ")), ": ")
+}
+
+// noteworthy is the status in which an owner's condition may keep it from repairing.
+var noteworthy = map[string]metav1.ConditionStatus{
+	clusterv1.RemediatingCondition: metav1.ConditionTrue, clusterv1.RollingOutCondition: metav1.ConditionTrue,
+	clusterv1.ScalingUpCondition: metav1.ConditionTrue, clusterv1.ScalingDownCondition: metav1.ConditionTrue,
+	clusterv1.PausedCondition: metav1.ConditionTrue, "EtcdClusterHealthy": metav1.ConditionFalse,
+}
+
+func (s *session) askOwner(ctx context.Context, machine *clusterv1.Machine, e *explanation) {
+	for _, c := range machine.Status.Conditions {
+		if c.Type == clusterv1.MachineOwnerRemediatedCondition || c.Type == clusterv1.MachineExternallyRemediatedCondition ||
+			c.Type == clusterv1.MachineDeletingCondition && c.Status == metav1.ConditionTrue {
+			e.Owner = append(e.Owner, describeCondition(c))
+		}
+	}
+	// A rollout is told by the owner's own owner, the MachineDeployment.
+	for ref, depth := metav1.GetControllerOf(machine), 0; ref != nil && ref.Kind != "Cluster" && depth < 2; depth++ {
+		owner := &unstructured.Unstructured{}
+		owner.SetAPIVersion(ref.APIVersion)
+		owner.SetKind(ref.Kind)
+		if err := s.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, owner); err != nil {
+			e.CannotSee = append(e.CannotSee, fmt.Sprintf("%s %s cannot be read: %v", ref.Kind, ref.Name, err))
+			return
+		}
+		var fields struct {
+			Status struct {
+				Conditions []metav1.Condition `json:"conditions"`
+			} `json:"status"`
+		}
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(owner.Object, &fields)
+		for _, c := range fields.Status.Conditions {
+			if noteworthy[c.Type] == c.Status {
+				e.Owner = append(e.Owner, ref.Kind+" "+ref.Name+": "+describeCondition(c))
+			}
+		}
+		ref = metav1.GetControllerOf(owner)
+	}
+}
+
+func (s *session) printExplanation(e explanation) {
+	tones := map[healthcheck.State]tone{healthcheck.Healthy: good, healthcheck.Failed: bad}
+	s.line(cmp.Or(tones[e.State], caution), "Machine %s is %s (Cluster %s, Node %s)", e.Machine, e.State, e.Cluster, cmp.Or(e.Node, "<none>"))
+	s.section("Warnings", e.Warnings...)
+	s.section("Cannot see", e.CannotSee...)
+	s.section("Its controller last wrote", e.Stored...)
+	for _, chosen := range e.SelectedBy {
+		s.section(chosen.title(), chosen.lines(s)...)
+	}
+	var misses []string
+	for _, m := range e.NotSelectedBy {
+		misses = append(misses, m.HealthCheck+": "+m.Why)
+	}
+	if len(e.SelectedBy) == 0 || s.wide() {
+		s.section("Not selected by", misses...)
+	}
+	s.section("Its owner says", e.Owner...)
+	var repairs []string
+	for i, r := range e.Repairs {
+		if s.wide() || i >= len(e.Repairs)-shownRepairs {
+			repairs = append(repairs, r.describe(s.now)...)
+		}
+	}
+	s.section("Repairs", repairs...)
+	s.section("Next", e.Next.What+".")
+	if e.Next.Command != "" {
+		s.line(plain, "  %s: %s", e.Next.Purpose, e.Next.Command)
+	}
+}
+
+func (c selection) title() string {
+	about := []string{c.Controller.String()}
+	if c.Policy != "" {
+		about = append(about, "policy "+c.Policy)
+	}
+	if c.Paused {
+		about = append(about, "paused")
+	}
+	if c.Observing {
+		about = append(about, "only observes")
+	}
+	return fmt.Sprintf("MachineHealthCheck %s (%s)", c.HealthCheck, strings.Join(about, ", "))
+}
+
+func (c selection) lines(s *session) []string {
+	var lines []string
+	for _, check := range c.Checks {
+		line := fmt.Sprintf("%-8s %s", check.Result, check.Evidence)
+		if !check.Deadline.IsZero() {
+			line += "; deadline " + when(check.Deadline, s.now)
+		}
+		lines = append(lines, line)
+	}
+	switch {
+	case c.Problem != "":
+		lines = append(lines, "Breaker: holds every repair, because "+c.Problem)
+	case c.Breaker == nil:
+	case c.Breaker.Tripped():
+		lines = append(lines, "Breaker: tripped. "+c.Breaker.String())
+	default:
+		lines = append(lines, "Breaker: not tripped. "+c.Breaker.String())
+	}
+	if c.Doubt != "" {
+		lines = append(lines, "In doubt: "+c.Doubt)
+	}
+	return lines
+}

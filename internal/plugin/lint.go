@@ -1,0 +1,89 @@
+package plugin
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mhc-manager/mhc-manager/internal/plugin/lint"
+)
+
+func (s *session) lint() *cobra.Command {
+	var paths []string
+	command := &cobra.Command{
+		Use:     "lint -f FILE | DIR | -",
+		Short:   "Find mistakes in health checks and policies, without a cluster",
+		Example: "  kubectl mhc lint -f clusters/\n  helm template ./chart | kubectl mhc lint -f -",
+		RunE: func(_ *cobra.Command, more []string) error {
+			// A shell expands `-f *.yaml` to one flag and many arguments.
+			if paths = append(paths, more...); len(paths) == 0 {
+				return errors.New("name what to lint with -f FILE, -f DIR or -f -")
+			}
+			var linter lint.Linter
+			var unread error
+			for _, path := range paths {
+				unread = errors.Join(unread, s.lintPath(&linter, path))
+			}
+			report := linter.Finish()
+			if err := errors.Join(unread, s.show(report, func() { s.printFindings(report) })); err != nil || report.Count(lint.Error) == 0 {
+				return err
+			}
+			return errReported
+		},
+	}
+	command.Flags().StringArrayVarP(&paths, "filename", "f", nil, "A file, a directory to search for .yaml, .yml and .json files, or - for standard input")
+	return s.prints(command)
+}
+
+func (s *session) lintPath(linter *lint.Linter, root string) error {
+	if root == "-" {
+		linter.Add("<stdin>", s.in)
+		return nil
+	}
+	add := func(path string) error {
+		file, err := os.Open(path)
+		if err != nil {
+			return fmt.Errorf("%w: check the path and its permissions", err)
+		}
+		linter.Add(path, file)
+		return file.Close()
+	}
+	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+		return add(root)
+	}
+	var errs error
+	found := false
+	// The separator makes the walk follow a root that is a link.
+	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			errs = errors.Join(errs, err)
+		case entry.IsDir() && entry.Name() == ".git":
+			return fs.SkipDir
+		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+			found, errs = true, errors.Join(errs, add(path))
+		}
+		return nil
+	})
+	if !found && errs == nil {
+		return fmt.Errorf("%s holds no .yaml, .yml or .json file: check the path", root)
+	}
+	return errs
+}
+
+func (s *session) printFindings(report lint.Report) {
+	for _, f := range report.Findings {
+		field := ""
+		if f.Field != "" {
+			field = f.Field + ": "
+		}
+		s.line(map[lint.Severity]tone{lint.Error: bad, lint.Warning: caution}[f.Severity], "%s:%d: %s: %s%s", f.File, f.Line, f.Severity, field, f.Message)
+	}
+	s.line(plain, "Health checks and policies: %d. Errors: %d. Warnings: %d.", report.Checked, report.Count(lint.Error), report.Count(lint.Warning))
+}

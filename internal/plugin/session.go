@@ -1,0 +1,144 @@
+package plugin
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/cli-runtime/pkg/genericclioptions"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+const defaultTimeout = 30 * time.Second
+
+// session is one run of the plugin.
+type session struct {
+	*printer
+	notes *printer
+	in    io.Reader
+
+	config             *genericclioptions.ConfigFlags
+	output, cluster    string
+	allNamespaces, yes bool
+
+	// These are set by connect. namespace is empty for all.
+	client    client.Client
+	namespace string
+	now       time.Time
+	leases    func() ([]coordinationv1.Lease, error)
+}
+
+func (s *session) addFlags(root *cobra.Command) {
+	// Here --cluster names a Cluster, as everywhere in Cluster API, and no entry of the kubeconfig.
+	s.config.ClusterName, s.config.CacheDir = nil, nil
+	s.config.AddFlags(root.PersistentFlags())
+	root.PersistentFlags().VisitAll(func(flag *pflag.Flag) {
+		flag.Hidden = !slices.Contains([]string{"namespace", "context", "kubeconfig", "as", "request-timeout"}, flag.Name)
+	})
+	_ = root.RegisterFlagCompletionFunc("context", s.completeContexts)
+	_ = root.RegisterFlagCompletionFunc("namespace", s.completeNames(corev1.SchemeGroupVersion.WithKind("Namespace")))
+}
+
+// reads gives a command the flags of one that only looks.
+func (s *session) reads(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	command.Flags().StringVar(&s.cluster, "cluster", "", "Look at this Cluster only")
+	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
+	return s.prints(command)
+}
+
+func (s *session) prints(command *cobra.Command) *cobra.Command {
+	formats := []string{"wide", "json", "yaml"}
+	command.Flags().StringVarP(&s.output, "output", "o", "", "Output format: wide, json or yaml")
+	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
+	command.PreRunE = func(*cobra.Command, []string) error {
+		if s.output != "" && !slices.Contains(formats, s.output) {
+			return fmt.Errorf("there is no output format %q: use wide, json or yaml", s.output)
+		}
+		return nil
+	}
+	return command
+}
+
+func (s *session) asks(command *cobra.Command) *cobra.Command {
+	command.Flags().BoolVarP(&s.yes, "yes", "y", false, "Do not ask")
+	return command
+}
+
+func (s *session) wide() bool { return s.output == "wide" }
+
+// show prints a value in the format that was asked for, or else calls forPeople.
+func (s *session) show(value any, forPeople func()) error {
+	if s.output == "json" || s.output == "yaml" {
+		return s.structured(s.output, value)
+	}
+	forPeople()
+	return nil
+}
+
+func (s *session) connect() error {
+	config, err := s.config.ToRawKubeConfigLoader().ClientConfig()
+	// Without a kubeconfig kubectl's loader falls back on localhost:8080.
+	if raw, rawErr := s.config.ToRawKubeConfigLoader().RawConfig(); clientcmd.IsEmptyConfig(err) || err == nil && rawErr == nil && len(raw.Clusters) == 0 && config.Host == clientcmd.ClusterDefaults.Server {
+		return errors.New("there is no kubeconfig: set KUBECONFIG or --kubeconfig to that of the management cluster")
+	} else if err != nil {
+		return err
+	}
+	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, cmp.Or(config.Timeout, defaultTimeout), rest.NoWarnings{}
+	if !s.allNamespaces {
+		if s.namespace, _, err = s.config.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return err
+		}
+	}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
+		return err
+	}
+	s.now = time.Now()
+	s.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-mhc"})
+	return err
+}
+
+func (s *session) where() string {
+	if s.namespace == "" {
+		return "in any namespace"
+	}
+	return "in namespace " + s.namespace
+}
+
+// confirm returns an error unless the user agrees.
+func (s *session) confirm() error {
+	if s.yes {
+		return nil
+	}
+	_, _ = fmt.Fprint(s.notes.out, "Go on? [y/N] ")
+	answer, _ := bufio.NewReader(s.in).ReadString('\n')
+	if slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
+		return nil
+	}
+	return errors.New("nothing was changed: answer y, or pass --yes")
+}
+
+func arguments(least, most int, what string) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("%s takes %s; see `%s --help`", command.Name(), what, command.CommandPath())
+		}
+		return nil
+	}
+}

@@ -1,0 +1,190 @@
+package plugin
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+type statusReport struct {
+	HealthChecks []checkStatus `json:"healthChecks"`
+	Uncovered    []machineRef  `json:"uncovered"`
+	Warnings     []string      `json:"warnings,omitempty"`
+}
+
+type checkStatus struct {
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Cluster   string `json:"cluster"`
+	Expected  int    `json:"expected"`
+	Healthy   int    `json:"healthy"`
+	Failed    int    `json:"failed"`
+	Pending   int    `json:"pending"`
+	Excluded  int    `json:"excluded"`
+	Held      int    `json:"held"`
+	Limit     string `json:"limit"`
+	Room      int    `json:"room"`
+	// State is Active, Paused, Observing, or the reason of RemediationAllowed=False.
+	State      string     `json:"state"`
+	Policy     string     `json:"policy,omitempty"`
+	Controller controller `json:"controller"`
+}
+
+type machineRef struct {
+	Namespace string `json:"namespace"`
+	Machine   string `json:"machine"`
+	Cluster   string `json:"cluster"`
+	Node      string `json:"node,omitempty"`
+}
+
+const active = "Active"
+
+func refOf(machine *clusterv1.Machine) machineRef {
+	return machineRef{machine.Namespace, machine.Name, machine.Spec.ClusterName, machine.Status.NodeRef.Name}
+}
+
+func (s *session) status() *cobra.Command {
+	return s.reads(&cobra.Command{
+		Use:               "status",
+		Short:             "List the health checks, and the Machines that none covers",
+		Args:              arguments(0, 0, "no argument"),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(command *cobra.Command, _ []string) error {
+			clusters, err := s.gather(command.Context())
+			if err == nil {
+				err = s.examine(command.Context(), clusters...)
+			}
+			if err != nil {
+				return err
+			}
+			report := s.statusOf(clusters)
+			return s.show(report, func() { s.printStatus(report) })
+		},
+	})
+}
+
+func (s *session) statusOf(clusters []*cluster) statusReport {
+	report := statusReport{HealthChecks: []checkStatus{}, Uncovered: []machineRef{}}
+	warn := func(warning string) {
+		if warning != "" && !slices.Contains(report.Warnings, warning) {
+			report.Warnings = append(report.Warnings, warning)
+		}
+	}
+	for _, c := range clusters {
+		if c.unseen() != "" {
+			warn(c.unseen() + ". Its figures are those that its controller last stored")
+		}
+		for _, check := range c.plan.HealthChecks {
+			row := s.checkStatus(c, check)
+			report.HealthChecks = append(report.HealthChecks, row)
+			warn(row.Controller.warning())
+			if policies := healthcheck.PoliciesOf(check.Stored, c.Policies); len(policies) > 0 && check.Policy == nil {
+				warn("RemediationPolicy " + policies[0].Name + " is not enforced on " + row.Name + ": the built-in controller ignores policies")
+			}
+		}
+		for _, m := range c.plan.Machines {
+			if len(m.Assessments) == 0 {
+				report.Uncovered = append(report.Uncovered, refOf(m.Machine))
+			}
+		}
+	}
+	return report
+}
+
+func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkStatus {
+	row := checkStatus{
+		Namespace: c.Key.Namespace, Name: check.Stored.Name, Cluster: c.Key.Name, Limit: check.Breaker.Limit,
+		Healthy: check.States[healthcheck.Healthy], Failed: check.States[healthcheck.Failed], Pending: check.States[healthcheck.Pending],
+		Excluded: check.States[healthcheck.Excluded], State: active, Controller: s.controllerOf(check.Stored),
+	}
+	for _, count := range check.States {
+		row.Expected += count
+	}
+	row.Expected -= row.Excluded
+	status := check.Desired.Status
+	if c.unseen() != "" {
+		status = check.Stored.Status
+		row.Healthy = int(ptr.Deref(status.CurrentHealthy, 0))
+	} else {
+		for _, count := range check.Held {
+			row.Held += count
+		}
+	}
+	if row.Room = int(ptr.Deref(status.RemediationsAllowed, 0)); check.Paused && c.unseen() == "" {
+		row.Room = max(check.Breaker.Max-check.Breaker.Unhealthy(), 0)
+	}
+	if check.Policy != nil {
+		row.Policy = check.Policy.Name
+	}
+	switch allowed := meta.FindStatusCondition(status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition); {
+	case check.Paused:
+		row.State = "Paused"
+	case observes(check):
+		row.State = "Observing"
+	case allowed != nil && allowed.Status == metav1.ConditionFalse:
+		row.State = allowed.Reason
+	}
+	return row
+}
+
+func observes(check *healthcheck.CheckPlan) bool {
+	return check.Policy != nil && check.Policy.Spec.Mode == v1beta1.ModeObserve
+}
+
+func (row checkStatus) tone() tone {
+	switch {
+	case row.Failed > 0 || row.Controller.Liveness == gone:
+		return bad
+	case row.State != active || row.Healthy < row.Expected:
+		return caution
+	}
+	return plain
+}
+
+func (s *session) printStatus(report statusReport) {
+	if len(report.HealthChecks) == 0 {
+		s.notes.line(plain, "No MachineHealthCheck was found %s.", s.where())
+	} else {
+		printTable(s.printer, report.HealthChecks, checkStatus.tone, []column[checkStatus]{
+			{"NAMESPACE", s.allNamespaces, func(r checkStatus) any { return r.Namespace }},
+			{"NAME", true, func(r checkStatus) any { return r.Name }},
+			{"CLUSTER", true, func(r checkStatus) any { return r.Cluster }},
+			{"EXPECTED", true, func(r checkStatus) any { return r.Expected }},
+			{"HEALTHY", true, func(r checkStatus) any { return r.Healthy }},
+			{"FAILED", s.wide(), func(r checkStatus) any { return r.Failed }},
+			{"PENDING", s.wide(), func(r checkStatus) any { return r.Pending }},
+			{"HELD", s.wide(), func(r checkStatus) any { return r.Held }},
+			{"EXCLUDED", s.wide(), func(r checkStatus) any { return r.Excluded }},
+			{"LIMIT", true, func(r checkStatus) any { return r.Limit }},
+			{"ROOM", true, func(r checkStatus) any { return r.Room }},
+			{"STATE", true, func(r checkStatus) any { return r.State }},
+			{"POLICY", true, func(r checkStatus) any { return r.Policy }},
+			{"CONTROLLER", true, func(r checkStatus) any { return r.Controller }},
+		})
+	}
+	if len(report.Uncovered) > 0 {
+		s.paragraph("\nMachines that no MachineHealthCheck covers:")
+		printTable(s.printer, report.Uncovered, nil, []column[machineRef]{
+			{"NAMESPACE", s.allNamespaces, func(r machineRef) any { return r.Namespace }},
+			{"MACHINE", true, func(r machineRef) any { return r.Machine }},
+			{"CLUSTER", true, func(r machineRef) any { return r.Cluster }},
+			{"NODE", true, func(r machineRef) any { return r.Node }},
+		})
+	}
+	s.warn(report.Warnings...)
+}
+
+func (s *session) warn(warnings ...string) {
+	for _, warning := range warnings {
+		if warning != "" {
+			s.notes.line(caution, "Warning: %s.", warning)
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+)
+
+type kind string
+
+const (
+	aMachine kind = "Machine"
+	aNode    kind = "Node"
+	aCheck   kind = "MachineHealthCheck"
+	aRecord  kind = "MachineRemediation"
+)
+
+var shortNames = map[string]kind{"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord}
+
+// target is the object that a user named. For a Node it is the Machine.
+type target struct {
+	client.Object
+	kind    kind
+	cluster *cluster
+}
+
+func (t target) String() string { return string(t.kind) + " " + t.GetName() }
+
+// notFound is the error for a name that nothing has.
+type notFound struct{ name, message string }
+
+func (e notFound) Error() string { return e.message }
+
+// find takes NAME, KIND/NAME or KIND NAME, and never guesses between two objects.
+func (s *session) find(clusters []*cluster, args []string, kinds ...kind) (target, error) {
+	name := strings.Join(args, "/")
+	if written, rest, qualified := strings.Cut(name, "/"); qualified {
+		resource, _, _ := strings.Cut(strings.ToLower(written), ".")
+		i := slices.IndexFunc(kinds, func(k kind) bool {
+			return shortNames[resource] == k || strings.EqualFold(strings.TrimSuffix(resource, "s"), string(k))
+		})
+		if i < 0 {
+			return target{}, fmt.Errorf("%q is not a kind that this command takes: name one %s", written, anyOf(kinds))
+		}
+		name, kinds = rest, kinds[i:i+1]
+	}
+
+	var found []target
+	for _, c := range clusters {
+		for _, machine := range c.Machines {
+			if slices.Contains(kinds, aMachine) && machine.Name == name || slices.Contains(kinds, aNode) && name != "" && machine.Status.NodeRef.Name == name {
+				found = append(found, target{machine, aMachine, c})
+			}
+		}
+		if mhc := named(c.HealthChecks, name); mhc != nil && slices.Contains(kinds, aCheck) {
+			found = append(found, target{mhc, aCheck, c})
+		}
+		if record := named(c.Records, name); record != nil && slices.Contains(kinds, aRecord) {
+			found = append(found, target{record, aRecord, c})
+		}
+	}
+	if len(found) == 1 {
+		return found[0], nil
+	}
+	if len(found) == 0 {
+		return target{}, notFound{name, fmt.Sprintf("no %s %s is called %q: check the name, or pass -n", anyOf(kinds), s.where(), name)}
+	}
+	var choices []string
+	for _, t := range found {
+		choices = append(choices, fmt.Sprintf("-n %s %s/%s", t.GetNamespace(), strings.ToLower(string(t.kind)), t.GetName()))
+	}
+	return target{}, fmt.Errorf("%q could mean several objects: say %s", name, strings.Join(text.First(choices, 5), ", or "))
+}
+
+func anyOf(kinds []kind) string {
+	names := make([]string, len(kinds))
+	for i, k := range kinds {
+		names[i] = string(k)
+	}
+	return strings.Join(names, " or ")
+}
+
+func (s *session) gatherAndFind(ctx context.Context, args []string, kinds ...kind) (target, error) {
+	clusters, err := s.gather(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	return s.find(clusters, args, kinds...)
+}
+
+// onExamined makes a command of an act that needs the Plan of its target's Cluster.
+func (s *session) onExamined(act func(context.Context, target) error, kinds ...kind) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		t, err := s.gatherAndFind(command.Context(), args, kinds...)
+		if err == nil {
+			err = s.examine(command.Context(), t.cluster)
+		}
+		if err != nil {
+			return err
+		}
+		return act(command.Context(), t)
+	}
+}
+
+// annotate removes the annotations whose value is nil. The UID keeps it from a new object of the same name.
+func (s *session) annotate(ctx context.Context, object client.Object, annotations map[string]*string) error {
+	type metadata struct {
+		UID         types.UID          `json:"uid"`
+		Annotations map[string]*string `json:"annotations"`
+	}
+	patch, err := json.Marshal(map[string]metadata{"metadata": {object.GetUID(), annotations}})
+	if err != nil {
+		return err
+	}
+	return s.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
+}
+
+func annotated(object client.Object, key string) bool {
+	_, found := object.GetAnnotations()[key]
+	return found
+}
+
+// withoutPause is the change of annotations that ends a pause.
+func withoutPause() map[string]*string {
+	return map[string]*string{clusterv1.PausedAnnotation: nil, v1beta1.PauseUntilAnnotation: nil, v1beta1.PauseReasonAnnotation: nil}
+}

@@ -1,0 +1,212 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// forecast is what would become of one Machine.
+type forecast struct {
+	machineRef
+	// Result is Repaired, Held or Untouched.
+	Result string `json:"result"`
+	// AfterSeconds is the time from now until it fails.
+	AfterSeconds int              `json:"afterSeconds"`
+	Rule         healthcheck.Rule `json:"rule,omitempty"`
+	Detail       string           `json:"detail"`
+}
+
+const (
+	repaired  = "Repaired"
+	held      = "Held"
+	untouched = "Untouched"
+)
+
+type forecasts struct {
+	Machines []forecast `json:"machines"`
+	Warnings []string   `json:"warnings,omitempty"`
+}
+
+func (s *session) whatIf() *cobra.Command {
+	var zones []string
+	var ready string
+	command := &cobra.Command{
+		Use:               "what-if [NODE | MACHINE]... [--zone ZONE]",
+		Short:             "Say what would be repaired, and what held, if Nodes failed now",
+		Example:           "  kubectl mhc what-if worker-1 worker-2\n  kubectl mhc what-if --zone eu-west-1a --cluster prod",
+		Args:              arguments(0, math.MaxInt, "names of Nodes"),
+		ValidArgsFunction: s.completeNames(machineKind),
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args)+len(zones) == 0 {
+				return errors.New("name the Nodes that fail, or pass --zone")
+			}
+			if ready != "Unknown" && ready != "False" {
+				return fmt.Errorf("--ready is %q: use Unknown or False", ready)
+			}
+			report, err := s.suppose(command.Context(), args, zones, corev1.ConditionStatus(ready))
+			if err != nil {
+				return err
+			}
+			return s.show(report, func() { s.printForecasts(report) })
+		},
+	}
+	command.Flags().StringSliceVar(&zones, "zone", nil, "Fail every Node of this failure domain")
+	command.Flags().StringVar(&ready, "ready", "Unknown", "What the Nodes' Ready condition becomes: Unknown (cut off) or False")
+	return s.reads(command)
+}
+
+func (s *session) suppose(ctx context.Context, names, zones []string, ready corev1.ConditionStatus) (forecasts, error) {
+	report := forecasts{Machines: []forecast{}}
+	clusters, err := s.gather(ctx)
+	if err != nil {
+		return report, err
+	}
+	failing := map[*cluster][]string{}
+	for _, name := range names {
+		t, err := s.find(clusters, []string{name}, aNode, aMachine)
+		if err != nil {
+			return report, err
+		}
+		failing[t.cluster] = append(failing[t.cluster], t.GetName())
+	}
+	clusters = slices.DeleteFunc(clusters, func(c *cluster) bool { return len(zones) == 0 && failing[c] == nil })
+	if err := s.examine(ctx, clusters...); err != nil {
+		return report, err
+	}
+	for _, zone := range zones {
+		found := false
+		for _, c := range clusters {
+			for _, m := range c.plan.Machines {
+				if m.FailureDomain() == zone && zone != "" {
+					failing[c], found = append(failing[c], m.Machine.Name), true
+				}
+			}
+		}
+		if !found {
+			return report, fmt.Errorf("no Machine %s is known to be in zone %q: use a Machine's failure domain, or a Node's label %s", s.where(), zone, corev1.LabelTopologyZone)
+		}
+	}
+	for _, c := range clusters {
+		switch {
+		case c.unseen() != "" && failing[c] != nil:
+			return report, errors.New(c.unseen() + "; a forecast needs them")
+		case c.unseen() != "":
+			report.Warnings = append(report.Warnings, c.unseen()+". It is left out")
+		case failing[c] != nil:
+			if err := s.supposeIn(ctx, c, failing[c], ready, &report); err != nil {
+				return report, err
+			}
+		}
+	}
+	return report, nil
+}
+
+// supposeIn moves the failure into the past rather than the clock on, which would also fail each Machine that is merely starting.
+func (s *session) supposeIn(ctx context.Context, c *cluster, failing []string, ready corev1.ConditionStatus, report *forecasts) error {
+	failedSince := func(since time.Time) (*healthcheck.Plan, error) {
+		draft := c.draft()
+		for _, name := range failing {
+			machine := named(draft.Machines, name)
+			breakNode(draft.Workload.Nodes[machine.Status.NodeRef.Name], machine, ready, since)
+		}
+		return s.decide(ctx, draft, s.now)
+	}
+	first, err := failedSince(s.now)
+	if err != nil {
+		return err
+	}
+	var longest time.Duration
+	waits := map[string]time.Duration{}
+	for _, name := range failing {
+		if m := machineIn(first, name); m.State == healthcheck.Pending && !deadlineOf(m).IsZero() {
+			waits[name] = deadlineOf(m).Sub(s.now)
+			longest = max(longest, waits[name])
+		}
+	}
+	last, err := failedSince(s.now.Add(-longest))
+	if err != nil {
+		return err
+	}
+	for _, m := range last.Machines {
+		if m.State == healthcheck.Failed || slices.Contains(failing, m.Machine.Name) {
+			report.Machines = append(report.Machines, s.forecastOf(c, m, waits[m.Machine.Name], ready))
+		}
+	}
+	if len(c.HealthChecks) > 0 && s.controllerOf(c.HealthChecks[0]).Instance == "" {
+		report.Warnings = append(report.Warnings, "the built-in controller has Cluster "+c.Key.Name+", so no policy counts")
+	}
+	return nil
+}
+
+// breakNode also does what the core manager would: it copies the news to the Machine.
+func breakNode(node *corev1.Node, machine *clusterv1.Machine, ready corev1.ConditionStatus, since time.Time) {
+	if node == nil {
+		return
+	}
+	for i, c := range node.Status.Conditions {
+		byKubelet := slices.Contains([]corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}, c.Type)
+		if (c.Type == corev1.NodeReady || byKubelet && ready == corev1.ConditionUnknown) && (c.Status != ready || c.LastTransitionTime.After(since)) {
+			node.Status.Conditions[i] = corev1.NodeCondition{Type: c.Type, Status: ready, LastTransitionTime: metav1.NewTime(since)}
+		}
+	}
+	for _, mirror := range []string{clusterv1.MachineNodeReadyCondition, clusterv1.MachineNodeHealthyCondition, clusterv1.MachineReadyCondition} {
+		meta.SetStatusCondition(&machine.Status.Conditions, metav1.Condition{Type: mirror, Status: metav1.ConditionStatus(ready), Reason: "Supposed", LastTransitionTime: metav1.NewTime(since)})
+	}
+}
+
+func (s *session) forecastOf(c *cluster, m *healthcheck.MachinePlan, wait time.Duration, ready corev1.ConditionStatus) forecast {
+	f := forecast{machineRef: refOf(m.Machine), Result: untouched, AfterSeconds: int(wait.Round(time.Second).Seconds())}
+	switch idle, isIdle := s.idleProspect(c, m); {
+	case isIdle:
+		f.Detail = idle.What
+	case m.Hold != nil:
+		f.Result, f.Rule, f.Detail = held, m.Hold.Rule, m.Hold.Message
+	case m.State == healthcheck.Failed:
+		f.Result, f.Detail = repaired, m.Repair
+	case m.State == healthcheck.Starting:
+		f.Detail = "It is still starting"
+	default:
+		f.Detail = cmp.Or(m.Assessments[0].Doubt, fmt.Sprintf("No check fails a Node for Ready=%s", ready))
+	}
+	return f
+}
+
+func (s *session) printForecasts(report forecasts) {
+	counts := map[string]int{}
+	for _, f := range report.Machines {
+		counts[f.Result]++
+	}
+	if len(report.Machines) > 0 {
+		printTable(s.printer, report.Machines, func(f forecast) tone { return map[string]tone{repaired: bad, held: caution}[f.Result] }, []column[forecast]{
+			{"NAMESPACE", s.allNamespaces, func(f forecast) any { return f.Namespace }},
+			{"CLUSTER", true, func(f forecast) any { return f.Cluster }},
+			{"MACHINE", true, func(f forecast) any { return f.Machine }},
+			{"NODE", s.wide(), func(f forecast) any { return f.Node }},
+			{"AFTER", true, func(f forecast) any {
+				if f.Result == untouched {
+					return "-"
+				}
+				return duration.HumanDuration(time.Duration(f.AfterSeconds) * time.Second)
+			}},
+			{"RESULT", true, func(f forecast) any { return f.Result }},
+			{"DETAIL", true, func(f forecast) any { return f.Detail }},
+		})
+		s.line(plain, "")
+	}
+	s.line(plain, "%d would be repaired, %d held and %d untouched.", counts[repaired], counts[held], counts[untouched])
+	s.warn(report.Warnings...)
+}
