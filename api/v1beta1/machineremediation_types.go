@@ -53,6 +53,11 @@ type MachineRemediationSpec struct {
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	Causes []Cause `json:"causes"`
+	// failedChecks are the checks that the Machine failed when it was last seen failing. Unlike causes, they
+	// follow the repair, and decisions read them. Records of earlier releases have none.
+	// +optional
+	// +listType=atomic
+	FailedChecks []FailedCheck `json:"failedChecks,omitempty"`
 	// unhealthySince is when the oldest cause began.
 	UnhealthySince metav1.Time `json:"unhealthySince"`
 	StartedAt      metav1.Time `json:"startedAt"`
@@ -95,6 +100,20 @@ type PoolReference struct {
 type Cause struct {
 	Reason  VerdictReason `json:"reason"`
 	Message string        `json:"message"`
+}
+
+// FailedCheck identifies a cause without words.
+type FailedCheck struct {
+	Reason VerdictReason `json:"reason"`
+	// name tells the checks of one reason apart. For a condition it is the type.
+	// +optional
+	Name string `json:"name,omitempty"`
+	// status is that of the condition.
+	// +optional
+	Status string `json:"status,omitempty"`
+	// since is when its timeout began.
+	// +optional
+	Since metav1.Time `json:"since,omitempty,omitzero"`
 }
 
 // StepRecord is one step as it was carried out.

@@ -106,6 +106,38 @@ spec:
                 type: string
               controlPlane:
                 type: boolean
+              failedChecks:
+                description: |-
+                  failedChecks are the checks that the Machine failed when it was last seen failing. Unlike causes, they
+                  follow the repair, and decisions read them. Records of earlier releases have none.
+                items:
+                  description: FailedCheck identifies a cause without words.
+                  properties:
+                    name:
+                      description: name tells the checks of one reason apart. For
+                        a condition it is the type.
+                      type: string
+                    reason:
+                      description: VerdictReason is a reason of a Machine's HealthCheckSucceeded=False.
+                      enum:
+                      - HasRemediateAnnotation
+                      - UnhealthyMachine
+                      - NodeDeleted
+                      - NodeStartupTimeout
+                      - UnhealthyNode
+                      type: string
+                    since:
+                      description: since is when its timeout began.
+                      format: date-time
+                      type: string
+                    status:
+                      description: status is that of the condition.
+                      type: string
+                  required:
+                  - reason
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               failureDomain:
                 type: string
               finishedAt:
