@@ -15,6 +15,7 @@ const ellipsis = "…"
 func Line(s string, limit int) string {
 	return Cut(strings.Map(func(r rune) rune {
 		switch {
+		case ' ' <= r && r <= '~':
 		case unicode.IsSpace(r):
 			return ' '
 		case r == utf8.RuneError || !unicode.IsPrint(r):

@@ -42,12 +42,13 @@ var (
 	sharedMaps    table[map[string]string]
 )
 
-func share[S ~string](s S) S {
+// Share returns the one copy of a string that all cached objects hold.
+func Share[S ~string](s S) S {
 	return S(sharedStrings.share(string(s), string(s)))
 }
 
-// shareMap lets the Machines of a pool hold one map of labels between them.
-func shareMap(m map[string]string) map[string]string {
+// ShareMap lets the Machines of a pool hold one map of labels between them.
+func ShareMap(m map[string]string) map[string]string {
 	if len(m) == 0 {
 		return nil
 	}

@@ -29,17 +29,17 @@ func Machine(machine *clusterv1.Machine) {
 	}
 	var owners []metav1.OwnerReference
 	if owner := metav1.GetControllerOfNoCopy(machine); owner != nil {
-		owners = []metav1.OwnerReference{{APIVersion: share(owner.APIVersion), Kind: share(owner.Kind), Name: share(owner.Name), Controller: owner.Controller}}
+		owners = []metav1.OwnerReference{{APIVersion: Share(owner.APIVersion), Kind: Share(owner.Kind), Name: Share(owner.Name), Controller: owner.Controller}}
 	}
 	machine.TypeMeta = metav1.TypeMeta{}
 	machine.ObjectMeta = metav1.ObjectMeta{
-		Namespace: share(machine.Namespace), Name: machine.Name, UID: machine.UID,
+		Namespace: Share(machine.Namespace), Name: machine.Name, UID: machine.UID,
 		ResourceVersion: machine.ResourceVersion, Generation: machine.Generation,
 		CreationTimestamp: machine.CreationTimestamp, DeletionTimestamp: machine.DeletionTimestamp,
-		Labels: shareMap(machine.Labels), Annotations: shareMap(annotations), OwnerReferences: owners,
+		Labels: ShareMap(machine.Labels), Annotations: ShareMap(annotations), OwnerReferences: owners,
 	}
 	machine.Spec = clusterv1.MachineSpec{
-		ClusterName: share(machine.Spec.ClusterName), ProviderID: machine.Spec.ProviderID, FailureDomain: share(machine.Spec.FailureDomain),
+		ClusterName: Share(machine.Spec.ClusterName), ProviderID: machine.Spec.ProviderID, FailureDomain: Share(machine.Spec.FailureDomain),
 	}
 
 	status := machine.Status
@@ -48,11 +48,11 @@ func Machine(machine *clusterv1.Machine) {
 		return
 	}
 	machine.Status = clusterv1.MachineStatus{
-		NodeRef: status.NodeRef, FailureDomain: share(status.FailureDomain), Deprecated: status.Deprecated,
+		NodeRef: status.NodeRef, FailureDomain: Share(status.FailureDomain), Deprecated: status.Deprecated,
 		Conditions: make([]metav1.Condition, len(status.Conditions)),
 	}
 	for i, c := range status.Conditions {
-		c.Type, c.Status, c.Reason = share(c.Type), share(c.Status), share(c.Reason)
+		c.Type, c.Status, c.Reason = Share(c.Type), Share(c.Status), Share(c.Reason)
 		if !slices.Contains(ours, c.Type) {
 			c.Message, c.ObservedGeneration = "", 0
 		}
@@ -73,11 +73,11 @@ func Machine(machine *clusterv1.Machine) {
 func Node(node *corev1.Node) {
 	conditions := make([]corev1.NodeCondition, len(node.Status.Conditions))
 	for i, c := range node.Status.Conditions {
-		conditions[i] = corev1.NodeCondition{Type: share(c.Type), Status: share(c.Status), Reason: share(c.Reason), LastTransitionTime: c.LastTransitionTime}
+		conditions[i] = corev1.NodeCondition{Type: Share(c.Type), Status: Share(c.Status), Reason: Share(c.Reason), LastTransitionTime: c.LastTransitionTime}
 	}
 	var labels map[string]string
 	if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" {
-		labels = shareMap(map[string]string{corev1.LabelTopologyZone: zone})
+		labels = ShareMap(map[string]string{corev1.LabelTopologyZone: zone})
 	}
 	*node = corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp, Labels: labels},

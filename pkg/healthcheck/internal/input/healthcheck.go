@@ -1,0 +1,135 @@
+package input
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// HealthCheck is a MachineHealthCheck with the policy in force on it.
+type HealthCheck struct {
+	// Index is its place among the Cluster's.
+	Index  int
+	Name   string
+	Object *clusterv1.MachineHealthCheck
+	// Policy is nil, and Rules the zero value, when no policy selects it.
+	Policy     *v1beta1.RemediationPolicy
+	Overridden []*v1beta1.RemediationPolicy
+	Rules      v1beta1.RemediationPolicySpec
+	// Steps are the policy's, else the one that the MachineHealthCheck implies.
+	Steps []v1beta1.Step
+	// Selector matches nothing when there is a SelectorError, or no Cluster.
+	Selector      labels.Selector
+	SelectorError error
+	Paused        bool
+	StoredTimers  timers.Set
+}
+
+func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, snapshot *targets.Snapshot) *HealthCheck {
+	h := &HealthCheck{
+		Index: index, Name: mhc.Name, Object: mhc, Steps: []v1beta1.Step{ImpliedStep(mhc)},
+		Paused: Annotated(mhc, clusterv1.PausedAnnotation), StoredTimers: timers.Parse(mhc.Annotations[v1beta1.ClocksAnnotation]),
+	}
+	if policies := PoliciesOf(mhc, snapshot.Policies); len(policies) > 0 {
+		h.Policy, h.Overridden, h.Rules = policies[0], policies[1:], policies[0].Spec
+	}
+	if len(h.Rules.Steps) > 0 {
+		h.Steps = h.Rules.Steps
+	}
+	if h.Selector, h.SelectorError = SelectorOf(mhc); h.SelectorError != nil || snapshot.Cluster == nil {
+		h.Selector = labels.Nothing()
+	}
+	return h
+}
+
+// Acts reports whether its verdicts count.
+func (h *HealthCheck) Acts() bool {
+	return !h.Paused && !h.Observes()
+}
+
+// Observes reports whether its policy only reports.
+func (h *HealthCheck) Observes() bool {
+	return h.Rules.Mode == v1beta1.ModeObserve
+}
+
+// Stored returns a condition as the last pass left it, or the zero value. The status is that
+// pass's memory, also across a restart.
+func (h *HealthCheck) Stored(conditionType string) metav1.Condition {
+	if found := meta.FindStatusCondition(h.Object.Status.Conditions, conditionType); found != nil {
+		return *found
+	}
+	return metav1.Condition{}
+}
+
+// WasPaused reports whether it or its Cluster was paused in the last pass.
+func (h *HealthCheck) WasPaused() bool {
+	return h.Stored(clusterv1.PausedCondition).Status == metav1.ConditionTrue
+}
+
+// WasUnreachable reports whether the last pass could not read Nodes.
+func (h *HealthCheck) WasUnreachable() bool {
+	return h.Stored(v1beta1.WorkloadClusterReachableCondition).Status == metav1.ConditionFalse
+}
+
+// ImpliedStep is what a MachineHealthCheck does by itself.
+func ImpliedStep(mhc *clusterv1.MachineHealthCheck) v1beta1.Step {
+	if ref := mhc.Spec.Remediation.TemplateRef; ref.IsDefined() {
+		return v1beta1.Step{Type: v1beta1.StepExternal, TemplateRef: &v1beta1.TemplateReference{APIVersion: ref.APIVersion, Kind: ref.Kind, Name: ref.Name}}
+	}
+	return v1beta1.Step{Type: v1beta1.StepOwner}
+}
+
+// SelectorOf returns the selector by which a MachineHealthCheck chooses Machines of its namespace.
+func SelectorOf(mhc *clusterv1.MachineHealthCheck) (labels.Selector, error) {
+	selector := mhc.Spec.Selector.DeepCopy()
+	if name, found := selector.MatchLabels[clusterv1.ClusterNameLabel]; found && name != mhc.Spec.ClusterName {
+		return nil, fmt.Errorf("it names Cluster %q, but spec.clusterName is %q", name, mhc.Spec.ClusterName)
+	}
+	return metav1.LabelSelectorAsSelector(metav1.AddLabelToSelector(selector, clusterv1.ClusterNameLabel, mhc.Spec.ClusterName))
+}
+
+// PoliciesOf returns the policies that select a MachineHealthCheck. The first is in force.
+func PoliciesOf(mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy) []*v1beta1.RemediationPolicy {
+	if len(policies) == 0 {
+		return nil
+	}
+	// The cluster-name label counts before it is written, or a new check would act once without its policy.
+	set := labels.Merge(labels.Merge(mhc.Labels, mhc.Spec.Selector.MatchLabels), labels.Set{clusterv1.ClusterNameLabel: mhc.Spec.ClusterName})
+	var matching []*v1beta1.RemediationPolicy
+	for _, policy := range policies {
+		if policy.Namespace == mhc.Namespace && mayMatch(policy.Spec.HealthCheckSelector, set) {
+			matching = append(matching, policy)
+		}
+	}
+	slices.SortFunc(matching, func(a, b *v1beta1.RemediationPolicy) int {
+		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
+	})
+	return matching
+}
+
+// mayMatch lets an unreadable term match, so that a broken policy holds repairs instead of dropping its limits.
+func mayMatch(selector metav1.LabelSelector, set labels.Set) bool {
+	misses := func(term metav1.LabelSelector) bool {
+		parsed, err := metav1.LabelSelectorAsSelector(&term)
+		return err == nil && !parsed.Matches(set)
+	}
+	for key, value := range selector.MatchLabels {
+		if set[key] != value || !set.Has(key) {
+			if misses(metav1.LabelSelector{MatchLabels: map[string]string{key: value}}) {
+				return false
+			}
+		}
+	}
+	return !slices.ContainsFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
+		return misses(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
+	})
+}

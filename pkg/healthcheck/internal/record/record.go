@@ -1,0 +1,129 @@
+// Package record holds MachineRemediations as values. A Record never changes: an edit returns another.
+package record
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+// Record is a MachineRemediation as a decision would leave it. It has at least one step.
+type Record struct {
+	v1beta1.MachineRemediationSpec
+	Name string
+	// Stored is nil for a new record.
+	Stored *v1beta1.MachineRemediation
+	// HasMachine is false when its Machine is gone, even if another has taken the name.
+	HasMachine bool
+
+	edited bool
+}
+
+// Stamp is an instant as the API stores it.
+func Stamp(t time.Time) metav1.Time {
+	return metav1.NewTime(t.UTC().Truncate(time.Second))
+}
+
+// Open reports whether there is a record, and its repair is under way.
+func (r *Record) Open() bool {
+	return r != nil && r.Outcome == ""
+}
+
+// GaveUp reports whether there is a record, its repair gave up, and nothing has lifted that.
+func (r *Record) GaveUp() bool {
+	return r != nil && r.Outcome == v1beta1.OutcomeGaveUp && !r.Lifted()
+}
+
+// Lifted reports whether the record has stopped holding repairs back.
+func (r *Record) Lifted() bool {
+	return !r.LiftedAt.IsZero()
+}
+
+// Changed reports whether the record differs from what is stored.
+func (r *Record) Changed() bool {
+	return r.Stored == nil || r.edited && !equality.Semantic.DeepEqual(&r.Stored.Spec, &r.MachineRemediationSpec)
+}
+
+// Step returns the newest step.
+func (r *Record) Step() v1beta1.StepRecord {
+	return r.Steps[len(r.Steps)-1]
+}
+
+// StepOpen reports whether the repair is under way, and not between two steps.
+func (r *Record) StepOpen() bool {
+	return r.Open() && r.Step().Result == ""
+}
+
+// StepDeadline returns when the open step times out under these steps, or zero.
+func (r *Record) StepDeadline(steps []v1beta1.Step) time.Time {
+	if !r.StepOpen() {
+		return time.Time{}
+	}
+	step := r.Step()
+	if step.RequestedAt.IsZero() || int(step.Index) >= len(steps) || steps[step.Index].TimeoutSeconds == 0 {
+		return time.Time{}
+	}
+	// RequestedAt has lost up to a second to rounding.
+	return step.RequestedAt.Add(time.Duration(steps[step.Index].TimeoutSeconds)*time.Second + time.Second)
+}
+
+// CausedBy reports whether the repair began with a cause of this reason.
+func (r *Record) CausedBy(reason v1beta1.VerdictReason) bool {
+	return slices.ContainsFunc(r.Causes, func(cause v1beta1.Cause) bool { return cause.Reason == reason })
+}
+
+// MayHaveRequested does not go by requestedAt, which is missing when the reply to a request was lost.
+func (r *Record) MayHaveRequested(kind schema.GroupKind) bool {
+	return slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool {
+		return step.TemplateRef != nil && step.TemplateRef.RequestKind().GroupKind() == kind
+	})
+}
+
+// With returns a copy that edit has changed. edit may change the steps in place, and no other list.
+func (r *Record) With(edit func(*Record)) *Record {
+	copied := *r
+	copied.Steps, copied.edited = slices.Clone(r.Steps), true
+	edit(&copied)
+	return &copied
+}
+
+// WithStep returns the record with one more step.
+func (r *Record) WithStep(index int, step v1beta1.Step, now time.Time) *Record {
+	return r.With(func(r *Record) {
+		r.Steps = append(r.Steps, v1beta1.StepRecord{Index: int32(index), Type: step.Type, TemplateRef: step.TemplateRef, StartedAt: Stamp(now)})
+	})
+}
+
+// WithRequestedAt returns the record with the start of its open step's timeout, unless it has one.
+func (r *Record) WithRequestedAt(at time.Time) *Record {
+	if at.IsZero() || !r.Step().RequestedAt.Time.IsZero() {
+		return r
+	}
+	return r.With(func(r *Record) { r.Steps[len(r.Steps)-1].RequestedAt = Stamp(at) })
+}
+
+// WithStepEnded returns the record without an open step.
+func (r *Record) WithStepEnded(result v1beta1.StepResult, now time.Time) *Record {
+	if !r.StepOpen() {
+		return r
+	}
+	return r.With(func(r *Record) {
+		step := &r.Steps[len(r.Steps)-1]
+		step.Result, step.EndedAt = result, Stamp(now)
+	})
+}
+
+// Finished returns the record of a repair that has ended. result is for its open step, if it has one.
+func (r *Record) Finished(result v1beta1.StepResult, outcome v1beta1.Outcome, message string, now time.Time) *Record {
+	return r.WithStepEnded(result, now).With(func(r *Record) { r.Outcome, r.Message, r.FinishedAt = outcome, message, Stamp(now) })
+}
+
+// WithLift returns a record that holds no repair back.
+func (r *Record) WithLift(at time.Time) *Record {
+	return r.With(func(r *Record) { r.LiftedAt = Stamp(at) })
+}

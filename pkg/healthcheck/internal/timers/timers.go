@@ -1,0 +1,99 @@
+// Package timers reads and writes v1beta1.ClocksAnnotation, which holds the times that no Node holds.
+package timers
+
+import (
+	"encoding/json"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// An object's annotations may hold 256 KiB in all. A Machine that finds no room is timed by its Node alone.
+const maxBytes = 128 << 10
+
+// Set is the timers of one MachineHealthCheck. Each decision builds it anew, so that a timer ends with its cause.
+type Set struct {
+	CooldownFrom time.Time `json:"cooldownFrom,omitzero"`
+	// CooldownAfter tells people what has ended.
+	CooldownAfter string                `json:"cooldownAfter,omitempty"`
+	HeldDomains   []string              `json:"heldDomains,omitempty"`
+	Machines      map[types.UID]Machine `json:"machines,omitempty"`
+}
+
+// Machine is the timers of one Machine.
+type Machine struct {
+	// NeverReady is set from before the Node registers until it is first Ready.
+	NeverReady   *Observation           `json:"neverReady,omitempty"`
+	MissingSince time.Time              `json:"missingSince,omitzero"`
+	Paused       bool                   `json:"paused,omitempty"`
+	ResumedAt    time.Time              `json:"resumedAt,omitzero"`
+	Unhealthy    map[string]Observation `json:"unhealthy,omitempty"`
+}
+
+// IsZero reports whether there is nothing to store.
+func (m Machine) IsZero() bool {
+	return m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+}
+
+// Observation is a condition as it was last seen, and when its trouble began.
+type Observation struct {
+	Since   time.Time `json:"since,omitzero"`
+	Status  string    `json:"status,omitempty"`
+	Changed time.Time `json:"changed,omitzero"`
+}
+
+// Parse treats a damaged annotation as no history.
+func Parse(annotation string) Set {
+	var parsed Set
+	if annotation == "" || json.Unmarshal([]byte(annotation), &parsed) != nil {
+		return Set{}
+	}
+	return parsed
+}
+
+// Encode returns the annotation, which is empty when there is no timer.
+func (s Set) Encode() string {
+	for uids := slices.Sorted(maps.Keys(s.Machines)); ; {
+		encoded, err := json.Marshal(s)
+		if err != nil || string(encoded) == "{}" {
+			return ""
+		}
+		if len(encoded) <= maxBytes || len(uids) == 0 {
+			return string(encoded)
+		}
+		keep := len(uids) * 9 / 10
+		s.Machines = maps.Clone(s.Machines)
+		for _, uid := range uids[keep:] {
+			delete(s.Machines, uid)
+		}
+		uids = uids[:keep]
+	}
+}
+
+// Start is now rounded up, so that a stored timer never runs out early.
+func Start(now time.Time) time.Time {
+	return now.UTC().Add(time.Second - 1).Truncate(time.Second)
+}
+
+// Seconds converts a field of the API.
+func Seconds(n int32) time.Duration {
+	return time.Duration(n) * time.Second
+}
+
+// Earliest returns the first of two instants. A zero one does not count.
+func Earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+// Latest returns the last of two instants.
+func Latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
