@@ -1,0 +1,144 @@
+package check
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+// The reasons of a False verdict.
+const (
+	HasRemediateAnnotation v1beta1.VerdictReason = clusterv1.MachineHealthCheckHasRemediateAnnotationReason
+	UnhealthyMachine       v1beta1.VerdictReason = clusterv1.MachineHealthCheckUnhealthyMachineReason
+	NodeDeleted            v1beta1.VerdictReason = clusterv1.MachineHealthCheckNodeDeletedReason
+	NodeStartupTimeout     v1beta1.VerdictReason = clusterv1.MachineHealthCheckNodeStartupTimeoutReason
+	UnhealthyNode          v1beta1.VerdictReason = clusterv1.MachineHealthCheckUnhealthyNodeReason
+)
+
+// Reasons are in the order in which they name a verdict that has several causes.
+var Reasons = []v1beta1.VerdictReason{HasRemediateAnnotation, UnhealthyMachine, NodeDeleted, NodeStartupTimeout, UnhealthyNode}
+
+// ByReason orders results as Reasons does.
+func ByReason(a, b Result) int {
+	return cmp.Compare(slices.Index(Reasons, a.Reason), slices.Index(Reasons, b.Reason))
+}
+
+// Assessment sums up the results of one MachineHealthCheck on one Machine.
+type Assessment struct {
+	HealthCheck *input.HealthCheck
+	State       health.State
+	// Causes are the Failing results, Running those with a deadline to come, and Unknown the Unknown ones.
+	Causes, Running, Unknown []Result
+	// Doubt tells people why the Machine is neither failed nor healthy, if no timeout does.
+	Doubt string
+	// Cleared are those of the Machine's last failed checks that are now Clear.
+	Cleared []Key
+	// Timers is nil when none is to be stored.
+	Timers *timers.Machine
+}
+
+// Assess returns, for each Machine, the assessment of each MachineHealthCheck that selects it.
+func Assess(machines []*input.Machine) [][]Assessment {
+	all := make([][]Assessment, len(machines))
+	var results []Result
+	for i, m := range machines {
+		all[i] = make([]Assessment, len(m.HealthChecks))
+		for j, h := range m.HealthChecks {
+			results = Run(results[:0], m, h)
+			all[i][j] = assess(m, h, results)
+		}
+	}
+	return all
+}
+
+// Run appends the results of every check to a list. It never stops at the first cause.
+func Run(results []Result, m *input.Machine, h *input.HealthCheck) []Result {
+	in, gate := Input{m.Cluster, m, h, h.StoredTimers.Machines[m.Object.UID]}, closedGate(m)
+	for _, c := range checks {
+		if c.enabled != nil && !c.enabled(h.Rules) {
+			continue
+		}
+		first := len(results)
+		results = c.run(in, results)
+		for i := first; i < len(results); i++ {
+			if result := &results[i]; gate != "" && !c.ungated && (result.Status == Pending || result.Status == Failing) {
+				result.Status, result.Message, result.Deadline = Unknown, gate, time.Time{}
+			}
+		}
+	}
+	return results
+}
+
+const nodeUnreadable = "its Node cannot be read"
+
+// closedGate tells why the Cluster is in no state to have a Machine blamed.
+func closedGate(m *input.Machine) string {
+	switch c := m.Cluster; {
+	case c.Unreachable:
+		return nodeUnreadable
+	case !c.InfrastructureReady:
+		return "no Machine is marked unhealthy until the Cluster's InfrastructureReady is True"
+	case !c.Initialized && !m.ControlPlane():
+		return "no worker is marked unhealthy until the Cluster's ControlPlaneInitialized is True"
+	}
+	return ""
+}
+
+func assess(m *input.Machine, h *input.HealthCheck, results []Result) Assessment {
+	a, starting := Assessment{HealthCheck: h}, false
+	for _, result := range results {
+		switch result.Status {
+		case Skipped, Clear:
+			continue
+		case Failing:
+			a.Causes = append(a.Causes, result)
+		case Unknown:
+			a.Unknown, a.Doubt = append(a.Unknown, result), result.Message
+		case Pending:
+			if !result.Deadline.IsZero() {
+				a.Running = append(a.Running, result)
+			}
+		}
+		starting = starting || result.Reason == NodeStartupTimeout
+	}
+	slices.SortStableFunc(a.Causes, ByReason)
+	slices.SortStableFunc(a.Running, ByReason)
+	a.Cleared, a.Timers = cleared(m.LastFailed, results), timersOf(m, h, results)
+	if m.Cluster.Unreachable {
+		a.Doubt = nodeUnreadable
+	}
+
+	switch {
+	case len(a.Causes) > 0:
+		a.State = health.Failed
+	case m.Cluster.Unreachable:
+		a.State = health.Unknown
+	case starting:
+		a.State = health.Starting
+	case len(a.Running)+len(a.Unknown) > 0:
+		a.State = health.Pending
+	default:
+		a.State = health.Healthy
+	}
+	return a
+}
+
+// cleared needs every result of a key to be Clear, because a condition may be listed with several statuses.
+func cleared(lastFailed []v1beta1.FailedCheck, results []Result) []Key {
+	var keys []Key
+	for _, failed := range lastFailed {
+		key := KeyOf(failed)
+		if slices.ContainsFunc(results, func(r Result) bool { return r.Key == key }) &&
+			!slices.ContainsFunc(results, func(r Result) bool { return r.Key == key && r.Status != Clear }) {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}

@@ -1,0 +1,101 @@
+// Package check is the first stage. Each check looks at one Machine for one MachineHealthCheck, and returns results.
+package check
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+// checks is the table of all checks. Each is named for the fault that it finds, and has a file of its own.
+var checks = []check{
+	{run: remediateAnnotation, ungated: true},
+	{run: unhealthyNodeConditions, reads: nodeConditions},
+	{run: unhealthyMachineConditions, reads: nodeConditions},
+	{run: nodeDeleted},
+	{run: nodeStartupTimeout, reads: nodeConditions},
+}
+
+type check struct {
+	// run appends its results to those of the other checks.
+	run func(in Input, results []Result) []Result
+	// reads copies the Node fields that run needs. No others are cached, watched for changes, or compared with a live read.
+	reads func(from, to *corev1.Node)
+	// enabled is nil for a check that needs no policy field. Otherwise the check runs, and its Node fields are cached, only where it is true.
+	enabled func(v1beta1.RemediationPolicySpec) bool
+	// ungated lets it fail a Machine even while the Cluster is not ready, or its Nodes cannot be read.
+	ungated bool
+}
+
+// Input is what a check looks at.
+type Input struct {
+	Cluster     *input.Cluster
+	Machine     *input.Machine
+	HealthCheck *input.HealthCheck
+	// Timers are those that the last decision stored for this Machine.
+	Timers timers.Machine
+}
+
+// Key identifies a result from one decision to the next, in timers and in the repair's record.
+type Key struct {
+	// Reason becomes that of the Machine's HealthCheckSucceeded.
+	Reason v1beta1.VerdictReason
+	// Name tells the results of one Reason apart: a condition's type, or a field's path.
+	Name string
+}
+
+// Status is what a check has found.
+type Status int
+
+// The statuses.
+const (
+	// Skipped says nothing: the check does not apply, or has nothing to look at.
+	Skipped Status = iota
+	// Clear has seen that the fault is not there, and so can end a repair.
+	Clear
+	// Pending has a timeout running.
+	Pending
+	Failing
+	// Unknown has evidence that cannot be trusted. It neither fails the Machine nor lets it be healthy.
+	Unknown
+)
+
+// Result is one finding of a check.
+type Result struct {
+	Key
+	Status Status
+	// Message is for people. It names no time but Since, or it would be written again in each pass.
+	Message string
+	// Since is when the fault began, and Deadline when its timeout ends. Either may be zero.
+	Since, Deadline time.Time
+	// Timer, if not nil, is stored, and comes back in the next Input.
+	Timer *timers.Observation
+
+	// A condition's result has the status that is Listed as unhealthy, its Timeout, and the status that was Observed.
+	Listed, Observed string
+	Timeout          time.Duration
+}
+
+// timed returns a result that is Pending until its timeout has passed, and Failing from then on.
+func (in Input) timed(result Result, since time.Time, timeout time.Duration) Result {
+	result.Status, result.Since, result.Deadline = Pending, since, since.Add(timeout)
+	if in.Cluster.Reached(result.Deadline) {
+		result.Status = Failing
+	}
+	return result
+}
+
+// FailedCheck returns a result as a record keeps it.
+func (r Result) FailedCheck() v1beta1.FailedCheck {
+	return v1beta1.FailedCheck{Reason: r.Reason, Name: r.Name, Status: r.Listed, Since: record.Stamp(r.Since)}
+}
+
+// KeyOf returns the key of the result that a record has kept.
+func KeyOf(failed v1beta1.FailedCheck) Key {
+	return Key{failed.Reason, failed.Name}
+}

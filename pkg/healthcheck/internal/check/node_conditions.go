@@ -1,0 +1,78 @@
+package check
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+func unhealthyNodeConditions(in Input, results []Result) []Result {
+	listed := in.HealthCheck.Object.Spec.Checks.UnhealthyNodeConditions
+	applies := in.Machine.Node != nil && in.Machine.Object.Status.NodeRef.IsDefined() && !in.nodeIsStarting()
+	for _, entry := range listed {
+		result, found := listedCondition(UnhealthyNode, string(entry.Type), string(entry.Status), entry.TimeoutSeconds), input.NodeCondition(in.Machine.Node, entry.Type)
+		if found != nil {
+			result.Observed = string(found.Status)
+		}
+		switch {
+		case !applies:
+		case found != nil && found.Status == entry.Status:
+			result = in.matched(result, found.Reason, found.LastTransitionTime.Time)
+		default:
+			result.Status = Clear
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+// nodeConditions leaves out heartbeats and messages, so that a heartbeat wakes nothing.
+func nodeConditions(from, to *corev1.Node) {
+	if to.Status.Conditions != nil {
+		return
+	}
+	to.Status.Conditions = make([]corev1.NodeCondition, len(from.Status.Conditions))
+	for i, c := range from.Status.Conditions {
+		to.Status.Conditions[i] = corev1.NodeCondition{Type: trim.Share(c.Type), Status: trim.Share(c.Status), Reason: trim.Share(c.Reason), LastTransitionTime: c.LastTransitionTime}
+	}
+}
+
+// listedCondition returns the Skipped result of one entry of a list of unhealthy conditions.
+func listedCondition(reason v1beta1.VerdictReason, conditionType, status string, timeoutSeconds *int32) Result {
+	return Result{Key: Key{reason, text.Line(conditionType, 100)}, Listed: text.Line(status, 40), Timeout: timers.Seconds(ptr.Deref(timeoutSeconds, 0))}
+}
+
+// matched times a condition that has its listed status.
+func (in Input) matched(result Result, reason string, changed time.Time) Result {
+	var since time.Time
+	since, result.Timer = in.unhealthySince(result.Key, result.Listed, changed)
+	if reason != "" {
+		reason = ", reason " + text.Line(reason, 80)
+	}
+	result.Message = fmt.Sprintf("%s, unhealthy since %s (timeout %s%s)", result.Condition(result.Listed), text.Time(since), result.Timeout, reason)
+	return in.timed(result, since, result.Timeout)
+}
+
+// Condition says that a result's condition has a status. It is empty for a result of another kind.
+func (r Result) Condition(status string) string {
+	switch {
+	case r.Listed == "":
+		return ""
+	case r.Reason == UnhealthyMachine:
+		return DescribeCondition("Machine", r.Name, status)
+	}
+	return DescribeCondition("Node", r.Name, status)
+}
+
+// DescribeCondition says that a condition of a Node or a Machine has a status.
+func DescribeCondition(kind, conditionType, status string) string {
+	return kind + " condition " + text.Line(conditionType, 100) + " is " + text.Line(status, 40)
+}
