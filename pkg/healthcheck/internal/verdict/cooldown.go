@@ -1,0 +1,79 @@
+package verdict
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+// CooldownEnd returns the end of a cooldown that began at from, or zero if none did.
+func (h *HealthCheck) CooldownEnd(from time.Time) time.Time {
+	if from.IsZero() {
+		return from
+	}
+	return from.Add(timers.Seconds(h.Rules.Breaker.CooldownSeconds))
+}
+
+// timersOf returns the checks' timers, and those of the cooldowns that are running.
+func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
+	next, cools := timers.Set{Machines: map[types.UID]timers.Machine{}}, h.Rules.Breaker.CooldownSeconds > 0
+	for _, m := range h.Machines {
+		var machine timers.Machine
+		if ofChecks := m.AssessmentBy(h.HealthCheck).Timers; ofChecks != nil {
+			machine = *ofChecks
+		}
+		if cools {
+			machine.Paused, machine.ResumedAt = machineCooldown(m, h)
+		}
+		if !machine.IsZero() {
+			next.Machines[m.Object.UID] = machine
+		}
+	}
+	if !cools {
+		return next
+	}
+	stored := h.StoredTimers
+	if next.HeldDomains = slices.Sorted(maps.Keys(h.Outages)); c.Unreachable {
+		next.HeldDomains = stored.HeldDomains
+	}
+	if ended := disturbanceEnded(c, h); ended != "" {
+		next.CooldownFrom, next.CooldownAfter = timers.Start(c.Now), ended
+	} else if !c.Reached(h.CooldownEnd(stored.CooldownFrom)) {
+		next.CooldownFrom, next.CooldownAfter = stored.CooldownFrom, stored.CooldownAfter
+	}
+	return next
+}
+
+// disturbanceEnded tells what has ended since the last pass, and so starts a cooldown.
+func disturbanceEnded(c *input.Cluster, h *HealthCheck) string {
+	switch {
+	case h.WasPaused():
+		return "the pause ended"
+	case c.Unreachable:
+	case h.WasUnreachable():
+		return "the connection returned"
+	case h.Stored(clusterv1.MachineHealthCheckRemediationAllowedCondition).Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy:
+		return "the breaker cleared"
+	case slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool { return h.Outages[domain] == Outage{} }):
+		return "a failure domain cleared"
+	}
+	return ""
+}
+
+func machineCooldown(m *Machine, h *HealthCheck) (paused bool, resumedAt time.Time) {
+	switch stored := h.StoredTimers.Machines[m.Object.UID]; {
+	case input.Annotated(m.Object, clusterv1.PausedAnnotation):
+		return true, time.Time{}
+	case stored.Paused:
+		return false, timers.Start(m.Cluster.Now)
+	case !m.Cluster.Reached(h.CooldownEnd(stored.ResumedAt)):
+		return false, stored.ResumedAt
+	}
+	return false, time.Time{}
+}
