@@ -1,0 +1,80 @@
+package repair
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+)
+
+// Retention limits the finished records. A zero field keeps them.
+type Retention struct {
+	MaxAge   time.Duration
+	MaxCount int
+}
+
+// Prune returns the records that are to be deleted. One that a limit depends on stays.
+func Prune(h History, retention Retention) map[*record.Record]bool {
+	if h.cluster.Paused {
+		return nil
+	}
+	counted, pruned, finished := inStreaks(h), map[*record.Record]bool{}, 0
+	for _, r := range slices.Backward(h.Records) {
+		if r.Open() {
+			continue
+		}
+		finished++
+		expired := retention.MaxCount > 0 && finished > retention.MaxCount || retention.MaxAge > 0 && h.cluster.Reached(r.FinishedAt.Add(retention.MaxAge))
+		if expired && !counted[r] && !stillNeeded(h, r) {
+			pruned[r] = true
+		}
+	}
+	return pruned
+}
+
+func inStreaks(h History) map[*record.Record]bool {
+	counted, seen := map[*record.Record]bool{}, map[v1beta1.PoolReference]bool{}
+	for _, r := range h.Records {
+		if r.Relapse != nil && !seen[r.Pool] && h.retryOf(r) != nil {
+			seen[r.Pool] = true
+			for _, inStreak := range h.streak(r.Pool, h.retryOf(r)) {
+				counted[inStreak] = true
+			}
+		}
+	}
+	return counted
+}
+
+func stillNeeded(h History, r *record.Record) bool {
+	// A Machine that is still unhealthy may have a request or a mark that only its record explains.
+	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State == health.Failed) {
+		return true
+	}
+	retry := h.retryOf(r)
+	switch m := h.repaired(r); {
+	case retry == nil:
+		return r.Stored == nil
+	case r.Relapse != nil:
+		// A lift is written first, since it cuts the pool's streak.
+		return h.AwaitsTemplate(r) || r.Changed()
+	default:
+		return r.Stored == nil || m != nil && (!h.cluster.Reached(stableAt(r, retry)) || m.State == health.Pending)
+	}
+}
+
+// Deadlines returns the instants at which time alone changes what a record means. Some may be past, or zero.
+func Deadlines(h History, r *record.Record, retention Retention) []time.Time {
+	var deadlines []time.Time
+	if r.Relapse != nil && !r.Lifted() {
+		deadlines = append(deadlines, r.Relapse.RetryAfter.Time)
+	}
+	if retry := h.retryOf(r); retry != nil && !r.Open() {
+		deadlines = append(deadlines, stableAt(r, retry))
+	}
+	if retention.MaxAge > 0 && !r.Open() {
+		deadlines = append(deadlines, r.FinishedAt.Add(retention.MaxAge))
+	}
+	return deadlines
+}

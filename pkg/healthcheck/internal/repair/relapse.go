@@ -1,0 +1,135 @@
+package repair
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
+)
+
+const (
+	defaultStableSeconds = 3600
+	// Doubling stops here, unless backoffSeconds is longer still.
+	maxBackoff = 24 * time.Hour
+)
+
+// retryOf returns the pace.retry that a record counts under, or nil.
+func (h History) retryOf(r *record.Record) *v1beta1.Retry {
+	if policy := h.PolicyOf(r); policy != nil && r.Pool.Name != "" {
+		return policy.Spec.Pace.Retry
+	}
+	return nil
+}
+
+// stableAt is when a finished repair has lasted.
+func stableAt(r *record.Record, retry *v1beta1.Retry) time.Time {
+	return r.FinishedAt.Add(timers.Seconds(cmp.Or(retry.StableSeconds, defaultStableSeconds)))
+}
+
+// repaired returns the Machine by which a repair is judged, while that has had no repair since.
+func (h History) repaired(r *record.Record) *verdict.Machine {
+	if r.Outcome == v1beta1.OutcomeRecovered && h.current[r.MachineName] == r {
+		return h.MachineOf(r)
+	}
+	if h.current[r.Replacement] == nil {
+		return h.cluster.Machine(r.Replacement)
+	}
+	return nil
+}
+
+// HoldsPool reports whether a record's relapse stops its pool, or backs it off.
+func HoldsPool(r *record.Record, now time.Time) bool {
+	return r.Relapse != nil && !r.Lifted() && (r.Relapse.Stopped || now.Before(r.Relapse.RetryAfter.Time))
+}
+
+// AwaitsTemplate reports whether a new template in its pool would lift a record.
+func (h History) AwaitsTemplate(r *record.Record) bool {
+	return HoldsPool(r, h.cluster.Now) && h.retryOf(r) != nil
+}
+
+func liftForNewTemplates(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		if pool := h.pool(r.Pool); h.AwaitsTemplate(r) && pool.Known && pool.Template != r.Relapse.PoolTemplate && r.Relapse.PoolTemplate != "" {
+			return r.WithLift(h.cluster.Now)
+		}
+		return nil
+	})
+}
+
+// liftPools lets one resume answer all that went wrong in a pool before it.
+func liftPools(h History) []*record.Record {
+	justLifted := slices.DeleteFunc(slices.Clone(h.Records), func(r *record.Record) bool {
+		return r.Relapse == nil || !r.Lifted() || !r.Stored.Spec.LiftedAt.IsZero()
+	})
+	return h.each(func(r *record.Record) *record.Record {
+		if r.Relapse != nil && !r.Lifted() && slices.ContainsFunc(justLifted, func(lifted *record.Record) bool { return input.SamePool(r.Pool, lifted.Pool) }) {
+			return r.WithLift(h.cluster.Now)
+		}
+		return nil
+	})
+}
+
+// withRelapses records the repairs that did not last, one by one, because each counts for the next.
+func withRelapses(h History) History {
+	for _, r := range h.Records {
+		retry, m := h.retryOf(r), h.repaired(r)
+		if retry == nil || r.Relapse != nil || m == nil || m.State != health.Failed {
+			continue
+		}
+		if r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry)) {
+			h = h.With(r.With(func(edited *record.Record) { edited.Relapse = relapseOf(h, r, retry) }))
+		}
+	}
+	return h
+}
+
+func relapseOf(h History, r *record.Record, retry *v1beta1.Retry) *v1beta1.Relapse {
+	now, template, inARow := h.cluster.Now, h.pool(r.Pool).Template, int32(1)
+	for _, earlier := range h.streak(r.Pool, retry) {
+		if earlier.Relapse.PoolTemplate == template || template == "" || earlier.Relapse.PoolTemplate == "" {
+			inARow++
+		}
+	}
+	relapse := &v1beta1.Relapse{At: record.Stamp(now), InARow: inARow, PoolTemplate: template, RetryAfter: record.Stamp(now), Stopped: retry.Limit > 0 && inARow >= retry.Limit}
+	backoff := timers.Seconds(retry.BackoffSeconds)
+	for doubled := int32(1); doubled < inARow && backoff < maxBackoff; doubled++ {
+		backoff = min(2*backoff, maxBackoff)
+	}
+	if backoff > 0 {
+		relapse.RetryAfter = metav1.NewTime(timers.Start(now).Add(backoff))
+	}
+	return relapse
+}
+
+// streak returns a pool's relapses since its last lasting repair, and since anything was lifted.
+func (h History) streak(pool v1beta1.PoolReference, retry *v1beta1.Retry) []*record.Record {
+	var streak []*record.Record
+	var liftedAt time.Time
+	for _, r := range h.Records {
+		if input.SamePool(r.Pool, pool) && r.Relapse != nil {
+			liftedAt = timers.Latest(liftedAt, r.LiftedAt.Time)
+		}
+	}
+	for _, r := range slices.Backward(h.Records) {
+		switch {
+		case !input.SamePool(r.Pool, pool):
+		case r.Relapse != nil:
+			if !r.Lifted() && !r.Relapse.At.Time.Before(liftedAt) {
+				streak = append(streak, r)
+			}
+		case r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy:
+			if m := h.repaired(r); (m == nil || m.State != health.Failed) && h.cluster.Reached(stableAt(r, retry)) {
+				return streak
+			}
+		}
+	}
+	return streak
+}

@@ -1,0 +1,109 @@
+package repair
+
+import (
+	"slices"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+)
+
+// These actions end a repair, or take a part of it back.
+
+func finishRecovered(r Repair) Repair {
+	r = end(unmark(r, r.Why), v1beta1.StepRecovered, v1beta1.OutcomeRecovered)
+	// Metal3 gives up on the deprecated list alone.
+	r.Unmark = r.Unmark || r.Machine.HasV1Beta1Mark
+	if r.Record.GaveUp() {
+		r = r.withRecord(r.Record.WithLift(r.now()))
+	}
+	return r
+}
+
+// withdraw also drops the verdict that went with a mark or a request.
+func withdraw(r Repair) Repair {
+	r = end(unmark(r, r.Why), v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn)
+	r.DropVerdict = r.Withdrawn != "" && r.Machine.StoredUnhealthy
+	return r
+}
+
+func withdrawWithVerdict(r Repair) Repair {
+	r = withdraw(r)
+	r.DropVerdict = r.Machine.StoredUnhealthy
+	return r
+}
+
+// withdrawForPause leaves a remediator's mark, and a verdict that may still be true.
+func withdrawForPause(r Repair) Repair {
+	if !r.Machine.MarkedByRemediator() {
+		r = unmark(r, r.Why)
+	}
+	r = end(r, v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn)
+	a := pausedAssessment(r.Machine)
+	r.DropVerdict = r.Withdrawn != "" && r.Machine.StoredUnhealthy && a.State != health.Failed && a.Doubt == ""
+	return r
+}
+
+// withdrawAndKeepRecord closes the record only once the Machine is clean: nothing else tells a later pass that the mark was ours.
+func withdrawAndKeepRecord(r Repair) Repair {
+	withdrawn := withdraw(r)
+	if withdrawn.Unmark || withdrawn.RequestConditionIsStale() {
+		withdrawn.Record, withdrawn.Edited = r.Record, r.Edited
+	}
+	return withdrawn
+}
+
+// withdrawMark lets a repair that has had earlier steps keep its place.
+func withdrawMark(r Repair) Repair {
+	switch r = unmark(r, r.Why); {
+	case !r.Record.Open():
+		return r
+	case len(r.Record.Steps) == 1:
+		return r.withRecord(r.Record.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, r.Why, r.now()))
+	}
+	return dropStep(r)
+}
+
+// disarm removes a mark that an owner wrote back, and that a False verdict would now arm.
+func disarm(r Repair) Repair {
+	if r.Machine.Marked() {
+		return r
+	}
+	return unmark(r, "no repair of the Machine has been asked for")
+}
+
+// Vacate frees the slots that wait on a Queued Machine which will not be repaired.
+func Vacate(r Repair, why string) Repair {
+	if r.Record.Open() && len(r.DeleteRequests) == 0 {
+		r = r.withRecord(r.Record.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, why, r.now()))
+	}
+	return freeReplacedSlot(r)
+}
+
+func unmark(r Repair, why string) Repair {
+	if r.Machine.HasMark {
+		r.Unmark, r.Withdrawn = true, why
+	}
+	return r
+}
+
+// end deletes the requests, and closes the record once none can be left behind.
+func end(r Repair, result v1beta1.StepResult, outcome v1beta1.Outcome) Repair {
+	if r.Request() != nil {
+		r.Withdrawn = r.Why
+	}
+	if r = deleteRequests(r, nil); r.Record.Open() && len(r.DeleteRequests) == 0 && r.Machine.RequestsProblem == "" {
+		r = r.withRecord(r.Record.Finished(result, outcome, r.Why, r.now()))
+	}
+	return r
+}
+
+// deleteRequests spares the Machine's own request from one template, if that is not nil.
+func deleteRequests(r Repair, spare *v1beta1.TemplateReference) Repair {
+	for _, request := range r.Machine.Requests {
+		if spared := input.MadeBy(request, spare) && !r.Machine.Inherited(request); !spared && request.GetDeletionTimestamp() == nil {
+			r.DeleteRequests = input.AppendNew(slices.Clip(r.DeleteRequests), request)
+		}
+	}
+	return r
+}
