@@ -1,0 +1,117 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
+)
+
+// Each function here returns one condition of a MachineHealthCheck.
+
+func condition(conditionType string, status metav1.ConditionStatus, reason, message string) metav1.Condition {
+	return metav1.Condition{Type: conditionType, Status: status, Reason: reason, Message: message}
+}
+
+func pausedCondition(p *plan.Plan, h *verdict.HealthCheck, marker string, warnings []warning) metav1.Condition {
+	if !p.Paused && !h.Paused {
+		return condition(clusterv1.PausedCondition, metav1.ConditionFalse, clusterv1.NotPausedReason, marker)
+	}
+	lines := []string{marker}
+	if p.Paused {
+		lines = append(lines, "The Cluster has spec.paused set")
+	}
+	if h.Paused {
+		lines = append(lines, "Annotated "+clusterv1.PausedAnnotation+PauseTerms(h.Object))
+	}
+	for _, w := range warnings {
+		lines = append(lines, w.message)
+	}
+	return condition(clusterv1.PausedCondition, metav1.ConditionTrue, clusterv1.PausedReason, strings.Join(lines, "\n"))
+}
+
+func allowedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
+	const allowed = clusterv1.MachineHealthCheckRemediationAllowedCondition
+	switch {
+	case h.Problem != nil:
+		return condition(allowed, metav1.ConditionFalse, h.Problem.Reason, h.Problem.Message)
+	case p.Standby != "":
+		return condition(allowed, metav1.ConditionFalse, v1beta1.StandingByReason, p.Standby)
+	case p.Unreachable:
+		return condition(allowed, metav1.ConditionFalse, v1beta1.WorkloadClusterUnreachableReason, "No repair starts while the workload cluster cannot be reached")
+	case h.TooManyUnhealthy:
+		field, v1beta1Field := h.LimitField()
+		return condition(allowed, metav1.ConditionFalse, clusterv1.MachineHealthCheckTooManyUnhealthyReason,
+			fmt.Sprintf("No repair starts: %s for %s (%s in v1beta1).\n%s", h.Breaker.Excess(), field, v1beta1Field, h.Breaker))
+	}
+	return condition(allowed, metav1.ConditionTrue, clusterv1.MachineHealthCheckRemediationAllowedReason, "")
+}
+
+func healthCondition(p *plan.Plan, h *verdict.HealthCheck, warnings []warning) metav1.Condition {
+	some := func(states ...health.State) bool {
+		return slices.ContainsFunc(h.Machines, func(m *verdict.Machine) bool { return slices.Contains(states, m.StateUnder(h.HealthCheck)) })
+	}
+	status, reason, lead := metav1.ConditionUnknown, v1beta1.NotCheckedReason, ""
+	switch {
+	case len(h.Machines) == 0 && h.Problem != nil:
+		lead = h.Problem.Message
+	case len(h.Machines) == 0:
+		reason, lead = v1beta1.NoTargetsReason, "No Machine matches the selector "+text.Line(h.Selector.String(), 500)
+	case some(health.Failed):
+		status, reason = metav1.ConditionFalse, v1beta1.MachinesFailedReason
+	case p.Unreachable:
+	case some(health.Starting, health.Pending, health.Deleting):
+		reason = v1beta1.MachinesPendingReason
+	case some(health.Healthy):
+		status, reason = metav1.ConditionTrue, v1beta1.MachinesHealthyReason
+	default:
+		reason = v1beta1.NoTargetsReason
+	}
+	return condition(v1beta1.HealthCheckSucceededCondition, status, reason, strings.TrimSpace(lead+"\n"+summary(p, h, warnings)))
+}
+
+func reachableCondition(p *plan.Plan) metav1.Condition {
+	const reachable = v1beta1.WorkloadClusterReachableCondition
+	switch {
+	case p.Snapshot.Cluster == nil:
+		return condition(reachable, metav1.ConditionUnknown, v1beta1.ClusterNotFoundReason, "")
+	case !p.Initialized:
+		return condition(reachable, metav1.ConditionUnknown, v1beta1.ControlPlaneNotInitializedReason, "No Node is read until the control plane is initialized")
+	case p.Unreachable:
+		return condition(reachable, metav1.ConditionFalse, p.Snapshot.Workload.Reason, p.Snapshot.Workload.Message)
+	}
+	return condition(reachable, metav1.ConditionTrue, v1beta1.ReachableReason, "")
+}
+
+func enforcedCondition(h *verdict.HealthCheck) metav1.Condition {
+	status, reason, message := metav1.ConditionTrue, v1beta1.EnforcedReason, fmt.Sprintf("RemediationPolicy %s is in force", h.Policy.Name)
+	if err := verdict.ValidatePolicy(h.Policy); err != nil {
+		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("RemediationPolicy %s holds all repairs: %v", h.Policy.Name, err)
+	} else if h.Observes() {
+		reason, message = v1beta1.ObservingReason, message+", and only observes: nothing is repaired"
+	}
+	var overridden []string
+	for _, other := range h.Overridden {
+		overridden = append(overridden, other.Name)
+	}
+	if len(overridden) > 0 {
+		message += "; it overrides " + strings.Join(text.First(overridden, 3), ", ")
+	}
+	return condition(v1beta1.PolicyEnforcedCondition, status, reason, message)
+}
+
+func heldCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
+	held := heldBy(p, h)
+	if len(held) == 0 {
+		return condition(v1beta1.RemediationHeldCondition, metav1.ConditionFalse, v1beta1.NothingHeldReason, "")
+	}
+	return condition(v1beta1.RemediationHeldCondition, metav1.ConditionTrue, p.Hold(held[0]).Rule.Name, strings.Join(fateLines(p, h, held), "\n"))
+}

@@ -1,0 +1,158 @@
+package render
+
+import (
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
+)
+
+// Each function here words one thing about one Machine.
+
+// Repair tells how a repair under way stands. It is alike before and after a step is written, so that the status is written once.
+func Repair(p *plan.Plan, m *verdict.Machine) string {
+	r := &p.Repairs[m.Index]
+	if r.Event != repair.Failed && r.Event != repair.Undecided || p.Hold(m) != nil {
+		return ""
+	}
+	switch request := r.Request(); {
+	case r.State == repair.Begun:
+		return step.Of(r.Step().Type).Describe(m.Machine, r.Step()) + ownersAnswer(m, step.Of(r.Step().Type).Marks())
+	case r.Marked():
+		described := step.Of(v1beta1.StepOwner).Describe(m.Machine, v1beta1.Step{})
+		if r.State == repair.MarkedByRemediator && m.Owner() != nil {
+			described = "its remediator gave up, and it is " + described
+		}
+		return described + ownersAnswer(m, true)
+	case request != nil:
+		return "handed to " + request.GetKind() + " " + m.Name + stepTimeout(r)
+	case r.State == repair.Running:
+		open := r.Record.Step()
+		return step.Of(open.Type).Describe(m.Machine, m.By.Steps[open.Index]) + stepTimeout(r)
+	case r.Record.Open() && !r.Record.StepOpen():
+		return "its repair waits for a verdict before the next step"
+	}
+	return ""
+}
+
+func ownersAnswer(m *verdict.Machine, marks bool) string {
+	mark := m.Condition(markCondition)
+	if !marks || !m.Marked() || m.Owner() == nil || mark.Reason == clusterv1.MachineOwnerRemediatedWaitingForRemediationReason {
+		return ""
+	}
+	return fmt.Sprintf(", which says %s: %s", text.Line(mark.Reason, 80), text.Line(mark.Message, 200))
+}
+
+func stepTimeout(r *repair.Repair) string {
+	deadline := r.Record.StepDeadline(r.Machine.By.Steps)
+	if deadline.IsZero() {
+		return ""
+	}
+	return fmt.Sprintf(", step %d of %d, which times out at %s", r.Record.Step().Index+1, len(r.Machine.By.Steps), text.Time(deadline))
+}
+
+func describeHold(h *hold.Hold) string {
+	return fmt.Sprintf("held by %s: %s", h.Rule.Name, h.Message)
+}
+
+// causesUnder returns a failed Machine's causes as one MachineHealthCheck sees them.
+func causesUnder(m *verdict.Machine, h *verdict.HealthCheck) []check.Result {
+	if !h.Acts() {
+		return m.AssessmentBy(h.HealthCheck).Causes
+	}
+	return m.Causes
+}
+
+func describeCauses(causes []check.Result) string {
+	return strings.Join(text.First(messagesOf(causes), 2), "; ")
+}
+
+// describeFate tells what becomes of a failed Machine.
+func describeFate(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) string {
+	if !h.Acts() {
+		return "only observed, not repaired"
+	}
+	fate := Repair(p, m)
+	if held := p.Hold(m); held != nil {
+		fate = describeHold(held)
+	}
+	if m.By != h {
+		return "left to MachineHealthCheck " + m.By.Name + "; " + fate
+	}
+	return fate
+}
+
+// waitOf returns the first timeout that runs for a Machine, or nil, and the doubts about it.
+func waitOf(m *verdict.Machine, h *verdict.HealthCheck) (first *check.Result, doubts []string) {
+	for _, a := range m.Assessments {
+		if a.HealthCheck != h.HealthCheck && (!h.Acts() || !a.HealthCheck.Acts()) {
+			continue
+		}
+		for i, running := range a.Running {
+			if first == nil || running.Deadline.Before(first.Deadline) {
+				first = &a.Running[i]
+			}
+		}
+		if a.Doubt != "" {
+			doubts = input.AppendNew(doubts, a.Doubt)
+		}
+	}
+	return first, doubts
+}
+
+func describeWait(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) string {
+	first, parts := waitOf(m, h)
+	if first != nil {
+		parts = append(parts, first.Message+"; fails at "+text.Time(first.Deadline))
+	} else if len(parts) == 0 {
+		parts = append(parts, "its Node has not started, and the startup timeout is off")
+	}
+	if earlier := Repair(p, m); earlier != "" && h.Acts() {
+		parts = append(parts, "from an earlier failure, "+earlier)
+	}
+	return strings.Join(parts, "; ")
+}
+
+func describeExclusion(m *verdict.Machine) string {
+	described := "annotated " + m.Exclusion + PauseTerms(m.Object) + "; "
+	ready := input.NodeCondition(m.Node, corev1.NodeReady)
+	switch {
+	case m.Cluster.Unreachable:
+		return described + "its Node cannot be read"
+	case m.Node == nil:
+		return described + "it has no Node"
+	case ready == nil:
+		return described + "its Node has no Ready condition"
+	}
+	described += "its Node is Ready=" + text.Line(string(ready.Status), 40)
+	for _, a := range m.Assessments {
+		if a.State == health.Failed {
+			return described + "; it would fail: " + describeCauses(a.Causes)
+		}
+	}
+	return described
+}
+
+func describeRecord(r *record.Record) string {
+	outcome := "deleted, and the pool has no replacement yet"
+	switch {
+	case !r.Open():
+		outcome = fmt.Sprintf("%s at %s: %s", r.Outcome, text.Time(r.FinishedAt.Time), r.Message)
+	case r.Replacement != "":
+		outcome = "deleted, and its replacement " + r.Replacement + " is not healthy yet"
+	}
+	return text.Line(fmt.Sprintf("%s: %s; %s", r.MachineName, r.Causes[0].Message, outcome), maxLine)
+}

@@ -1,0 +1,78 @@
+package render
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
+)
+
+// Evidence is one result of a check, for `kubectl mhc explain`. healthcheck.Evidence describes the fields.
+type Evidence struct {
+	Check, Result, Evidence string
+	Deadline                time.Time
+}
+
+// EvidenceOf lists what fails, then what is running, then the rest.
+func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
+	results := check.Run(nil, m, h)
+	order := map[check.Status]int{check.Failing: -2, check.Pending: -1}
+	slices.SortStableFunc(results, func(a, b check.Result) int {
+		if order[a.Status] < 0 && a.Status == b.Status {
+			return check.ByReason(a, b)
+		}
+		return order[a.Status] - order[b.Status]
+	})
+	var all []Evidence
+	for _, r := range results {
+		e := Evidence{Check: cmp.Or(r.Condition(r.Listed), r.Name, string(r.Reason)), Result: "passed", Evidence: r.Message, Deadline: r.Deadline}
+		switch {
+		case r.Status == check.Failing:
+			e.Result = "failed"
+		case r.Status == check.Pending:
+			e.Result = "running"
+		case r.Listed != "":
+			e.Evidence = fmt.Sprintf("%s (fails after %s as %s)", r.Condition(observed(m, r)), r.Timeout, r.Listed)
+			if r.Status == check.Unknown || r.Observed == r.Listed || m.Cluster.Unreachable {
+				e.Result = "unknown"
+			}
+		case r.Status == check.Unknown:
+			e.Result = "unknown"
+		}
+		if e.Evidence != "" {
+			all = append(all, e)
+		}
+	}
+	starting := slices.ContainsFunc(results, func(r check.Result) bool { return r.Reason == check.NodeStartupTimeout && r.Status != check.Clear })
+	if m.Node != nil && !starting {
+		all = append(all, Evidence{Check: "NodeExists", Result: "passed", Evidence: "Its Node has registered, and exists"})
+	}
+	return all
+}
+
+func observed(m *input.Machine, r check.Result) string {
+	if m.Cluster.Unreachable && r.Reason == check.UnhealthyNode {
+		return "unreadable"
+	}
+	return cmp.Or(r.Observed, "absent")
+}
+
+// Command returns the command that answers a hold, and what it is for.
+func Command(m *verdict.Machine, held hold.Hold) (purpose, command string) {
+	switch {
+	case held.Rule.Command == hold.Resume && held.Record != "":
+		purpose, command = "To try again now", "mhc resume machine/"+m.Name
+	case held.Rule.Command == hold.EditHealthCheck:
+		purpose, command = "To change the limit", "edit machinehealthcheck "+m.By.Name
+	case held.Rule.Command != hold.Describe && m.By.Policy != nil:
+		purpose, command = "To change that rule", "edit remediationpolicy "+m.By.Policy.Name
+	default:
+		purpose, command = "For more", "describe machinehealthcheck "+m.By.Name
+	}
+	return purpose, "kubectl " + command + " -n " + m.Object.Namespace
+}
