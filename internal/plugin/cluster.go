@@ -79,7 +79,7 @@ func (s *session) readNodes(ctx context.Context, c *cluster) targets.Workload {
 	if problem != nil {
 		return workload.Down(problem)
 	}
-	reader, err := workload.NewNodes(config)
+	reader, err := workload.NewNodes(config, healthcheck.NodeFieldsOf(c.Snapshot))
 	var nodes map[string]*corev1.Node
 	if err == nil {
 		nodes, err = reader.List(ctx)
@@ -105,7 +105,11 @@ func (s *session) decide(ctx context.Context, snapshot *targets.Snapshot, at tim
 	if options.Marker == "" {
 		decided.Policies, decided.Records = nil, nil
 	}
-	return live.Decide(ctx, s.client, &decided, options, at)
+	return s.loop(at).Decide(ctx, &decided, options)
+}
+
+func (s *session) loop(at time.Time) live.Loop {
+	return live.Loop{Management: s.client, Clock: live.At(at)}
 }
 
 func (c *cluster) initialized() bool {
@@ -116,8 +120,8 @@ func (c *cluster) paused() bool {
 	return c.Cluster != nil && ptr.Deref(c.Cluster.Spec.Paused, false)
 }
 
-// unseen tells why the plugin cannot see the Nodes, which the operator may well see.
-func (c *cluster) unseen() string {
+// unreadable tells why the plugin cannot see the Nodes, which the operator may well see.
+func (c *cluster) unreadable() string {
 	if c.Workload.Link != targets.LinkDown {
 		return ""
 	}
@@ -157,19 +161,6 @@ func machineIn(plan *healthcheck.Plan, name string) *healthcheck.MachinePlan {
 
 func starts(m *healthcheck.MachinePlan) bool {
 	return m.Change != nil && m.Change.Start != nil
-}
-
-// deadlineOf returns when the first running timeout ends, or zero.
-func deadlineOf(m *healthcheck.MachinePlan) time.Time {
-	var first time.Time
-	for _, a := range m.Assessments {
-		for _, running := range a.Running {
-			if first.IsZero() || running.Deadline.Before(first) {
-				first = running.Deadline
-			}
-		}
-	}
-	return first
 }
 
 // fate words what a Plan does about a failed Machine.

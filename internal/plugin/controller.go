@@ -65,7 +65,7 @@ func (c controller) String() string {
 
 // warning is empty unless the claim may have outlived its instance.
 func (c controller) warning() string {
-	const remedy = "nothing is repaired; start it, or hand back with `kubectl delete validatingadmissionpolicybinding mhc-manager-fence` (and the quiet fence, if installed)"
+	const remedy = "nothing is repaired; start it, or hand back with `kubectl delete validatingadmissionpolicybinding mhc-manager-fence` (and the mutatingadmissionpolicybinding mhc-manager-quiet-fence, if installed)"
 	switch c.Liveness {
 	case gone:
 		return fmt.Sprintf("instance %s of mhc-manager is gone, so %s", c.Instance, remedy)

@@ -41,13 +41,13 @@ type explanation struct {
 }
 
 type selection struct {
-	HealthCheck string     `json:"healthCheck"`
-	Controller  controller `json:"controller"`
-	Policy      string     `json:"policy,omitempty"`
-	Paused      bool       `json:"paused,omitempty"`
-	Observing   bool       `json:"observing,omitempty"`
-	Checks      []evidence `json:"checks"`
-	Doubt       string     `json:"doubt,omitempty"`
+	HealthCheck string                 `json:"healthCheck"`
+	Controller  controller             `json:"controller"`
+	Policy      string                 `json:"policy,omitempty"`
+	Paused      bool                   `json:"paused,omitempty"`
+	Observing   bool                   `json:"observing,omitempty"`
+	Checks      []healthcheck.Evidence `json:"checks"`
+	Doubt       string                 `json:"doubt,omitempty"`
 	// Breaker is absent when Nodes cannot be seen, or the limit cannot be read.
 	Breaker *healthcheck.Breaker `json:"breaker,omitempty"`
 	Problem string               `json:"problem,omitempty"`
@@ -94,10 +94,10 @@ func (s *session) explanationOf(ctx context.Context, args []string) (explanation
 
 	c, m := t.cluster, machineIn(t.cluster.plan, t.GetName())
 	e := explanation{machineRef: refOf(m.Machine), State: m.State, Warnings: healthcheck.Mistyped("Machine", m.Machine), Repairs: repairsOf([]*cluster{c}, m.Machine.Name)}
-	if c.unseen() == "" {
+	if c.unreadable() == "" {
 		e.Hold = m.Hold
 	} else if len(m.Assessments) > 0 {
-		e.CannotSee, e.Stored = []string{c.unseen()}, storedAccount(c, m.Machine)
+		e.CannotSee, e.Stored = []string{c.unreadable()}, storedAccount(c, m)
 	}
 	for _, check := range c.plan.HealthChecks {
 		i := slices.IndexFunc(m.Assessments, func(a healthcheck.Assessment) bool { return a.HealthCheck == check.Stored.Name })
@@ -105,7 +105,7 @@ func (s *session) explanationOf(ctx context.Context, args []string) (explanation
 			e.NotSelectedBy = append(e.NotSelectedBy, miss{check.Stored.Name, whyNotSelected(check.Stored, m.Machine)})
 			continue
 		}
-		chosen := s.selectionOf(c, check, m, m.Assessments[i])
+		chosen := s.selectionOf(c, check, m.Assessments[i])
 		e.SelectedBy = append(e.SelectedBy, chosen)
 		e.Warnings = append(e.Warnings, healthcheck.Mistyped("MachineHealthCheck", check.Stored)...)
 		if warning := chosen.Controller.warning(); warning != "" && !slices.Contains(e.Warnings, warning) {
@@ -131,12 +131,12 @@ func explainGone(repairs []repair) explanation {
 	return e
 }
 
-func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan, a healthcheck.Assessment) selection {
+func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, a healthcheck.Assessment) selection {
 	chosen := selection{
-		HealthCheck: a.HealthCheck, Controller: s.controllerOf(check.Stored), Paused: check.Paused, Observing: observes(check),
-		Checks: evidenceOf(c, check.Stored, m, a),
+		HealthCheck: a.HealthCheck, Controller: s.controllerOf(check.Stored), Paused: check.Paused, Observing: check.Observes,
+		Checks: a.Evidence(),
 	}
-	if c.unseen() == "" {
+	if c.unreadable() == "" {
 		chosen.Doubt = a.Doubt
 	}
 	if check.Policy != nil {
@@ -144,7 +144,7 @@ func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, m *healt
 	}
 	if _, err := healthcheck.NewBreaker(check.Stored.Spec.Remediation.TriggerIf, 0, 0); err != nil {
 		chosen.Problem = err.Error()
-	} else if c.unseen() == "" {
+	} else if c.unreadable() == "" {
 		chosen.Breaker = &check.Breaker
 	}
 	return chosen
@@ -169,10 +169,13 @@ func whyNotSelected(mhc *clusterv1.MachineHealthCheck, machine *clusterv1.Machin
 	return cmp.Or(strings.Join(misses, "; "), "its Cluster does not exist")
 }
 
-// storedAccount is what the controller, which may see more than we do, last wrote about a Machine.
-func storedAccount(c *cluster, machine *clusterv1.Machine) []string {
-	var lines []string
-	if verdict := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil {
+// storedAccount is what the controller, which may see more than we do, last wrote about a Machine and its checks.
+func storedAccount(c *cluster, m *healthcheck.MachinePlan) []string {
+	var lines, selecting []string
+	for _, a := range m.Assessments {
+		selecting = append(selecting, a.HealthCheck)
+	}
+	if verdict := meta.FindStatusCondition(m.Machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil {
 		lines = append(lines, describeCondition(*verdict))
 	}
 	for _, mhc := range c.HealthChecks {
@@ -180,9 +183,10 @@ func storedAccount(c *cluster, machine *clusterv1.Machine) []string {
 			if condition.Type == v1beta1.WorkloadClusterReachableCondition && condition.Status == metav1.ConditionFalse {
 				lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+describeCondition(condition))
 			}
-			for line := range strings.Lines(condition.Message) {
-				if said, found := strings.CutPrefix(line, "* "+machine.Name+": "); found && condition.Type == v1beta1.HealthCheckSucceededCondition {
-					lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+strings.TrimSpace(said))
+			if condition.Type == v1beta1.HealthCheckSucceededCondition && condition.Message != "" && slices.Contains(selecting, mhc.Name) {
+				lines = append(lines, "MachineHealthCheck "+mhc.Name+":")
+				for line := range strings.Lines(condition.Message) {
+					lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
 				}
 			}
 		}
@@ -290,9 +294,9 @@ func (c selection) lines(s *session) []string {
 		lines = append(lines, "Breaker: holds every repair, because "+c.Problem)
 	case c.Breaker == nil:
 	case c.Breaker.Tripped():
-		lines = append(lines, "Breaker: tripped. "+c.Breaker.String())
+		lines = append(lines, "Breaker: no repair starts. "+c.Breaker.String())
 	default:
-		lines = append(lines, "Breaker: not tripped. "+c.Breaker.String())
+		lines = append(lines, "Breaker: repairs may start. "+c.Breaker.String())
 	}
 	if c.Doubt != "" {
 		lines = append(lines, "In doubt: "+c.Doubt)

@@ -8,15 +8,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/shared/live"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
-	"github.com/mhc-manager/mhc-manager/pkg/targets"
+	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 )
 
 type handbackReport struct {
@@ -64,10 +61,10 @@ func (s *session) handback() *cobra.Command {
 }
 
 // forecastBuiltIn decides each check alone and without policies, as the built-in controller does.
-// Where that one is known to be quicker to condemn than we are, the Machine is listed too.
+// Where that one is known to be quicker to mark a Machine unhealthy than we are, it is listed too.
 func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forecasts) error {
-	if c.unseen() != "" {
-		report.Warnings = append(report.Warnings, c.unseen()+". Only its Machines that were last judged failed are listed")
+	if c.unreadable() != "" {
+		report.Warnings = append(report.Warnings, c.unreadable()+". Only its Machines that were last judged failed are listed")
 	}
 	worst := map[string]forecast{}
 	for _, mhc := range c.HealthChecks {
@@ -76,7 +73,7 @@ func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forec
 		}
 		alone := *c.Snapshot
 		alone.HealthChecks, alone.Policies, alone.Records = []*clusterv1.MachineHealthCheck{mhc}, nil, nil
-		plan, err := live.Decide(ctx, s.client, &alone, healthcheck.Options{}, s.now)
+		plan, err := s.loop(s.now).Decide(ctx, &alone, healthcheck.Options{})
 		if err != nil {
 			return err
 		}
@@ -99,12 +96,12 @@ func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forec
 
 func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
 	f := forecast{machineRef: refOf(m.Machine), Result: repaired}
-	switch deadline := deadlineOf(m); {
+	switch deadline := m.Deadline(); {
 	case check.Paused || m.RepairedBy == "" || m.State == healthcheck.Deleting:
 		return f, false
 	case len(m.Causes) > 0:
 		f.Detail = m.Causes[0].Message
-	case c.unseen() != "":
+	case c.unreadable() != "":
 		f.Detail = "it was last judged failed"
 		return f, meta.IsStatusConditionFalse(m.Machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 	case m.State == healthcheck.Pending && !deadline.IsZero():
@@ -114,69 +111,63 @@ func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *heal
 	default:
 		return f, false
 	}
-	if check.Breaker.Tripped() && c.unseen() == "" {
+	if check.Breaker.Tripped() && c.unreadable() == "" {
 		f.Result, f.Rule, f.Detail = held, healthcheck.HeldByBreaker, check.Breaker.String()
 	}
 	return f, true
 }
 
 func (s *session) closeRequests(ctx context.Context, c *cluster, dryRun bool, report *handbackReport) error {
-	var errs error
-	for _, record := range c.Records {
-		step, mhc := record.Spec.Steps[len(record.Spec.Steps)-1], named(c.HealthChecks, record.Spec.HealthCheck)
-		machine := named(c.Machines, record.Spec.MachineName)
-		if step.TemplateRef == nil || machine == nil || record.Spec.Outcome != "" && record.Spec.Outcome != v1beta1.OutcomeGaveUp {
+	plan, err := s.loop(s.now).HandBack(ctx, c.Snapshot)
+	if err != nil {
+		return err
+	}
+	for _, m := range plan.Machines {
+		if m.Hold != nil {
+			err = errors.Join(err, errors.New(m.Hold.Message))
 			continue
 		}
-		kind := step.TemplateRef.RequestKind()
-		if mhc != nil && mhc.Spec.Remediation.TemplateRef.IsDefined() && mhc.Spec.Remediation.TemplateRef.GroupVersionKind().GroupKind() == kind.GroupVersion().WithKind(step.TemplateRef.Kind).GroupKind() {
-			continue
-		}
-		if _, read := c.Requests[kind]; !read {
-			errs = errors.Join(errs, c.Fill(ctx, s.client, targets.Needs{RequestKinds: []schema.GroupVersionKind{kind}}))
-		}
-		request, found := c.Requests[kind].Items[machine.Name]
-		listed := policyRequest{Namespace: machine.Namespace, Kind: kind.Kind, Name: machine.Name}
-		if problem := c.Requests[kind].Problem; problem != "" {
-			errs = errors.Join(errs, errors.New(problem))
-		}
-		if !found || slices.ContainsFunc(report.Requests, func(r policyRequest) bool { r.Closed = false; return r == listed }) {
-			continue
+		listed := policyRequest{Namespace: m.Machine.Namespace, Kind: m.Change.DeleteRequests[0].GetKind(), Name: m.Machine.Name}
+		var operator liveness
+		if mhc := named(c.HealthChecks, m.RepairedBy); mhc != nil {
+			operator = s.controllerOf(mhc).Liveness
 		}
 		switch {
 		case dryRun:
-		case mhc != nil && s.controllerOf(mhc).Liveness == running:
-			errs = errors.Join(errs, fmt.Errorf("%s %s stays open, because mhc-manager is running and would make it again: scale its Deployment to 0, and run this again", kind.Kind, machine.Name))
+		case operator == running:
+			err = errors.Join(err, fmt.Errorf("%s %s stays open, because mhc-manager is running and would make it again: scale its Deployment to 0, and run this again", listed.Kind, listed.Name))
 		default:
-			err := s.closeRequest(ctx, request, machine, record)
-			listed.Closed, errs = err == nil, errors.Join(errs, err)
-			if mhc != nil && slices.Contains([]liveness{noLease, unknown}, s.controllerOf(mhc).Liveness) {
-				report.Warnings = append(report.Warnings, fmt.Sprintf("no Lease shows that mhc-manager has stopped; if it runs, it makes %s %s again", kind.Kind, machine.Name))
+			closeErr := s.applyTo(ctx, m, plan)
+			listed.Closed, err = closeErr == nil, errors.Join(err, closeErr)
+			if operator == noLease || operator == unknown {
+				report.Warnings = append(report.Warnings, fmt.Sprintf("no Lease shows that mhc-manager has stopped; if it runs, it makes %s %s again", listed.Kind, listed.Name))
 			}
 		}
 		report.Requests = append(report.Requests, listed)
 	}
-	return errs
+	return err
 }
 
-// closeRequest ends the record last, because only the record leads a second run to the request.
-func (s *session) closeRequest(ctx context.Context, request targets.Request, machine *clusterv1.Machine, record *v1beta1.MachineRemediation) error {
-	cleared := machine.DeepCopy()
-	if meta.RemoveStatusCondition(&cleared.Status.Conditions, clusterv1.MachineExternallyRemediatedCondition) {
-		if err := s.client.Status().Patch(ctx, cleared, client.MergeFromWithOptions(machine, client.MergeFromWithOptimisticLock{})); err != nil {
-			return fmt.Errorf("writing Machine %s failed, so run this again: %w", machine.Name, err)
-		}
+// applyTo writes one Machine's part of a Plan, as the operator would.
+func (s *session) applyTo(ctx context.Context, m *healthcheck.MachinePlan, plan *healthcheck.Plan) error {
+	part := &healthcheck.Plan{Machines: []*healthcheck.MachinePlan{m}, Records: slices.DeleteFunc(slices.Clone(plan.Records), func(change healthcheck.RecordChange) bool {
+		return change.Record.Spec.MachineName != m.Machine.Name
+	})}
+	result := (&remediation.Applier{Client: s.client, Memory: noCache{}}).Repair(ctx, part)
+	if result.Stale && result.Err == nil {
+		result.Err = errors.New("it has changed meanwhile")
 	}
-	if err := s.client.Delete(ctx, request.Unstructured, client.Preconditions{UID: new(request.GetUID())}); client.IgnoreNotFound(err) != nil || record.Spec.Outcome != "" {
-		return client.IgnoreNotFound(err)
+	if result.Err != nil {
+		return fmt.Errorf("closing the request of Machine %s failed, so run this again: %w", m.Machine.Name, result.Err)
 	}
-	closed, now := record.DeepCopy(), metav1.NewTime(s.now)
-	closed.Spec.Outcome, closed.Spec.Message, closed.Spec.FinishedAt = v1beta1.OutcomeWithdrawn, "handed back to the built-in controller", now
-	if step := &closed.Spec.Steps[len(closed.Spec.Steps)-1]; step.Result == "" {
-		step.Result, step.EndedAt = v1beta1.StepWithdrawn, now
-	}
-	return s.client.Patch(ctx, closed, client.MergeFrom(record))
+	return nil
 }
+
+// noCache is the remediation.Memory of a program that reads everything live.
+type noCache struct{}
+
+func (noCache) Remember(client.Object) {}
+func (noCache) Forget(client.Object)   {}
 
 func (s *session) printHandback(report handbackReport) {
 	s.line(plain, "Under the built-in controller:")

@@ -34,12 +34,12 @@ func (s *session) prospectOf(ctx context.Context, c *cluster, m *healthcheck.Mac
 	pausable := func(p prospect) prospect {
 		return p.unless("To keep it as it is", namespace, "mhc pause machine/%s --for 2h", name)
 	}
-	deadline := deadlineOf(m)
+	deadline := m.Deadline()
 	switch {
-	case c.unseen() != "":
+	case c.unreadable() != "":
 		return prospect{What: "That cannot be told without its Node"}.unless("For its controller's account", namespace, "describe machinehealthcheck %s", m.RepairedBy), nil
 	case m.Hold != nil:
-		return heldProspect(c, m), nil
+		return prospect{What: "Its repair is " + fate(m), At: m.Hold.Until, Purpose: m.Hold.Purpose, Command: m.Hold.Command}, nil
 	case starts(m):
 		return pausable(prospect{What: "It is about to be " + m.Repair}), nil
 	case m.Repair != "":
@@ -66,7 +66,7 @@ func (s *session) idleProspect(c *cluster, m *healthcheck.MachinePlan) (prospect
 	selecting := slices.DeleteFunc(slices.Clone(c.plan.HealthChecks), func(check *healthcheck.CheckPlan) bool {
 		return !slices.ContainsFunc(m.Assessments, func(a healthcheck.Assessment) bool { return a.HealthCheck == check.Stored.Name })
 	})
-	paused := slices.IndexFunc(selecting, func(check *healthcheck.CheckPlan) bool { return check.Paused && !observes(check) })
+	paused := slices.IndexFunc(selecting, func(check *healthcheck.CheckPlan) bool { return check.Paused && !check.Observes })
 	switch {
 	case !m.Machine.DeletionTimestamp.IsZero():
 		return prospect{What: "It is being deleted, which cannot be undone"}.unless("To see what that waits for", namespace, "describe machine %s", name), true
@@ -101,21 +101,4 @@ func pauseTerms(object client.Object) string {
 		terms += "; the pause outlasts that time while a Machine under it is failing"
 	}
 	return terms
-}
-
-func heldProspect(c *cluster, m *healthcheck.MachinePlan) prospect {
-	p, namespace := prospect{What: "Its repair is " + fate(m), At: m.Hold.Until}, m.Machine.Namespace
-	switch m.Hold.Rule {
-	case healthcheck.HeldByBackoff, healthcheck.HeldByRetryLimit, healthcheck.HeldByOutOfSteps:
-		if m.Hold.Record != "" {
-			return p.unless("To try again now", namespace, "mhc resume machine/%s", m.Machine.Name)
-		}
-		fallthrough
-	case healthcheck.HeldByUpdate, healthcheck.HeldByFailureDomain, healthcheck.HeldByCooldown, healthcheck.HeldByMaxInFlight:
-		return p.unless("To change that rule", namespace, "edit remediationpolicy %s", healthcheck.PoliciesOf(named(c.HealthChecks, m.RepairedBy), c.Policies)[0].Name)
-	case healthcheck.HeldByBreaker:
-		return p.unless("To change the limit", namespace, "edit machinehealthcheck %s", m.RepairedBy)
-	default:
-		return p.unless("For more", namespace, "describe machinehealthcheck %s", m.RepairedBy)
-	}
 }

@@ -41,10 +41,10 @@ func (s *session) remediateTarget(ctx context.Context, t target) error {
 	if err != nil {
 		return err
 	}
-	if before := machineIn(c.plan, t.GetName()); before.State == healthcheck.Failed && c.unseen() == "" {
+	if before := machineIn(c.plan, t.GetName()); before.State == healthcheck.Failed && c.unreadable() == "" {
 		s.line(caution, "%s has failed already, and is %s.", t, fate(before))
 	}
-	s.foretell(c, after)
+	s.warnOfRepairs(c, after)
 	if err := s.confirm(); err != nil {
 		return err
 	}

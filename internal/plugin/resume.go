@@ -48,7 +48,7 @@ func (s *session) resumeTarget(ctx context.Context, t target) error {
 		s.line(plain, "%s has no pause and no retry stop; nothing was changed.", t)
 		return nil
 	}
-	if s.foretell(t.cluster, after) {
+	if s.warnOfRepairs(t.cluster, after) {
 		if err := s.confirm(); err != nil {
 			return err
 		}
@@ -77,14 +77,10 @@ func (s *session) liftStops(ctx context.Context, t target, draft *targets.Snapsh
 			lifted = append(lifted, record.Name)
 		}
 	}
-	// A stop stands even while no Machine waits behind it, or none can be seen to.
-	for _, record := range draft.Records {
-		spec := record.Spec
-		stopped := spec.LiftedAt.IsZero() && (spec.Outcome == v1beta1.OutcomeGaveUp && named(draft.Machines, spec.MachineName) != nil ||
-			spec.Relapse != nil && (spec.Relapse.Stopped || spec.Relapse.RetryAfter.After(s.now)))
-		names := map[kind][]string{aRecord: {record.Name}, aCheck: {spec.HealthCheck}, aMachine: {spec.MachineName, spec.Replacement}}
-		if stopped && slices.Contains(names[t.kind], t.GetName()) {
-			lift(record)
+	for _, stop := range healthcheck.Stops(draft, s.now) {
+		names := map[kind][]string{aRecord: {stop.Name}, aCheck: {stop.Spec.HealthCheck}, aMachine: {stop.Spec.MachineName, stop.Spec.Replacement}}
+		if slices.Contains(names[t.kind], t.GetName()) {
+			lift(stop)
 		}
 	}
 	for {
@@ -105,10 +101,10 @@ func (s *session) liftStops(ctx context.Context, t target, draft *targets.Snapsh
 	}
 }
 
-// foretell says what a change brings about, and reports whether a repair may start at once.
-func (s *session) foretell(c *cluster, after *healthcheck.Plan) bool {
-	if c.unseen() != "" {
-		s.line(caution, "A repair may start at once, because %s.", c.unseen())
+// warnOfRepairs says what a change brings about, and reports whether a repair may start at once.
+func (s *session) warnOfRepairs(c *cluster, after *healthcheck.Plan) bool {
+	if c.unreadable() != "" {
+		s.line(caution, "A repair may start at once, because %s.", c.unreadable())
 		return true
 	}
 	risky := false
@@ -127,7 +123,7 @@ func (s *session) foretell(c *cluster, after *healthcheck.Plan) bool {
 }
 
 func consequence(m *healthcheck.MachinePlan) string {
-	if owner := metav1.GetControllerOf(m.Machine); starts(m) && m.Change.Start.Step.Type == v1beta1.StepOwner && owner != nil && owner.Kind != "MachinePool" {
+	if starts(m) && m.Change.Start.Deletes {
 		return ", which deletes it"
 	}
 	return ""

@@ -9,7 +9,6 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -78,8 +77,8 @@ func (s *session) statusOf(clusters []*cluster) statusReport {
 		}
 	}
 	for _, c := range clusters {
-		if c.unseen() != "" {
-			warn(c.unseen() + ". Its figures are those that its controller last stored")
+		if c.unreadable() != "" {
+			warn(c.unreadable() + ". Its figures are those that its controller last stored")
 		}
 		for _, check := range c.plan.HealthChecks {
 			row := s.checkStatus(c, check)
@@ -109,7 +108,7 @@ func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkSta
 	}
 	row.Expected -= row.Excluded
 	status := check.Desired.Status
-	if c.unseen() != "" {
+	if c.unreadable() != "" {
 		status = check.Stored.Status
 		row.Healthy = int(ptr.Deref(status.CurrentHealthy, 0))
 	} else {
@@ -117,8 +116,8 @@ func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkSta
 			row.Held += count
 		}
 	}
-	if row.Room = int(ptr.Deref(status.RemediationsAllowed, 0)); check.Paused && c.unseen() == "" {
-		row.Room = max(check.Breaker.Max-check.Breaker.Unhealthy(), 0)
+	if row.Room = int(ptr.Deref(status.RemediationsAllowed, 0)); check.Paused && c.unreadable() == "" {
+		row.Room = check.Breaker.Room()
 	}
 	if check.Policy != nil {
 		row.Policy = check.Policy.Name
@@ -126,16 +125,12 @@ func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkSta
 	switch allowed := meta.FindStatusCondition(status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition); {
 	case check.Paused:
 		row.State = "Paused"
-	case observes(check):
+	case check.Observes:
 		row.State = "Observing"
 	case allowed != nil && allowed.Status == metav1.ConditionFalse:
 		row.State = allowed.Reason
 	}
 	return row
-}
-
-func observes(check *healthcheck.CheckPlan) bool {
-	return check.Policy != nil && check.Policy.Spec.Mode == v1beta1.ModeObserve
 }
 
 func (row checkStatus) tone() tone {

@@ -102,10 +102,10 @@ func (s *session) suppose(ctx context.Context, names, zones []string, ready core
 	}
 	for _, c := range clusters {
 		switch {
-		case c.unseen() != "" && failing[c] != nil:
-			return report, errors.New(c.unseen() + "; a forecast needs them")
-		case c.unseen() != "":
-			report.Warnings = append(report.Warnings, c.unseen()+". It is left out")
+		case c.unreadable() != "" && failing[c] != nil:
+			return report, errors.New(c.unreadable() + "; a forecast needs them")
+		case c.unreadable() != "":
+			report.Warnings = append(report.Warnings, c.unreadable()+". It is left out")
 		case failing[c] != nil:
 			if err := s.supposeIn(ctx, c, failing[c], ready, &report); err != nil {
 				return report, err
@@ -132,8 +132,8 @@ func (s *session) supposeIn(ctx context.Context, c *cluster, failing []string, r
 	var longest time.Duration
 	waits := map[string]time.Duration{}
 	for _, name := range failing {
-		if m := machineIn(first, name); m.State == healthcheck.Pending && !deadlineOf(m).IsZero() {
-			waits[name] = deadlineOf(m).Sub(s.now)
+		if m := machineIn(first, name); m.State == healthcheck.Pending && !m.Deadline().IsZero() {
+			waits[name] = m.Deadline().Sub(s.now)
 			longest = max(longest, waits[name])
 		}
 	}

@@ -3,6 +3,7 @@ package healthcheck
 import (
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -143,6 +145,7 @@ func TestBadInputIsNamedAndRepairsNothing(t *testing.T) {
 }
 
 func TestPastTheLimitOfTargetsCheckingGoesOn(t *testing.T) {
+	const maxTargets = 10000
 	s := healthy(maxTargets + 1)
 	setReady(s, maxTargets, "Unknown")
 	plan := Decide(s, Options{}, epoch.Add(time.Hour))
@@ -153,15 +156,44 @@ func TestPastTheLimitOfTargetsCheckingGoesOn(t *testing.T) {
 	}
 }
 
-func TestNearMissesOfTheSafetyAnnotations(t *testing.T) {
-	const paused, skip = clusterv1.PausedAnnotation, clusterv1.MachineSkipRemediationAnnotation
-	for key, want := range map[string]string{
-		"cluster.x-k8s.io/pause": paused, "cluster.x-k8s.io/Paused": paused, "cluster.k8s.io/paused": paused, "paused": paused, "cluster.x-k8s.io/pasued": paused,
-		"cluster.x-k8s.io/skip-remediaton": skip, "cluster.x-k8s.io/skipRemediation": skip, "machine.cluster.x-k8s.io/skip_remediation": skip,
-		"example.com/passed": "", clusterv1.RemediateMachineAnnotation: "", clusterv1.ClusterNameLabel: "", "healthcheck.cluster.x-k8s.io/pause-until": "",
+func TestAStepOfALaterReleaseHoldsRepairs(t *testing.T) {
+	s := healthy(1)
+	s.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{Steps: []v1beta1.Step{{Type: "FromTheFuture"}, {Type: v1beta1.StepOwner}}}}}
+	setReady(s, 0, "Unknown")
+	if m := Decide(s, Options{}, epoch.Add(time.Hour)).Machines[0]; started(m) || m.Hold == nil || m.Hold.Rule != HeldByConfiguration || !strings.Contains(m.Hold.Message, `spec.steps[0] has the type "FromTheFuture"`) {
+		t.Errorf("it plans %+v, under the hold %+v", m.Change, m.Hold)
+	}
+}
+
+func TestEveryHoldOnARepairIsListed(t *testing.T) {
+	s := healthy(1)
+	s.HealthChecks[0].Spec.Remediation.TriggerIf.UnhealthyInRange = "[0-0]"
+	setReady(s, 0, "Unknown")
+	m := Decide(s, Options{Standby: "out of scope"}, epoch.Add(time.Hour)).Machines[0]
+	if len(m.Holds) != 2 || m.Hold.Rule != HeldByBreaker || m.Holds[1].Rule != HeldByStandby || !strings.Contains(m.Hold.Message, "(unhealthyInRange: [0-0])") {
+		t.Errorf("the holds are %+v", m.Holds)
+	}
+}
+
+func TestAWithdrawalThatAPersonAsksForWaitsForNoNode(t *testing.T) {
+	for name, c := range map[string]struct {
+		arrange func(*targets.Snapshot)
+		nodes   []string
+	}{
+		"skipped": {func(s *targets.Snapshot) {
+			s.Machines[0].Annotations = map[string]string{clusterv1.MachineSkipRemediationAnnotation: ""}
+		}, nil},
+		"paused": {func(s *targets.Snapshot) {
+			s.HealthChecks[0].Annotations = map[string]string{clusterv1.PausedAnnotation: ""}
+		}, nil},
+		"recovered": {func(s *targets.Snapshot) { setReady(s, 0, "True") }, []string{"m00000"}},
 	} {
-		if got := intended(key); got != want {
-			t.Errorf("%s is taken for %q, not %q", key, got, want)
+		s := healthy(1)
+		s.Workload.Listed, s.Machines[0].Status.Conditions = false, []metav1.Condition{holds("HealthCheckSucceeded", "False", 0), holds("OwnerRemediated", "False", 0)}
+		setReady(s, 0, "Unknown")
+		c.arrange(s)
+		if plan := Decide(s, Options{}, epoch.Add(time.Hour)); plan.Machines[0].Action() != ActionUnmark || !slices.Equal(plan.Needs.Nodes, c.nodes) {
+			t.Errorf("%s gets %q, after reading %+v", name, plan.Machines[0].Action(), plan.Needs)
 		}
 	}
 }

@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -66,9 +67,6 @@ type Finding struct {
 	Message  string    `json:"message"`
 	Since    time.Time `json:"since,omitzero"`
 	Deadline time.Time `json:"deadline,omitzero"`
-
-	// condition is "Node condition Ready", or the like.
-	condition string
 }
 
 // Assessment is the result of one MachineHealthCheck's checks on one Machine.
@@ -78,18 +76,17 @@ type Assessment struct {
 	// Causes have reached their deadline, the weightiest first. Running ones have not.
 	Causes  []Finding `json:"causes,omitempty"`
 	Running []Finding `json:"running,omitempty"`
-	// Doubt tells why the Machine can be neither condemned nor cleared.
+	// Doubt tells why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string `json:"doubt,omitempty"`
 
-	check *check
-	// restsOnAllNodes is true when the evidence is that no Node has the Machine's providerID.
-	restsOnAllNodes bool
+	machine     *input.Machine
+	healthCheck *input.HealthCheck
 }
 
 // Rule names what holds a repair back.
 type Rule string
 
-// The rules.
+// Some of the rules. docs/troubleshooting.md lists all.
 const (
 	HeldByBreaker       Rule = "Breaker"
 	HeldByConfiguration Rule = "InvalidConfiguration"
@@ -118,6 +115,8 @@ type Hold struct {
 	Until time.Time `json:"until,omitzero"`
 	// Record names the MachineRemediation on which the resume annotation lifts it.
 	Record string `json:"record,omitempty"`
+	// Command is the kubectl command that answers it, and Purpose what that is for.
+	Purpose, Command string `json:"-"`
 }
 
 // MachinePlan is the decision about one Machine.
@@ -133,7 +132,9 @@ type MachinePlan struct {
 	RepairedBy string
 	// Repair tells how a repair under way stands.
 	Repair string
-	Hold   *Hold
+	// Holds are all that apply, and Hold is the first of them, or nil.
+	Hold  *Hold
+	Holds []Hold
 	// Change is nil when nothing is to be written.
 	Change *MachineChange
 }
@@ -151,7 +152,7 @@ type MachineChange struct {
 	Start *Start
 	// AfterRecords forbids the change until the Plan's required records are written.
 	AfterRecords bool
-	// Routine is true when the change neither starts, stops nor condemns anything.
+	// Routine is true when the change starts and stops nothing, and marks nothing unhealthy.
 	Routine bool
 	Events  []Event
 }
@@ -164,6 +165,8 @@ type Start struct {
 	Record RecordChange
 	// Due is the deadline that a repair's first step answers. It is zero for later steps.
 	Due time.Time
+	// Deletes is true when an owner answers the step by deleting the Machine.
+	Deletes bool
 }
 
 // RecordChange creates, updates or deletes a MachineRemediation.
@@ -186,7 +189,9 @@ type CheckPlan struct {
 	Stored, Desired *clusterv1.MachineHealthCheck
 	Policy          *v1beta1.RemediationPolicy
 	Paused          bool
-	Breaker         Breaker
+	// Observes is true when its policy only reports.
+	Observes bool
+	Breaker  Breaker
 	// States counts the selected Machines, and Held their waiting repairs.
 	States map[State]int
 	Held   map[Rule]int

@@ -41,7 +41,7 @@ func (r *run) report(ctx context.Context, check *healthcheck.CheckPlan) {
 		default:
 			// Metadata passes through Cluster API's webhook, which is down when its manager is.
 			if stored.Annotations[v1beta1.ClocksAnnotation] != desired.Annotations[v1beta1.ClocksAnnotation] {
-				r.refuse(stored.UID, targets.Refusal{Message: "its clocks cannot be saved on the MachineHealthCheck: " + text.Line(err.Error(), 300)})
+				r.refuse(stored.UID, targets.Refusal{Message: "its timers cannot be saved on the MachineHealthCheck: " + text.Line(err.Error(), 300)})
 			}
 			if check.StatusAfterMetadata {
 				return

@@ -116,6 +116,8 @@ func (n Needs) None() bool {
 
 // OnlyConfirmed reports whether the reads for needs are done, and have shown nothing that the
 // snapshot did not hold before. Deciding again would then give the same Plan.
+//
+// Deprecated: decide again after the reads, until the Plan needs none.
 func (s *Snapshot) OnlyConfirmed(needs Needs) bool {
 	for _, kind := range needs.RequestKinds {
 		if list, read := s.Requests[kind]; !read || len(list.Items) > 0 || list.Problem != "" {

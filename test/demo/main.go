@@ -77,7 +77,7 @@ The sandbox is up. In another terminal:
   kubectl describe machinehealthcheck workers
   kubectl mhc status
 
-A Node has its Machine's name. To break one, and to mend it:
+A Node has its Machine's name. To break one, and to fix it:
 
   ready() { kubectl --kubeconfig %[4]s patch node "$1" --subresource=status -p \
     '{"status":{"conditions":[{"type":"Ready","status":"'$2'","lastTransitionTime":"'$(date -u +%%FT%%TZ)'"}]}}'; }

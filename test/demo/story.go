@@ -45,7 +45,7 @@ func (s *story) oneDies(ctx context.Context) {
 func (s *story) manyDie(ctx context.Context) {
 	chapter("Four Nodes die at once, and the breaker holds")
 	s.setReady(ctx, "Unknown", s.machines[:4]...)
-	s.awaitReport(ctx, "held by Breaker", 4)
+	s.awaitReport(ctx, "4 Machines: held by Breaker", 1)
 	s.kubectl(ctx, "describe", "machinehealthcheck", "workers")
 	s.kubectl(ctx, "mhc", "explain", s.machines[0])
 }

@@ -107,7 +107,7 @@ func TestStartupEndsWhenTheNodeRegistersOrTimesOut(t *testing.T) {
 	})
 }
 
-func TestNothingIsCondemnedWhileTheClusterIsNotReady(t *testing.T) {
+func TestNothingIsMarkedUnhealthyWhileTheClusterIsNotReady(t *testing.T) {
 	both(t, func(w *rig.World) {
 		w.SetCluster("InfrastructureReady", "False")
 		w.Machines("dead", "annotated")
@@ -162,7 +162,7 @@ func TestTheBreakerAsNumberPercentageAndRange(t *testing.T) {
 		w.WantCounts("mhc", 5, 3, 2)
 		w.WantCheck("mhc", allowed, "True/RemediationAllowed")
 		w.WantEvent("mhc", "Warning/InvalidLimit")
-		w.Must(rig.Require(w.CountEvents("mhc", "Warning/RemediationRestricted") == 1, "the breaker tripped once: %v", w.Events()))
+		w.Must(rig.Require(w.CountEvents("mhc", "Warning/RemediationRestricted") == 1, "the limit was passed once: %v", w.Events()))
 	})
 }
 

@@ -17,7 +17,7 @@ import (
 
 // The numbers are those of docs/differences.md. Corrections 6, 7 and 18 are in contract_test.go, and 14 in link_test.go.
 
-func TestCorrection1NothingIsCondemnedOnAStaleCache(t *testing.T) {
+func TestCorrection1NothingIsMarkedUnhealthyOnAStaleCache(t *testing.T) {
 	w := onServer(t)
 	workload := w.ProxyWorkload()
 	run(w, some("recovers", "dead"))
@@ -32,7 +32,7 @@ func TestCorrection1NothingIsCondemnedOnAStaleCache(t *testing.T) {
 	w.WantHealthy("recovers")
 }
 
-func TestCorrection2AnUninformedUnknownNeitherCondemnsNorClears(t *testing.T) {
+func TestCorrection2AnUninformedUnknownNeitherFailsNorClears(t *testing.T) {
 	both(t, func(w *rig.World) {
 		run(w, some("cut-off", "stale", "dead", "provider"), `checks: {unhealthyNodeConditions: null, unhealthyMachineConditions: [
 			{type: NodeReady, status: Unknown, timeoutSeconds: 300}, {type: InfrastructureReady, status: "False", timeoutSeconds: 0}]}`)
@@ -141,7 +141,7 @@ func TestCorrection7ARequestEndsBelowTheRange(t *testing.T) {
 	})
 }
 
-func TestCorrection8AMissingTemplateIsNamedAndCanBeMended(t *testing.T) {
+func TestCorrection8AMissingTemplateIsNamedAndCanBeFixed(t *testing.T) {
 	both(t, func(w *rig.World) {
 		// The same name in another namespace is not this check's template.
 		if w.Box != nil {
@@ -158,7 +158,7 @@ func TestCorrection8AMissingTemplateIsNamedAndCanBeMended(t *testing.T) {
 	})
 }
 
-func TestCorrection8AForbiddenRequestIsNamedAndTheAggregationLabelMendsIt(t *testing.T) {
+func TestCorrection8AForbiddenRequestIsNamedAndTheAggregationLabelFixesIt(t *testing.T) {
 	w := onServer(t)
 	w.Must(box.Management.InstallCRDs(sandbox.SimulatedCRD("OwnRemediation"), sandbox.SimulatedCRD("OwnRemediationTemplate")))
 	grant := func(name string, verbs ...string) {
@@ -195,7 +195,7 @@ func TestCorrection9ADeletingMachineGetsAVerdictAndNoRepair(t *testing.T) {
 	})
 }
 
-func TestCorrections10And15ATrippedBreakerKeepsTimeAndShowsItsSum(t *testing.T) {
+func TestCorrections10And15TheBreakerKeepsTimeAndShowsItsSum(t *testing.T) {
 	both(t, func(w *rig.World) {
 		w.Machine("new0", rig.NoNode)
 		w.Machine("new1", rig.NoNode)

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -81,7 +82,7 @@ func TestAProviderTakesItsReportBackWhileTheLinkIsDown(t *testing.T) {
 		w.Cut()
 		w.WantCheck("mhc", reachable, "False")
 		for _, name := range some("node-too", "a") {
-			w.SetMachine(name, "InfrastructureReady", "True", "Mended", 0)
+			w.SetMachine(name, "InfrastructureReady", "True", "Fixed", 0)
 			w.Unannotate(rig.Machine, name, remediate)
 		}
 		w.WantUnmarked("a")
@@ -210,4 +211,36 @@ func TestARecoveryWhileRequestsCannotBeListedLeavesNoOrphan(t *testing.T) {
 	w.WantCounts("mhc", 1, 1, 1)
 	management.Intercept(nil)
 	w.WantNoRequest("a")
+}
+
+func TestMissingEvidenceKeepsOnlyTheCauseThatItIsAbout(t *testing.T) {
+	both(t, func(w *rig.World) {
+		run(w, some("recovers", "provider"), `checks: {unhealthyMachineConditions: [
+			{type: InfrastructureReady, status: "False", timeoutSeconds: 0}, {type: EtcdMemberHealthy, status: Unknown, timeoutSeconds: 60}]}`)
+		w.Down("recovers", "provider")
+		w.WantMarked("recovers", "provider")
+		// This cause comes after the repair has begun.
+		w.SetMachine("provider", "InfrastructureReady", "False", "Gone", time.Second)
+		w.Await(func() error {
+			return rig.Contains(fmt.Sprint(w.WantRecord("provider", "").Spec.FailedChecks), "InfrastructureReady")
+		})
+
+		w.SetMachine("recovers", "EtcdMemberHealthy", "Unknown", "InspectionFailed", 0)
+		w.SetMachine("provider", "InfrastructureReady", "Unknown", "InternalError", 0)
+		w.Heal("provider", "recovers")
+		w.WantUnmarked("recovers")
+		w.WantSaid("provider", "says nothing", "from an earlier failure")
+		w.WantMarked("provider")
+	})
+}
+
+func TestAHeldMachineStaysUnhealthyWhileItsCauseCannotBeSeen(t *testing.T) {
+	both(t, func(w *rig.World) {
+		run(w, some("a"), rig.Limit("0"), `checks: {unhealthyMachineConditions: [{type: InfrastructureReady, status: "False", timeoutSeconds: 0}]}`)
+		w.SetMachine("a", "InfrastructureReady", "False", "Gone", time.Second)
+		w.WantHeld("a", healthcheck.HeldByBreaker)
+		w.SetMachine("a", "InfrastructureReady", "Unknown", "InternalError", 0)
+		w.WantSaid("a", "says nothing")
+		w.WantVerdict("a", "False")
+	})
 }

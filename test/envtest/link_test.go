@@ -105,7 +105,7 @@ func TestCorrection14RotatedCredentialsAreTakenUp(t *testing.T) {
 func TestAKubeconfigIsATenantsInput(t *testing.T) {
 	w := onServer(t)
 	const credential = "s3cr3t-t0ken"
-	witness := filepath.Join(t.TempDir(), "ran")
+	trace := filepath.Join(t.TempDir(), "ran")
 	file := filepath.Join(t.TempDir(), "token")
 	w.Must(os.WriteFile(file, []byte(credential), 0o600))
 	var called atomic.Bool
@@ -116,7 +116,7 @@ func TestAKubeconfigIsATenantsInput(t *testing.T) {
 	}
 	address, token := "server: '"+server.Config.Host+"'", "token: "+credential
 	cases := map[string]struct{ kubeconfig, reason, words string }{
-		"exec":     {kubeconfig(address, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: ["+witness+"]}"), "KubeconfigRefused", "exec plugin"},
+		"exec":     {kubeconfig(address, "exec: {apiVersion: client.authentication.k8s.io/v1, interactiveMode: Never, command: touch, args: ["+trace+"]}"), "KubeconfigRefused", "exec plugin"},
 		"provider": {kubeconfig(address, "auth-provider: {name: oidc, config: {id-token: "+credential+"}}"), "KubeconfigRefused", "auth provider"},
 		"token":    {kubeconfig(address, "tokenFile: "+file), "KubeconfigRefused", "local file"},
 		"key":      {kubeconfig(address, "client-key: "+file), "KubeconfigRefused", "local file"},
@@ -140,13 +140,13 @@ func TestAKubeconfigIsATenantsInput(t *testing.T) {
 		w.WantEvent(name, "Warning/WorkloadClusterUnreachable")
 		said += fmt.Sprint(w.GetCheck(name).Status)
 	}
-	_, err := os.Stat(witness)
+	_, err := os.Stat(trace)
 	w.Must(rig.Require(err != nil && !called.Load(), "a refused kubeconfig was used"))
 	said += fmt.Sprint(w.Events()) + w.Operator.Log()
 	w.Must(rig.Require(!strings.Contains(said, credential) && !strings.Contains(said, base64.StdEncoding.EncodeToString([]byte(cases["url"].kubeconfig))[:40]), "a credential leaked"))
 
-	mended := rig.In(t, box, objectKey(w.Key.Namespace, "broken"))
-	mended.SetKubeconfig(sandbox.Kubeconfig(box.Workload.Config))
+	fixed := rig.In(t, box, objectKey(w.Key.Namespace, "broken"))
+	fixed.SetKubeconfig(sandbox.Kubeconfig(box.Workload.Config))
 	w.WantCheck("broken", reachable, "True")
 }
 

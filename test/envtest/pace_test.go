@@ -3,6 +3,8 @@ package envtest
 import (
 	"fmt"
 	"net/http"
+	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -61,6 +63,8 @@ func TestWorkersNeverKeepTheControlPlaneWaiting(t *testing.T) {
 	})
 }
 
+var heldEntry = regexp.MustCompile(`(?m)^\* (?:(\d+) Machines|m\d+): held by MaxInFlight`)
+
 func TestMaxInFlightHoldsWhenFiftyFailAtOnceAndTheCacheLags(t *testing.T) {
 	w := onServer(t)
 	management := w.ProxyManagement()
@@ -86,7 +90,10 @@ func TestMaxInFlightHoldsWhenFiftyFailAtOnceAndTheCacheLags(t *testing.T) {
 			for i := range 5 {
 				for _, c := range w.GetCheck(fmt.Sprint("pool", i)).Status.Conditions {
 					if c.Type == v1beta1.RemediationHeldCondition {
-						held += strings.Count(c.Message, "held by MaxInFlight")
+						for _, entry := range heldEntry.FindAllStringSubmatch(c.Message, -1) {
+							group, _ := strconv.Atoi(entry[1])
+							held += max(group, 1)
+						}
 					}
 				}
 			}

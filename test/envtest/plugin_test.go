@@ -93,7 +93,7 @@ func TestExplainGivesTheEvidenceTheArithmeticAndWhatComesNext(t *testing.T) {
 	deadline := w.DownIn(time.Hour, "a").UTC().Format(time.RFC3339)
 	says(w, "explain "+w.NodeName("a"), "a is Pending", "running Node condition Ready is Unknown", "deadline "+deadline, "it fails, and is handed to MachineSet workers-1", "mhc pause machine/a")
 	w.Down("b")
-	says(w, "explain machine/b", "b is Failed", "Breaker: tripped. 2 of 3 Machines are not healthy (1 failed, 1 pending", "held by Breaker", "edit machinehealthcheck mhc")
+	says(w, "explain machine/b", "b is Failed", "Breaker: no repair starts. 2 of 3 Machines are not healthy (1 failed, 1 pending", "held by Breaker", "edit machinehealthcheck mhc")
 
 	w.Heal("a")
 	w.WantMarked("b")

@@ -231,10 +231,10 @@ func TestACooldownFollowsEachDisturbance(t *testing.T) {
 			w.Unannotate(rig.Machine, "a", pause)
 		},
 		"the connection returned": func(w *rig.World) {
-			mend := w.Cut()
+			restore := w.Cut()
 			w.WantCheck("mhc", reachable, "False")
 			w.Down("a")
-			mend()
+			restore()
 		},
 	} {
 		t.Run(after, func(t *testing.T) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -103,9 +104,9 @@ func (l *Links) Source() source.Source {
 	}, clustercache.WatchForProbeFailure(probeInterval), clustercache.WatchForProbeFailure(2*probeInterval))
 }
 
-// View returns a Cluster's cached Nodes. The first call starts a watch, which lasts until
-// Stop or the end of ctx, and calls notify when a Node changes in more than its heartbeat.
-func (l *Links) View(ctx context.Context, cluster *clusterv1.Cluster, notify func()) targets.Workload {
+// View returns a Cluster's cached Nodes. The first call starts a watch, which lasts until Stop,
+// the end of ctx or a call for other fields. It calls notify when one of a Node's fields changes.
+func (l *Links) View(ctx context.Context, cluster *clusterv1.Cluster, fields healthcheck.NodeFields, notify func()) targets.Workload {
 	key := client.ObjectKeyFromObject(cluster)
 	l.mu.Lock()
 	k, secret := l.links[key], l.secrets[key]
@@ -127,12 +128,12 @@ func (l *Links) View(ctx context.Context, cluster *clusterv1.Cluster, notify fun
 		k.drop(k.down)
 	case k.watch != nil && k.watch.failure.Load() != nil && time.Since(k.watch.started) < RetryInterval:
 		k.down = k.watch.failure.Load()
-	case k.watch == nil || k.watch.config != config || k.watch.failure.Load() != nil:
+	case k.watch == nil || k.watch.config != config || k.watch.Fields != fields || k.watch.failure.Load() != nil:
 		if k.watch != nil && k.watch.failure.Load() != nil {
 			k.down = k.watch.failure.Load()
 		}
 		k.drop(k.down)
-		if k.watch, err = startWatch(ctx, config, notify); err != nil {
+		if k.watch, err = startWatch(ctx, config, fields, notify); err != nil {
 			k.down = workload.ConnectionFailed(config.Host, "cannot be addressed")
 		}
 	case k.watch.store.view() != nil:
@@ -153,9 +154,6 @@ func (k *link) drop(why *workload.Problem) {
 
 // Confirm replaces the cached Nodes that needs names with live ones. If it cannot, the link is down.
 func (l *Links) Confirm(ctx context.Context, key types.NamespacedName, view *targets.Workload, needs targets.Needs) {
-	if !needs.AllNodes && len(needs.Nodes) == 0 {
-		return
-	}
 	l.mu.Lock()
 	k := l.links[key]
 	l.mu.Unlock()

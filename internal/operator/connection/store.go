@@ -8,11 +8,13 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 // nodeStore takes a reflector's events directly. An informer would pass each heartbeat
 // through two more queues, and a decision would have to copy its cache.
 type nodeStore struct {
+	fields healthcheck.NodeFields
 	notify func()
 
 	mu sync.Mutex
@@ -43,7 +45,7 @@ func (s *nodeStore) Add(object any) error { return s.Update(object) }
 
 func (s *nodeStore) Update(object any) error {
 	node := object.(*corev1.Node)
-	trim.Node(node)
+	s.fields.Trim(node)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if stored := s.nodes[node.Name]; stored == nil || !trim.SameNode(stored, node) {
@@ -75,4 +77,4 @@ func (s *nodeStore) Replace(objects []any, _ string) error {
 func (s *nodeStore) Resync() error { return nil }
 
 // Transformer trims the Nodes of a first list as they arrive.
-func (s *nodeStore) Transformer() cache.TransformFunc { return trim.With(trim.Node) }
+func (s *nodeStore) Transformer() cache.TransformFunc { return trim.With(s.fields.Trim) }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 // nodeWatch is one unbroken view of a cluster's Nodes. It ends at its first failure, so
@@ -29,13 +30,13 @@ type nodeWatch struct {
 	failure atomic.Pointer[workload.Problem]
 }
 
-func startWatch(ctx context.Context, config *rest.Config, notify func()) (*nodeWatch, error) {
-	nodes, err := workload.NewNodes(config)
+func startWatch(ctx context.Context, config *rest.Config, fields healthcheck.NodeFields, notify func()) (*nodeWatch, error) {
+	nodes, err := workload.NewNodes(config, fields)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	w := &nodeWatch{Nodes: nodes, config: config, started: time.Now(), stop: stop, store: &nodeStore{notify: notify}}
+	w := &nodeWatch{Nodes: nodes, config: config, started: time.Now(), stop: stop, store: &nodeStore{fields: fields, notify: notify}}
 	failOn := func(err error) {
 		if err != nil && ctx.Err() == nil && !apierrors.IsResourceExpired(err) && !apierrors.IsGone(err) {
 			w.fail(w.Explain(err))

@@ -4,14 +4,11 @@ package dryrun
 import (
 	"context"
 	"maps"
-	"slices"
 	"strings"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -27,7 +24,7 @@ const builtInDelay = 20 * time.Second
 type Trial struct {
 	// clocks stands in for the annotation that a dry run may not write.
 	clocks map[types.UID]string
-	seen   map[finding]sighting
+	seen   map[finding]observation
 }
 
 type finding struct {
@@ -35,7 +32,7 @@ type finding struct {
 	action, difference string
 }
 
-type sighting struct {
+type observation struct {
 	first time.Time
 	told  bool
 }
@@ -59,7 +56,7 @@ func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *heal
 	}
 
 	before := maps.Clone(t.seen)
-	t.seen = map[finding]sighting{}
+	t.seen = map[finding]observation{}
 	var again time.Time
 	// due reports whether a finding has lasted for patience, the first time that it has.
 	due := func(f finding, patience time.Duration) bool {
@@ -71,7 +68,7 @@ func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *heal
 		if now.Before(at) && (again.IsZero() || at.Before(again)) {
 			again = at
 		}
-		t.seen[f] = sighting{first: s.first, told: !now.Before(at)}
+		t.seen[f] = observation{first: s.first, told: !now.Before(at)}
 		return !s.told && !now.Before(at)
 	}
 	for _, machine := range plan.Machines {
@@ -88,25 +85,17 @@ func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *heal
 	return again
 }
 
+// compare names what we would do, and how that differs from what the built-in controller has done once it has lasted for patience.
 func compare(machine *healthcheck.MachinePlan) (action, difference string, patience time.Duration) {
-	stored := machine.Machine.Status.Conditions
-	condemned := meta.IsStatusConditionFalse(stored, clusterv1.MachineHealthCheckSucceededCondition)
-	marked := condemned && meta.IsStatusConditionFalse(stored, clusterv1.MachineOwnerRemediatedCondition)
-	change := machine.Change
-	if change == nil {
-		change = &healthcheck.MachineChange{}
-	}
-	switch verdict := meta.FindStatusCondition(change.Conditions, clusterv1.MachineHealthCheckSucceededCondition); {
-	case change.Start != nil && change.Start.Step.Type == v1beta1.StepOwner:
-		return "Mark", "OnlyWeWouldRepair", builtInDelay
-	case change.Start != nil:
-		return "Request", "OnlyWeWouldRepair", builtInDelay
-	case marked && slices.Contains(change.RemoveConditions, clusterv1.MachineOwnerRemediatedCondition):
+	switch planned := machine.Action(); planned {
+	case healthcheck.ActionMark, healthcheck.ActionRequest:
+		return string(planned), "OnlyWeWouldRepair", builtInDelay
+	case healthcheck.ActionUnmark:
 		// An owner deletes a marked Machine at once, so there is no time to wait.
 		return "Withdraw", "OnlyBuiltInRepairs", 0
-	case len(change.DeleteRequests) > 0:
+	case healthcheck.ActionDeleteRequest:
 		return "Withdraw", "OnlyBuiltInRepairs", builtInDelay
-	case verdict != nil && !meta.IsStatusConditionPresentAndEqual(stored, verdict.Type, verdict.Status):
+	case healthcheck.ActionVerdict:
 		return "", "Verdict", builtInDelay
 	}
 	return "", "", 0

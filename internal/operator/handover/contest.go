@@ -112,5 +112,5 @@ func (c *Contest) yield(evidence string, now time.Time) {
 	c.backoff = min(max(2*c.backoff, firstBackoff), maxBackoff)
 	c.until = now.Add(c.backoff)
 	c.warning = warning("FenceMissing", "Another controller is at work on this Cluster: %s. mhc-manager writes nothing here until %s. "+
-		"To park Cluster API's built-in controller, run: kubectl apply -k config/admission", evidence, text.Time(c.until))
+		"To disable Cluster API's built-in controller, run: kubectl apply -k config/admission", evidence, text.Time(c.until))
 }

@@ -23,11 +23,11 @@ func clusterGauge(name, help string, labels ...string) *prometheus.Desc {
 
 var (
 	machines  = clusterGauge("machines", "Machines that a MachineHealthCheck selects, by state.", "healthcheck", "state")
-	tripped   = clusterGauge("breaker_tripped", "1 while the breaker holds a failed Machine's repair.", "healthcheck")
+	overLimit = clusterGauge("breaker_tripped", "1 while too many unhealthy Machines hold a failed Machine's repair.", "healthcheck")
 	held      = clusterGauge("held_repairs", "Failed Machines whose repair waits, by the rule that holds it.", "healthcheck", "reason")
 	excluded  = clusterGauge("excluded_unhealthy_machines", "Skipped and paused Machines that fail the checks.", "healthcheck")
 	claimed   = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
-	contested = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of a fence.")
+	contested = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of the admission policy.")
 	reachable = clusterGauge("workload_cluster_reachable", "1 when the Cluster's Nodes can be read.")
 	oldest    = clusterGauge("oldest_repair_start_timestamp_seconds", "When the oldest unfinished repair began.")
 
@@ -90,7 +90,7 @@ func (m *Metrics) collectors() []prometheus.Collector {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{machines, tripped, held, excluded, claimed, contested, reachable, oldest} {
+	for _, desc := range []*prometheus.Desc{machines, overLimit, held, excluded, claimed, contested, reachable, oldest} {
 		out <- desc
 	}
 	for _, collector := range m.collectors() {
@@ -145,7 +145,7 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 			for rule, count := range check.Held {
 				add(held, float64(count), name, string(rule))
 			}
-			add(tripped, oneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
+			add(overLimit, oneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
 			add(excluded, float64(check.ExcludedUnhealthy), name)
 		}
 		if link := snapshot.Workload.Link; link != targets.LinkConnecting {

@@ -15,20 +15,15 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/shared/live"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-const (
-	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
-	maxRounds = 4
-	// Each live read can show the need for another.
-	maxReads = 6
-	// A pass begins at most this long before a deadline.
-	maxHeadStart = 200 * time.Millisecond
-)
+// A pass decides again after a claim, a conflict or a refusal, but not for ever.
+const maxRounds = 4
 
 // pass is one reconciliation of one Cluster.
 type pass struct {
@@ -47,6 +42,10 @@ func (p *pass) wakeBy(t time.Time) {
 	}
 }
 
+func (p *pass) wakeIn(d time.Duration) {
+	p.wakeBy(p.Clock.Now().Add(d))
+}
+
 func (p *pass) run(ctx context.Context) error {
 	p.refusals = map[types.UID]targets.Refusal{}
 	maps.Copy(p.refusals, p.clockRefusals)
@@ -61,23 +60,22 @@ func (p *pass) run(ctx context.Context) error {
 
 // round reports whether to gather and decide again at once.
 func (p *pass) round(ctx context.Context, last bool) (bool, error) {
-	began := time.Now()
 	snapshot, unknown, err := p.Fleet.Gather(ctx, p.key)
 	if err != nil {
 		return false, err
 	}
-	stance := p.Scope.Stance(snapshot, unknown)
-	if p.gone = snapshot.Cluster == nil && len(snapshot.HealthChecks) == 0 && (len(snapshot.Records) == 0 || stance.Action != handover.Manage); p.gone {
+	ownership := p.Scope.Ownership(snapshot, unknown)
+	if p.gone = snapshot.Cluster == nil && len(snapshot.HealthChecks) == 0 && (len(snapshot.Records) == 0 || ownership.Action != handover.Manage); p.gone {
 		return false, nil
 	}
-	if managed, err := p.settleHandover(ctx, snapshot, stance); !managed {
+	if managed, err := p.settleHandover(ctx, snapshot, ownership); !managed {
 		p.Links.Stop(p.key, false)
 		return false, err
 	}
 
 	snapshot.Refusals = p.refusals
-	snapshot.Workload = p.workloadOf(snapshot, stance)
-	plan, err := p.decide(ctx, snapshot, stance, began)
+	snapshot.Workload = p.workloadOf(snapshot, ownership)
+	plan, err := p.decide(ctx, snapshot, ownership)
 	if errors.Is(err, targets.ErrStale) {
 		p.stale = true
 		return false, nil
@@ -86,7 +84,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	}
 	p.Metrics.Observe(snapshot, plan, !p.DryRun, false)
 	if p.DryRun {
-		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, time.Now()))
+		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, p.Clock.Now()))
 		return false, nil
 	}
 	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 {
@@ -94,15 +92,15 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	}
 
 	result := p.Applier.Repair(ctx, plan)
-	p.Metrics.Count(p.key, result, time.Now())
-	p.contest.SeeWrites(result.Written, time.Now())
+	p.Metrics.Count(p.key, result, p.Clock.Now())
+	p.contest.SeeWrites(result.Written, p.Clock.Now())
 	known := len(p.refusals)
 	maps.Copy(p.refusals, result.Refusals)
 	if (result.Stale || len(p.refusals) > known) && !last {
 		return true, result.Err
 	}
 	if result.Unfinished {
-		p.wakeBy(time.Now())
+		p.wakeIn(0)
 	}
 	if result.Hurried {
 		// The status would tell of repairs that are not written yet, and delay them.
@@ -115,24 +113,24 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 }
 
 // settleHandover reports whether the Cluster is ours to decide.
-func (p *pass) settleHandover(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance) (bool, error) {
+func (p *pass) settleHandover(ctx context.Context, snapshot *targets.Snapshot, ownership handover.Ownership) (bool, error) {
 	var err error
-	if stance.Action == handover.Manage {
-		p.contest.SeeClaims(snapshot.HealthChecks, p.Scope.Instance, time.Now())
+	if ownership.Action == handover.Manage {
+		p.contest.SeeClaims(snapshot.HealthChecks, p.Scope.Instance, p.Clock.Now())
 	} else {
 		p.contest.Reset()
 	}
-	yielding, until, warning := p.contest.Yielding(time.Now())
-	switch yielding = yielding && stance.Action == handover.Manage; {
+	yielding, until, warning := p.contest.Yielding(p.Clock.Now())
+	switch yielding = yielding && ownership.Action == handover.Manage; {
 	case yielding:
 		p.wakeBy(until)
-		stance.Warning = warning
-	case stance.Action == handover.Release && !p.DryRun:
+		ownership.Warning = warning
+	case ownership.Action == handover.Release && !p.DryRun:
 		result := p.Applier.Report(ctx, handover.Releases(snapshot.HealthChecks, p.Scope.Instance))
 		p.stale, err = result.Stale, result.Err
 	}
-	p.warn(ctx, snapshot.HealthChecks, stance.Warning)
-	if stance.Action == handover.Manage && !yielding {
+	p.warn(ctx, snapshot.HealthChecks, ownership.Warning)
+	if ownership.Action == handover.Manage && !yielding {
 		return true, nil
 	}
 	p.Metrics.Observe(snapshot, nil, false, yielding)
@@ -171,62 +169,40 @@ func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last 
 	return !p.stale && result.Err == nil, result.Err
 }
 
-func (p *pass) workloadOf(snapshot *targets.Snapshot, stance handover.Stance) targets.Workload {
+func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) targets.Workload {
 	c := snapshot.Cluster
 	if c == nil || len(snapshot.HealthChecks) == 0 || !meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition) {
 		p.Links.Stop(p.key, false)
 		return targets.Workload{}
 	}
-	if stance.Claim.Offered {
+	if ownership.Claim.Offered {
 		p.Links.Stop(p.key, false)
 		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"})
 	}
-	view := p.view(c)
+	view := p.view(snapshot)
 	if view.Link != targets.LinkUp {
-		p.wakeBy(time.Now().Add(connection.RetryInterval))
+		p.wakeIn(connection.RetryInterval)
 	}
 	return view
 }
 
-// decide reads what the Plan needs until it needs nothing.
-func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, stance handover.Stance, began time.Time) (*healthcheck.Plan, error) {
+// decide also notes when the Plan wants the next pass.
+func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, ownership handover.Ownership) (*healthcheck.Plan, error) {
 	options := p.Options
-	options.Marker, options.Standby = stance.Claim.String(), stance.Standby
+	options.Marker, options.Standby = ownership.Claim.String(), ownership.Standby
 	if p.DryRun {
 		p.trial.Restore(snapshot)
 	}
-	// One instant throughout: a deadline that passes during the reads is for the next pass.
-	now := time.Now()
-	if p.deadline.After(now) && !began.Add(p.thinking).Before(p.deadline) {
-		now = p.deadline
+	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
+			p.wakeIn(connection.RetryInterval)
+		}
+	}}
+	plan, err := loop.Decide(ctx, snapshot, options)
+	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {
+		p.wakeIn(p.recheckAfter(plan))
 	}
-	for read := range maxReads {
-		plan := healthcheck.Decide(snapshot, options, now)
-		if read == 0 {
-			// In a large Cluster deciding takes longer than all else, so it is done ahead. Nothing is read or written early.
-			p.thinking = min(time.Since(began), maxHeadStart)
-			time.Sleep(time.Until(now))
-		}
-		p.Links.Confirm(ctx, p.key, &snapshot.Workload, plan.Needs)
-		if snapshot.Workload.Link == targets.LinkDown && !plan.Needs.None() {
-			p.wakeBy(time.Now().Add(connection.RetryInterval))
-		}
-		if err := snapshot.Fill(ctx, p.Applier.Client, plan.Needs); err != nil {
-			p.wakeBy(plan.WakeAt)
-			return nil, err
-		}
-		if plan.Needs.None() || snapshot.OnlyConfirmed(plan.Needs) {
-			plan.Needs = targets.Needs{}
-			if p.deadline = plan.WakeAt; !p.deadline.IsZero() {
-				p.wakeBy(p.deadline.Add(-p.thinking))
-			}
-			if plan.Recheck > 0 {
-				p.wakeBy(time.Now().Add(p.recheckAfter(plan)))
-			}
-			return plan, nil
-		}
-	}
-	return nil, targets.ErrStale
+	return plan, err
 }
 
 // recheckAfter keeps a write that is never made, or keeps failing, from being planned again and again at speed.

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
@@ -41,13 +42,14 @@ type Reconciler struct {
 	Applier *remediation.Applier
 	Metrics *metrics.Metrics
 	Scope   handover.Scope
+	Clock   clock.PassiveClock
 	// Options lacks Marker and Standby, which come from the handover.
 	Options    healthcheck.Options
 	SyncPeriod time.Duration
 	DryRun     bool
 
 	// view starts Node watches, which outlive the pass that asks for them.
-	view     func(*clusterv1.Cluster) targets.Workload
+	view     func(*targets.Snapshot) targets.Workload
 	filled   chan struct{}
 	clusters sync.Map
 }
@@ -61,9 +63,6 @@ type cluster struct {
 	// clockRefusals are the MachineHealthChecks on which the last pass could not save its clocks.
 	clockRefusals map[types.UID]targets.Refusal
 	retry         time.Duration
-	// deadline is the last Plan's WakeAt, and thinking how long it took to gather and decide.
-	deadline time.Time
-	thinking time.Duration
 }
 
 // Setup adds the controller to a manager.
@@ -84,9 +83,10 @@ func (r *Reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitin
 			queue.Add(ctrl.Request{NamespacedName: key})
 		}
 	}
-	r.view = func(c *clusterv1.Cluster) targets.Workload {
-		key := types.NamespacedName{Namespace: c.Namespace, Name: c.Name}
-		return r.Links.View(ctx, c, func() { enqueue(key) })
+	r.view = func(snapshot *targets.Snapshot) targets.Workload {
+		// The watch keeps this function, which must not keep the snapshot.
+		key := snapshot.Key
+		return r.Links.View(ctx, snapshot.Cluster, healthcheck.NodeFieldsOf(snapshot), func() { enqueue(key) })
 	}
 	if err := r.Fleet.OnClusterChange(enqueue); err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
@@ -115,7 +115,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	ctx = ctrl.LoggerInto(ctx, ctrl.Log.WithValues("Cluster", request.String()))
 	stored, _ := r.clusters.LoadOrStore(request.NamespacedName, &cluster{})
-	p := &pass{Reconciler: r, cluster: stored.(*cluster), key: request.NamespacedName, wakeAt: time.Now().Add(r.SyncPeriod)}
+	p := &pass{Reconciler: r, cluster: stored.(*cluster), key: request.NamespacedName, wakeAt: r.Clock.Now().Add(r.SyncPeriod)}
 
 	err := p.run(ctx)
 	if p.gone {
@@ -129,9 +129,9 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	if err != nil || p.stale {
 		p.retry = min(max(2*p.retry, firstRetry), maxRetry)
-		p.wakeBy(time.Now().Add(p.retry))
+		p.wakeIn(p.retry)
 	} else {
 		p.retry = 0
 	}
-	return ctrl.Result{RequeueAfter: max(time.Until(p.wakeAt), time.Nanosecond)}, nil
+	return ctrl.Result{RequeueAfter: max(p.wakeAt.Sub(r.Clock.Now()), time.Nanosecond)}, nil
 }

@@ -9,10 +9,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
-// FieldManager is the only writer that the fences in config/admission let through.
+// FieldManager is the only writer that the admission policies in config/admission let through.
 const FieldManager = "mhc-manager"
 
-// The fences match on the first words of the prefix.
+// The admission policies match on the first words of the prefix.
 const (
 	prefix = "Reconciled by mhc-manager (instance "
 	offer  = ", offered to others"
@@ -21,7 +21,7 @@ const (
 // Claim names the instance that holds a MachineHealthCheck. The zero value is no claim.
 type Claim struct {
 	Instance string
-	// Offered lets another instance take over, while the built-in controller stays parked.
+	// Offered lets another instance take over, while the built-in controller stays disabled.
 	Offered bool
 }
 

@@ -1,4 +1,4 @@
-// Package trim cuts Machines and Nodes down, in place, to what a decision reads.
+// Package trim cuts cached objects down, in place, to what a decision reads.
 package trim
 
 import (
@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
@@ -69,28 +70,9 @@ func Machine(machine *clusterv1.Machine) {
 	}
 }
 
-// Node drops images, heartbeats and messages, so that a heartbeat changes nothing but the resourceVersion.
-func Node(node *corev1.Node) {
-	conditions := make([]corev1.NodeCondition, len(node.Status.Conditions))
-	for i, c := range node.Status.Conditions {
-		conditions[i] = corev1.NodeCondition{Type: Share(c.Type), Status: Share(c.Status), Reason: Share(c.Reason), LastTransitionTime: c.LastTransitionTime}
-	}
-	var labels map[string]string
-	if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" {
-		labels = ShareMap(map[string]string{corev1.LabelTopologyZone: zone})
-	}
-	*node = corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp, Labels: labels},
-		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID},
-		Status:     corev1.NodeStatus{Conditions: conditions},
-	}
-}
-
 // SameNode reports whether two trimmed Nodes lead to the same decision.
 func SameNode(a, b *corev1.Node) bool {
-	return a.Spec.ProviderID == b.Spec.ProviderID && a.CreationTimestamp.Equal(&b.CreationTimestamp) &&
-		a.Labels[corev1.LabelTopologyZone] == b.Labels[corev1.LabelTopologyZone] &&
-		slices.EqualFunc(a.Status.Conditions, b.Status.Conditions, func(x, y corev1.NodeCondition) bool {
-			return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.LastTransitionTime.Equal(&y.LastTransitionTime)
-		})
+	renumbered := *a
+	renumbered.ResourceVersion = b.ResourceVersion
+	return equality.Semantic.DeepEqual(&renumbered, b)
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -46,10 +47,12 @@ var nodeCodecs = func() runtime.NegotiatedSerializer {
 type Nodes struct {
 	client *rest.RESTClient
 	server string
+	// Fields are those that its Nodes keep.
+	Fields healthcheck.NodeFields
 }
 
 // NewNodes makes no request.
-func NewNodes(config *rest.Config) (*Nodes, error) {
+func NewNodes(config *rest.Config, kept healthcheck.NodeFields) (*Nodes, error) {
 	config = rest.CopyConfig(config)
 	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/api", &corev1.SchemeGroupVersion, nodeCodecs
 	config.ContentType, config.AcceptContentTypes = runtime.ContentTypeProtobuf, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON
@@ -57,7 +60,7 @@ func NewNodes(config *rest.Config) (*Nodes, error) {
 	config.Timeout, config.QPS = 0, -1
 	config.WarningHandler = rest.NoWarnings{}
 	client, err := rest.RESTClientFor(config)
-	return &Nodes{client: client, server: config.Host}, err
+	return &Nodes{client: client, server: config.Host, Fields: kept}, err
 }
 
 // ListWatch lists and watches the Nodes, untrimmed.
@@ -80,7 +83,7 @@ func (n *Nodes) List(ctx context.Context) (map[string]*corev1.Node, error) {
 			return nil, err
 		}
 		for i := range page.Items {
-			trim.Node(&page.Items[i])
+			n.Fields.Trim(&page.Items[i])
 			nodes[page.Items[i].Name] = &page.Items[i]
 		}
 		if options.Continue = page.Continue; options.Continue == "" {
@@ -125,7 +128,7 @@ func (n *Nodes) get(ctx context.Context, names []string) (map[string]*corev1.Nod
 			err := n.client.Get().Resource("nodes").Name(name).Timeout(readTimeout).Do(ctx).Into(node)
 			switch {
 			case err == nil:
-				trim.Node(node)
+				n.Fields.Trim(node)
 			// A 404 from a proxy in front of the API server says nothing about the Node.
 			case apierrors.IsNotFound(err) && !apierrors.IsUnexpectedServerError(err):
 				node = nil

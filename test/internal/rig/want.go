@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -176,19 +178,36 @@ func (w *World) reports() string {
 	return strings.Join(reports, "\n")
 }
 
-// WantSaid waits until a check's account has a line about the Machine with all the words.
+// WantSaid waits until a check's account has an entry about the Machine with all the words.
 func (w *World) WantSaid(machine string, words ...string) {
 	w.Helper()
 	w.Await(func() error {
 		reports := w.reports()
-		for line := range strings.Lines(reports) {
-			if strings.HasPrefix(line, "* "+machine) && Contains(line, words...) == nil {
-				return nil
-			}
+		if slices.ContainsFunc(entriesAbout(machine, reports), func(entry string) bool { return Contains(entry, words...) == nil }) {
+			return nil
 		}
-		return fmt.Errorf("no line about %s says %q:\n%s", machine, words, reports)
+		return fmt.Errorf("no entry about %s says %q:\n%s", machine, words, reports)
 	})
 }
+
+// entriesAbout returns each entry of a message that begins with a Machine's name or lists it, unwrapped and after its heading.
+func entriesAbout(machine, message string) []string {
+	var entries []string
+	heading := ""
+	for entry := range strings.Lines(strings.ReplaceAll(message, "\n  ", " ")) {
+		isItem := strings.HasPrefix(entry, "* ")
+		if !isItem && !strings.HasPrefix(entry, "What to do") {
+			heading = entry
+		}
+		names := strings.FieldsFunc(entry, func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+		if strings.HasPrefix(entry, "* "+machine) || groupEntry.MatchString(entry) && slices.Contains(names, strings.TrimSuffix(machine, ":")) {
+			entries = append(entries, heading+entry)
+		}
+	}
+	return entries
+}
+
+var groupEntry = regexp.MustCompile(`^(\* )?\d+ Machines`)
 
 // WantHeld waits until a rule is said to hold a Machine's repair, and requires that it is not marked.
 func (w *World) WantHeld(machine string, rule healthcheck.Rule, words ...string) {

@@ -3,6 +3,7 @@
 package rig
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"strconv"
@@ -23,8 +24,11 @@ import (
 // patience bounds every wait. It is long because tests share two busy cores; a passing test never uses it up.
 const patience = 2 * time.Minute
 
-// Main runs a package's tests in one sandbox.
+// Main runs a package's tests in one sandbox. With -short there is none, and only the tests on the fake clock run.
 func Main(m *testing.M, box **sandbox.Sandbox, options sandbox.Options) {
+	if flag.Parse(); testing.Short() {
+		os.Exit(m.Run())
+	}
 	ctx, stop := sandbox.Interruptible()
 	started, err := sandbox.Start(ctx, options)
 	if err != nil {
@@ -58,7 +62,7 @@ type World struct {
 
 	running, live bool
 	link          *Link
-	witness       *witness
+	watcher       *watcher
 }
 
 var worlds atomic.Int32
@@ -68,7 +72,9 @@ func Both(t *testing.T, box *sandbox.Sandbox, scenario func(*World)) {
 	t.Helper()
 	t.Parallel()
 	t.Run("fake clock", func(t *testing.T) { scenario(Fake(t)) })
-	t.Run("API server", func(t *testing.T) { scenario(Real(t, box)) })
+	if !testing.Short() {
+		t.Run("API server", func(t *testing.T) { scenario(Real(t, box)) })
+	}
 }
 
 // Fake returns a World on a fake clock, in which time passes only while the test waits.
@@ -80,8 +86,16 @@ func Fake(t *testing.T) *World {
 	return w
 }
 
+// NeedsTools leaves a test out of `make test-unit`, which builds no server or tool. In any other run a missing one fails it.
+func NeedsTools(t *testing.T) {
+	if testing.Short() {
+		t.SkipNow()
+	}
+}
+
 // Real returns a World in a new namespace, where Cluster API's webhooks run and its controllers do not.
 func Real(t *testing.T, box *sandbox.Sandbox) *World {
+	NeedsTools(t)
 	w := In(t, box, client.ObjectKey{Namespace: fmt.Sprint("w", worlds.Add(1)), Name: "demo"})
 	w.Must(w.Management.Create(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: w.Key.Namespace}}))
 	w.CreateCluster(box.Workload.Config)

@@ -76,8 +76,7 @@ func (s *Sim) newServer() client.WithWatch {
 // Snapshot returns a Cluster as the operator's caches would hold it.
 func (s *Sim) Snapshot(ctx context.Context, key types.NamespacedName) (*targets.Snapshot, error) {
 	snapshots, err := live.Gather(ctx, s.Management, key.Namespace, key.Name)
-	var nodes corev1.NodeList
-	if err = errors.Join(err, s.Workload.List(ctx, &nodes)); err != nil {
+	if err != nil {
 		return nil, err
 	}
 	snapshot := snapshots[key]
@@ -87,15 +86,23 @@ func (s *Sim) Snapshot(ctx context.Context, key types.NamespacedName) (*targets.
 	for _, machine := range snapshot.Machines {
 		trim.Machine(machine)
 	}
-	snapshot.Workload = targets.Workload{Link: s.Link, Reason: v1beta1.ConnectionFailedReason, Message: "The link is cut"}
-	if s.Link == targets.LinkUp {
-		snapshot.Workload = targets.Workload{Link: s.Link, Nodes: map[string]*corev1.Node{}}
-		for _, node := range nodes.Items {
-			trim.Node(&node)
-			snapshot.Workload.Nodes[node.Name] = &node
-		}
-	}
+	snapshot.Workload = s.readNodes(ctx, healthcheck.NodeFieldsOf(snapshot))
 	return snapshot, nil
+}
+
+func (s *Sim) readNodes(ctx context.Context, fields healthcheck.NodeFields) targets.Workload {
+	var nodes corev1.NodeList
+	if s.Link != targets.LinkUp {
+		return targets.Workload{Link: s.Link, Reason: v1beta1.ConnectionFailedReason, Message: "The link is cut"}
+	} else if err := s.Workload.List(ctx, &nodes); err != nil {
+		return targets.Workload{Link: targets.LinkDown, Reason: v1beta1.ConnectionFailedReason, Message: err.Error()}
+	}
+	view := targets.Workload{Link: targets.LinkUp, Nodes: map[string]*corev1.Node{}}
+	for _, node := range nodes.Items {
+		fields.Trim(&node)
+		view.Nodes[node.Name] = &node
+	}
+	return view
 }
 
 // Settle makes passes until one writes nothing, and returns that one's Plan. each, if not nil, sees every decision.
@@ -118,7 +125,10 @@ func (s *Sim) Settle(ctx context.Context, key types.NamespacedName, each func(*t
 			return nil, err
 		}
 		snapshot.Refusals = refusals
-		plan, err := live.Decide(ctx, s.Management, snapshot, s.Options, s.Now)
+		plan, err := live.Loop{Management: s.Management, Clock: live.At(s.Now), ConfirmNodes: func(ctx context.Context, view *targets.Workload, _ targets.Needs) {
+			*view = s.readNodes(ctx, healthcheck.NodeFieldsOf(snapshot))
+			view.Listed = true
+		}}.Decide(ctx, snapshot, s.Options)
 		if err != nil {
 			return nil, err
 		}

@@ -43,8 +43,8 @@ const (
 	Release
 )
 
-// Stance is an Action with its grounds.
-type Stance struct {
+// Ownership is an Action with its grounds.
+type Ownership struct {
 	Action Action
 	// Claim is the one to hold under Manage.
 	Claim claim.Claim
@@ -54,8 +54,8 @@ type Stance struct {
 	Warning healthcheck.Event
 }
 
-// Stance judges a Cluster. unknown holds the spec fields that we do not implement, by MachineHealthCheck.
-func (s Scope) Stance(snapshot *targets.Snapshot, unknown map[string][]string) Stance {
+// Ownership settles who has a Cluster. unknown holds the spec fields that we do not implement, by MachineHealthCheck.
+func (s Scope) Ownership(snapshot *targets.Snapshot, unknown map[string][]string) Ownership {
 	var held, offered, underPolicy bool
 	rival := ""
 	for _, mhc := range snapshot.HealthChecks {
@@ -76,13 +76,13 @@ func (s Scope) Stance(snapshot *targets.Snapshot, unknown map[string][]string) S
 	switch {
 	// Two instances that claimed at the same moment: the first by name keeps the Cluster.
 	case rival != "" && held && !offered && (!inScope || rival < s.Instance):
-		return Stance{Action: Release}
+		return Ownership{Action: Release}
 	case rival != "":
-		return Stance{}
+		return Ownership{}
 	case !inScope && snapshot.Cluster == nil:
-		return Stance{Warning: warning(v1beta1.ClusterNotFoundReason, "Cluster %s does not exist, so instance %s cannot tell whether it is in scope", text.Line(snapshot.Key.Name, 80), s.Instance)}
+		return Ownership{Warning: warning(v1beta1.ClusterNotFoundReason, "Cluster %s does not exist, so instance %s cannot tell whether it is in scope", text.Line(snapshot.Key.Name, 80), s.Instance)}
 	case !inScope && !held:
-		return Stance{}
+		return Ownership{}
 	case !inScope:
 		why = warning("OutOfScope", "The Cluster has left the scope of instance %s", s.Instance)
 	case len(unknown) > 0:
@@ -90,19 +90,19 @@ func (s Scope) Stance(snapshot *targets.Snapshot, unknown map[string][]string) S
 		why = warning("UnsupportedField", "MachineHealthCheck %s uses %s, which this mhc-manager does not implement; remove that, or upgrade mhc-manager",
 			name, strings.Join(text.First(unknown[name], 3), ", "))
 	default:
-		return Stance{Action: Manage, Claim: claim.Claim{Instance: s.Instance}}
+		return Ownership{Action: Manage, Claim: claim.Claim{Instance: s.Instance}}
 	}
 
 	if held && underPolicy {
-		return Stance{Action: Manage, Claim: claim.Claim{Instance: s.Instance, Offered: !inScope},
+		return Ownership{Action: Manage, Claim: claim.Claim{Instance: s.Instance, Offered: !inScope},
 			Standby: why.Message + ". No repair starts. The Cluster is not handed back while a RemediationPolicy covers it, because the built-in controller would replace what the policy holds"}
 	}
 	why.Message += ". The Cluster is left to the built-in controller"
 	if !held {
-		return Stance{Warning: why}
+		return Ownership{Warning: why}
 	}
 	why.Warning = inScope
-	return Stance{Action: Release, Warning: why}
+	return Ownership{Action: Release, Warning: why}
 }
 
 func warning(reason, format string, args ...any) healthcheck.Event {

@@ -1,29 +1,21 @@
-// Package live gathers snapshots straight from the API server, for programs that have no cache.
 package live
 
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// Each live read can show the need for another.
-const maxReads = 6
-
-// Gather returns a snapshot, without Nodes, for each Cluster of a namespace, or of all, that
-// anything refers to. With a name, it returns that Cluster's alone.
+// Gather returns a snapshot, without Nodes, for each Cluster of a namespace, or of all, that anything refers to,
+// for programs that have no cache. With a name, it returns that Cluster's alone.
 func Gather(ctx context.Context, reader client.Reader, namespace, name string) (map[types.NamespacedName]*targets.Snapshot, error) {
 	var (
 		clusters     clusterv1.ClusterList
@@ -86,22 +78,4 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 		s.Records = append(s.Records, &record)
 	}
 	return snapshots, nil
-}
-
-// Decide decides on a snapshot that was just gathered, with all its Nodes, and so needs no verifying.
-func Decide(ctx context.Context, reader client.Reader, snapshot *targets.Snapshot, options healthcheck.Options, now time.Time) (*healthcheck.Plan, error) {
-	snapshot.Workload.Listed, snapshot.Verified = true, sets.New[string]()
-	for _, mhc := range snapshot.HealthChecks {
-		snapshot.Verified.Insert(mhc.Name)
-	}
-	for range maxReads {
-		plan := healthcheck.Decide(snapshot, options, now)
-		if plan.Needs.None() {
-			return plan, nil
-		}
-		if err := snapshot.Fill(ctx, reader, plan.Needs); err != nil {
-			return nil, err
-		}
-	}
-	return nil, fmt.Errorf("deciding about Cluster %s does not come to an end", snapshot.Key)
 }

@@ -19,8 +19,8 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-// witness sees every version of every Machine and request, so that a wrong mark cannot be withdrawn unseen.
-type witness struct {
+// watcher sees every version of every Machine and request, so that a wrong mark cannot be withdrawn unseen.
+type watcher struct {
 	mu       sync.Mutex
 	marked   map[string]time.Time
 	requests map[string][]types.UID
@@ -38,15 +38,15 @@ func IsMarked(machine *clusterv1.Machine) bool {
 
 func (w *World) see(object client.Object) {
 	w.note(object)
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
-	for _, listener := range w.witness.listeners {
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
+	for _, listener := range w.watcher.listeners {
 		listener(object)
 	}
 }
 
 func (w *World) note(object client.Object) {
-	v := w.witness
+	v := w.watcher
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	name := object.GetName()
@@ -63,8 +63,8 @@ func (w *World) note(object client.Object) {
 }
 
 func (w *World) watch() {
-	v := &witness{marked: map[string]time.Time{}, requests: map[string][]types.UID{}, allowedRequests: map[string]int{}, allowedMarks: map[string]bool{}}
-	w.witness = v
+	v := &watcher{marked: map[string]time.Time{}, requests: map[string][]types.UID{}, allowedRequests: map[string]int{}, allowedMarks: map[string]bool{}}
+	w.watcher = v
 	ctx, stop := context.WithCancel(context.Background())
 	w.Cleanup(func() {
 		defer stop()
@@ -117,7 +117,7 @@ func (w *World) Follow(ctx context.Context, empty client.ObjectList, example cli
 		},
 	})
 	go informer.RunWithContext(ctx)
-	w.Await(func() error { return Require(informer.HasSynced(), "the witness is not watching yet") })
+	w.Await(func() error { return Require(informer.HasSynced(), "the watcher is not watching yet") })
 }
 
 func (w *World) ofCluster() []client.ListOption {
@@ -135,39 +135,39 @@ const Any = "*"
 
 // AllowMarks lets Machines be marked.
 func (w *World) AllowMarks(names ...string) {
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
 	for _, name := range names {
-		w.witness.allowedMarks[name] = true
+		w.watcher.allowedMarks[name] = true
 	}
 }
 
 // AllowRequests lets Machines have had up to count requests each.
 func (w *World) AllowRequests(count int, names ...string) {
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
 	for _, name := range names {
-		w.witness.allowedRequests[name] = max(count, w.witness.allowedRequests[name])
+		w.watcher.allowedRequests[name] = max(count, w.watcher.allowedRequests[name])
 	}
 }
 
 // OnChange calls listener with each later version of a Machine or request.
 func (w *World) OnChange(listener func(client.Object)) {
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
-	w.witness.listeners = append(w.witness.listeners, listener)
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
+	w.watcher.listeners = append(w.watcher.listeners, listener)
 }
 
 // MarkedAt returns when a Machine was first seen marked, or zero.
 func (w *World) MarkedAt(name string) time.Time {
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
-	return w.witness.marked[name]
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
+	return w.watcher.marked[name]
 }
 
 // RequestsMade returns how many requests a Machine has had.
 func (w *World) RequestsMade(name string) int {
-	w.witness.mu.Lock()
-	defer w.witness.mu.Unlock()
-	return len(w.witness.requests[name])
+	w.watcher.mu.Lock()
+	defer w.watcher.mu.Unlock()
+	return len(w.watcher.requests[name])
 }

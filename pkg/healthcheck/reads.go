@@ -1,0 +1,98 @@
+package healthcheck
+
+import (
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// liveReads derives, from all that a Plan would write, the reads that must come first. No stage asks for
+// one, so a new rule cannot forget to: a write is confirmed unless it is exempted here.
+func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
+	var needs targets.Needs
+	if p.Paused {
+		return needs
+	}
+	snapshot, judged := p.Snapshot, map[string]bool{}
+	for _, r := range p.History.Records {
+		changed := r.Changed() && !p.Pruned[r]
+		if changed {
+			// A record tells of its Machine's health, and of its replacement's.
+			judged[r.Replacement] = true
+			if m := p.History.MachineOf(r); m != nil && !m.Deleting && !p.Repairs[m.Index].AtOnce {
+				judged[m.Name] = true
+			}
+		}
+		_, read := snapshot.Pools[r.Pool]
+		if !read && r.Pool.Name != "" && snapshot.Cluster != nil && (p.AwaitsPool(r) || changed && restsOnPool(r)) {
+			needs.Pools = input.AppendNew(needs.Pools, r.Pool)
+		}
+	}
+	for i, m := range p.Machines {
+		r, change := &p.Repairs[i], rendered.Machines[i].Change
+		if judged[m.Name] || restsOnNode(r, change) {
+			needs = withNode(needs, m)
+		}
+		if change != nil || m.State == health.Failed || m.StoredUnhealthy || m.Record.Open() || m.RequestCondition != nil {
+			needs.RequestKinds = withUnread(needs.RequestKinds, snapshot.Requests, m.RequestKinds()...)
+		}
+		if template := r.Step().TemplateRef; template != nil {
+			needs.Templates = withUnread(needs.Templates, snapshot.Templates, *template)
+		}
+		if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {
+			needs.Verify = input.AppendNew(needs.Verify, m.By.Name)
+		}
+	}
+	for _, h := range p.HealthChecks {
+		needs.AllNodes = needs.AllNodes || h.Paused && h.Pause != nil && h.Pause.Ends && nodesAreCached(p.Cluster.Cluster)
+	}
+	return needs
+}
+
+// restsOnNode exempts a first True verdict, which repairs nothing, and a withdrawal that no Node could change.
+func restsOnNode(r *repair.Repair, change *MachineChange) bool {
+	if change == nil || change.Routine {
+		return false
+	}
+	onlyWithdraws := change.Start == nil && len(change.Conditions)+len(change.V1Beta1Conditions)+len(change.RemoveAnnotations) == 0
+	return !onlyWithdraws || !r.AtOnce
+}
+
+// restsOnPool reports whether a changed record has newly been given a replacement, an end without one, or a relapse.
+func restsOnPool(r *record.Record) bool {
+	var stored v1beta1.MachineRemediationSpec
+	if r.Stored != nil {
+		stored = r.Stored.Spec
+	}
+	return r.Replacement != stored.Replacement || r.Replacement == "" && r.Outcome == v1beta1.OutcomeReplaced && stored.Outcome == "" || r.Relapse != nil && stored.Relapse == nil
+}
+
+func nodesAreCached(c *input.Cluster) bool {
+	return c.Initialized && !c.Unreachable && !c.Snapshot.Workload.Listed
+}
+
+func withNode(needs targets.Needs, m *verdict.Machine) targets.Needs {
+	switch name := m.Object.Status.NodeRef.Name; {
+	case !nodesAreCached(m.Cluster):
+	case name == "":
+		// Only a list can show whether a Node has the Machine's providerID.
+		needs.AllNodes = needs.AllNodes || m.Object.Spec.ProviderID != ""
+	case !m.Cluster.Snapshot.Workload.Confirmed.Has(name):
+		needs.Nodes = append(needs.Nodes, name)
+	}
+	return needs
+}
+
+func withUnread[K comparable, V any](needed []K, read map[K]V, keys ...K) []K {
+	for _, key := range keys {
+		if _, found := read[key]; !found {
+			needed = input.AppendNew(needed, key)
+		}
+	}
+	return needed
+}
