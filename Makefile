@@ -13,7 +13,7 @@ GOTEST := go test $(RACE) -count=1 -parallel=12
 TOOLS := bin/tools
 SANDBOX_TOOLS := etcd kube-apiserver kubectl capi-core
 
-.PHONY: help build demo sandbox test test-long test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
+.PHONY: help build demo sandbox test test-unit test-long test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -37,11 +37,15 @@ test: ## Run the tests
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
 	$(GOTEST) -p=3 -timeout=30m ./...
 
+test-unit: ## Run the tests that need no server
+	go test -short ./api/... ./hack/... ./internal/... ./pkg/... ./test/structure ./test/envtest ./test/compatibility ./test/properties ./test/differential
+
 test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 1,000 histories
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/faults
 	MHC_TEST_CASES=5000 $(GOTEST) -v -timeout=120m ./test/differential
 	$(GOTEST) -v -timeout=120m ./test/properties -rapid.checks=1000
+	$(GOTEST) -timeout=120m ./pkg/healthcheck -histories=1000
 
 test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous
@@ -65,9 +69,10 @@ lint: ## Run go vet and golangci-lint
 	go vet ./...
 	$(TOOLS)/golangci-lint run ./...
 
-generate: ## Generate the CRDs and deep copies, the chart's shared files and the linter's schemas
+generate: ## Generate the CRDs and deep copies, the table of holds, the chart's shared files and the linter's schemas
 	@hack/tool.sh controller-gen
 	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=config/crd/bases
+	go run ./pkg/healthcheck/internal/hold/generate
 	hack/chart.sh
 	go mod download sigs.k8s.io/cluster-api
 	go run ./hack/schemas internal/plugin/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
@@ -75,7 +80,7 @@ generate: ## Generate the CRDs and deep copies, the chart's shared files and the
 
 verify: generate ## Fail if generated files or go.mod are out of date
 	go mod tidy -diff
-	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts internal/plugin/lint/schemas)" || \
+	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts docs/troubleshooting.md internal/plugin/lint/schemas)" || \
 		{ git status --short; echo "Run make generate, and commit the result"; exit 1; }
 
 image: ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)

@@ -5,11 +5,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
 // values.yaml sets every value of the release's chart. A comment says what each must put into the manifests, or keep out.
 func TestEachChartValueStillTakesEffect(t *testing.T) {
+	rig.NeedsTools(t)
 	eachRelease(t, func(t *testing.T, r release) {
 		helm, err := sandbox.Tool("helm")
 		must(t, err)
