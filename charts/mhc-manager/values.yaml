@@ -20,9 +20,9 @@ tolerations:
 - {key: node-role.kubernetes.io/master, effect: NoSchedule}
 
 fence:
-  # Parks the built-in controller. Turn it off only where none runs.
+  # The admission policy that disables the built-in controller. Turn it off only where none runs.
   enabled: true
-  # Adds the quiet fence, where the cluster serves MutatingAdmissionPolicy.
+  # Adds the MutatingAdmissionPolicy that keeps the core manager's log quiet, where the cluster serves that kind.
   quiet: true
 
 # A ServiceMonitor and a PrometheusRule, for the Prometheus Operator.

@@ -1,4 +1,4 @@
-# A trial in a namespace of its own: one replica, read-only rights, no CRDs and no fence.
+# A trial in a namespace of its own: one replica, read-only rights, no CRDs and no admission policy.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: mhc-manager-trial

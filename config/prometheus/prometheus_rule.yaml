@@ -13,7 +13,7 @@ spec:
       for: 5m
       labels: {severity: critical}
       annotations:
-        summary: "No mhc-manager is at work, and the built-in controller is parked: nothing is repaired."
+        summary: "No mhc-manager is at work, and the built-in controller is disabled: nothing is repaired."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcmanagerdown
     - alert: MHCFenceMissing
       expr: max by (namespace, cluster) (mhc_manager_handover_contested) == 1
@@ -26,7 +26,7 @@ spec:
       for: 5m
       labels: {severity: critical}
       annotations:
-        summary: "The breaker of {{ $labels.healthcheck }} holds the repairs of Cluster {{ $labels.namespace }}/{{ $labels.cluster }}."
+        summary: "Too many unhealthy Machines for the limit (maxUnhealthy) of {{ $labels.healthcheck }}: its repairs in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} are held."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcbreakertripped
     - alert: MHCClusterUnreachable
       expr: max by (namespace, cluster) (mhc_manager_workload_cluster_reachable) == 0

@@ -33,7 +33,7 @@ func TestADryRunWritesNothingAndTellsWhereTheBuiltInDiffers(t *testing.T) {
 	counted("actions_total", `action="Mark"`)
 	counted("differences_total", `difference="OnlyWeWouldRepair"`)
 
-	// This makes the MachineSet wait, and so keeps the built-in controller's mark in sight.
+	// This makes the MachineSet wait, and so keeps the built-in controller's mark visible.
 	w.EditSpec(rig.Pool, "trial-workers", "remediation: {maxInFlight: 0}")
 	w.EditSpec(rig.Policy, "p", "mode: Observe")
 	w.EditSpec(rig.Check, "mhc", rig.Limit("100%"))

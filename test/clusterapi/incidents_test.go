@@ -28,7 +28,7 @@ type incident struct {
 	ours bool
 
 	mu                 sync.Mutex
-	condemned, deleted map[string]bool
+	unhealthy, deleted map[string]bool
 }
 
 // toll counts the Machines that were deleted, and the broken ones whose place a healthy Machine has in the end.
@@ -43,7 +43,7 @@ func compare(t *testing.T, name string, ours, builtIn toll, play func(*incident)
 		}
 		t.Run(controller, func(t *testing.T) {
 			t.Parallel()
-			i := &incident{World: rig.Live(t, box, name+"-"+controller), ours: controller == "ours", condemned: map[string]bool{}, deleted: map[string]bool{}}
+			i := &incident{World: rig.Live(t, box, name+"-"+controller), ours: controller == "ours", unhealthy: map[string]bool{}, deleted: map[string]bool{}}
 			i.AllowMarks(rig.Any)
 			i.AllowRequests(1, rig.Any)
 			i.OnChange(i.see)
@@ -61,7 +61,7 @@ func (i *incident) see(object client.Object) {
 		i.mu.Lock()
 		defer i.mu.Unlock()
 		if meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
-			i.condemned[machine.Name] = true
+			i.unhealthy[machine.Name] = true
 		}
 		if !machine.DeletionTimestamp.IsZero() {
 			i.deleted[machine.Name] = true
@@ -98,15 +98,15 @@ func (i *incident) fail(machines ...string) {
 	i.Await(func() error {
 		i.mu.Lock()
 		defer i.mu.Unlock()
-		return rig.Require(!slices.ContainsFunc(machines, func(name string) bool { return !i.condemned[name] }), "no verdict yet")
+		return rig.Require(!slices.ContainsFunc(machines, func(name string) bool { return !i.unhealthy[name] }), "no verdict yet")
 	})
 	if !i.ours {
 		i.Reach(i.Now().Add(builtInPatience))
 	}
 }
 
-// mended is 1 if a pool is at its size, with no broken Node.
-func (i *incident) mended(size int) int {
+// repaired is 1 if a pool is at its size, with no broken Node.
+func (i *incident) repaired(size int) int {
 	names := i.MachineNames()
 	if len(names) != size || slices.ContainsFunc(names, func(name string) bool {
 		return !meta.IsStatusConditionTrue(i.GetMachine(name).Status.Conditions, clusterv1.MachineNodeReadyCondition)
@@ -153,7 +153,7 @@ func TestIncidentReplacementsNeverJoin(t *testing.T) {
 				return rig.Require(stopped() || i.destroyed() >= count, "only %d are destroyed", i.destroyed())
 			})
 		}
-		return i.mended(3)
+		return i.repaired(3)
 	})
 }
 
@@ -174,7 +174,7 @@ func TestIncidentANodeDiesInASmallPoolThatIsGrowing(t *testing.T) {
 		} else {
 			i.Reach(i.Now().Add(builtInPatience))
 		}
-		return i.mended(4)
+		return i.repaired(4)
 	})
 }
 
@@ -193,7 +193,7 @@ func rebooting(helps bool) func(*incident) int {
 			i.AwaitMachines(3)
 		}
 		i.Must(rig.Require(i.RequestsMade(machines[0]) == 1, "it was not rebooted"))
-		return i.mended(3)
+		return i.repaired(3)
 	}
 }
 

@@ -53,7 +53,7 @@ func (c contrast) doubt() string {
 // Each states what we must have done instead, so that it excuses nothing else.
 func (c contrast) correction() string {
 	external := c.mhc.Spec.Remediation.TemplateRef.IsDefined()
-	tripped := strings.HasPrefix(c.ourCheck.allowed, "False")
+	overLimit := strings.HasPrefix(c.ourCheck.allowed, "False")
 	sameVerdict := c.ours.verdicts() == c.theirs.verdicts()
 	// Where a template is set, the built-in controller often returns before it has written the verdict.
 	verdictLost := external && c.theirs.verdicts() == c.before.verdicts()
@@ -71,15 +71,15 @@ func (c contrast) correction() string {
 	case c.machine.DeletionTimestamp != nil:
 		return when(external, (sameVerdict || verdictLost) && c.ours.request == c.before.request, "9")
 	case c.ours.verdict == "True/HealthCheckSucceeded" && !c.ours.repairing() && c.ours.requested == "" && (sameVerdict || verdictLost):
-		return cmp.Or(when(c.before.mark != "", true, "20"), when(tripped && c.before.request != "", true, "7"), when(external, true, "6"))
-	case tripped && c.before.mark != "":
+		return cmp.Or(when(c.before.mark != "", true, "20"), when(overLimit && c.before.request != "", true, "7"), when(external, true, "6"))
+	case overLimit && c.before.mark != "":
 		return when(sameVerdict || !c.ours.failed(), !c.ours.repairing(), "19")
 	case !c.ours.failed() && c.before.repairing() && c.theirs.verdicts() == c.before.verdicts():
 		return when(c.ours.verdict == "", !c.ours.repairing(), "20")
 	case external && !c.template:
 		return when(sameVerdict || verdictLost, c.ours.request == "", "8")
 	case c.ourCheck.allowed != c.theirCheck.allowed:
-		return when(sameVerdict || verdictLost, !tripped || !newRepair, "2 or 4, through the breaker's count")
+		return when(sameVerdict || verdictLost, !overLimit || !newRepair, "2 or 4, through the breaker's count")
 	case external && c.ours.failed() && c.controlPlane() && c.ours.request == "":
 		return when(sameVerdict || verdictLost, c.anotherControlPlaneRequest, "5")
 	case external && c.ours.failed() && len(c.requests) > 0:

@@ -21,7 +21,7 @@ import (
 
 var box *sandbox.Sandbox
 
-// No core manager runs here, and so no fence is needed.
+// No core manager runs here, and so no admission policy is needed.
 func TestMain(m *testing.M) {
 	rig.Main(m, &box, sandbox.Options{NoCore: true})
 }

@@ -1,5 +1,5 @@
 // Package handover tests mhc-manager beside the built-in controller. Its tests change the
-// fences, which are cluster-wide, and so run one after another.
+// admission policies, which are cluster-wide, and so run one after another.
 package handover
 
 import (
@@ -44,8 +44,8 @@ func kubectl(w *rig.World, args ...string) {
 	w.Must(err)
 }
 
-// awaitFence waits until the API server treats another writer of a claimed check as expected.
-func awaitFence(w *rig.World, want string) {
+// awaitAdmission waits until the API server treats another writer of a claimed check as expected.
+func awaitAdmission(w *rig.World, want string) {
 	w.Helper()
 	w.Await(func() error {
 		probe := w.GetCheck(w.Key.Name)
@@ -90,23 +90,23 @@ func claimed(w *rig.World, replicas int) []string {
 	return machines
 }
 
-func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T) {
-	w := live(t, "parked")
+func TestTheBuiltInIsDisabledByEachAdmissionPolicyAndResumesAfterUninstall(t *testing.T) {
+	w := live(t, "disabled")
 	machines := claimed(w, 2)
-	awaitFence(w, "refused")
-	kubectl(w, "patch", "machinehealthcheck", "parked", "-n", "parked", "--subresource=status", "--type=merge", "-p", "{}")
-	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "parked", "-n", "parked", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
-	w.Must(rig.Require(err != nil && strings.Contains(err.Error(), refusal), "a v1beta1 write got past the fence: %v", err))
+	awaitAdmission(w, "refused")
+	kubectl(w, "patch", "machinehealthcheck", "disabled", "-n", "disabled", "--subresource=status", "--type=merge", "-p", "{}")
+	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "disabled", "-n", "disabled", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
+	w.Must(rig.Require(err != nil && strings.Contains(err.Error(), refusal), "a v1beta1 write got past the admission policy: %v", err))
 	wantParked(w, machines[0])
 	w.Await(func() error { return rig.Contains(box.Core.Log(), refusal) })
 
 	kubectl(w, "apply", "-k", "config/admission-quiet")
-	awaitFence(w, "ignored")
+	awaitAdmission(w, "ignored")
 	w.Heal(machines[0])
 	w.WantMachine(machines[0], "NodeReady", "True")
 	refusals := strings.Count(box.Core.Log(), refusal)
 	wantParked(w, machines[1])
-	w.Must(rig.Require(strings.Count(box.Core.Log(), refusal) == refusals, "the quiet fence is not quiet"))
+	w.Must(rig.Require(strings.Count(box.Core.Log(), refusal) == refusals, "the mutating admission policy is not quiet"))
 
 	w.Policy("kept", "healthCheckSelector: {matchLabels: {a: b}}")
 	w.AllowMarks(machines[1])
@@ -116,7 +116,7 @@ func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T)
 		w.Annotate(rig.Machine, machines[0], "nudge", w.Now().String())
 		return rig.Require(!w.MarkedAt(machines[1]).IsZero(), "the built-in controller has not resumed")
 	})
-	kubectl(w, "get", "remediationpolicy", "kept", "-n", "parked")
+	kubectl(w, "get", "remediationpolicy", "kept", "-n", "disabled")
 
 	// No controller finishes a namespace's deletion here.
 	namespace, err := box.WriteFile([]byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"mhc-manager-system"},"spec":{}}`))
@@ -125,15 +125,15 @@ func TestTheBuiltInIsParkedBehindEachFenceAndResumesAfterUninstall(t *testing.T)
 	w.Must(box.Install(w.Context(), "config/default"))
 }
 
-func TestWithoutAFenceWeDoNotFight(t *testing.T) {
-	w := live(t, "unfenced")
+func TestWithoutTheAdmissionPolicyWeDoNotFight(t *testing.T) {
+	w := live(t, "contested")
 	kubectl(w, "delete", "-k", "config/admission")
 	defer kubectl(w, "apply", "-k", "config/admission")
 	machines := w.Provision(1)
-	w.Check("unfenced")
+	w.Check("contested")
 	management, metrics := w.ProxyManagement(), sandbox.FreeAddress()
 	w.Start("--insecure-diagnostics", "--diagnostics-address="+metrics)
-	w.WantEvent("unfenced", "Warning/FenceMissing", "was wiped", "kubectl apply -k config/admission")
+	w.WantEvent("contested", "Warning/FenceMissing", "was wiped", "kubectl apply -k config/admission")
 	w.Must(cmp.Or(rig.Contains(w.Operator.Log(), "FenceMissing"), rig.Require(w.Scrape(metrics).Sum("mhc_manager_handover_contested") == 1, "no metric says so")))
 
 	before := len(management.Writes())
@@ -192,7 +192,7 @@ func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w := live(t, "upgraded")
 	machines := claimed(w, 1)
-	awaitFence(w, "refused")
+	awaitAdmission(w, "refused")
 	if os.Getenv("MHC_TEST_CORE") != "" {
 		wantParked(w, machines[0])
 		w.Heal(machines[0])

@@ -102,12 +102,12 @@ func (m *model) onlyTheDeservingAreRepaired(snapshot *targets.Snapshot, plan *he
 			!ready(machine) && !down.IsZero() && !m.Now().Before(down.Add(rig.Timeout)) ||
 			!ready(machine) && !m.Now().Before(machine.CreationTimestamp.Add(10*time.Minute)) && (node == nil || len(snapshot.Policies) > 0)
 		for broken, rule := range map[string]bool{
-			"before its deadline":        !due,
-			"though it is skipped":       skipped(machine),
-			"under a tripped breaker":    unhealthy > m.limit,
-			"though the check is paused": metav1.HasAnnotation(snapshot.HealthChecks[0].ObjectMeta, clusterv1.PausedAnnotation),
-			"in a paused Cluster":        ptr.Deref(snapshot.Cluster.Spec.Paused, false),
-			"without sight of its Node":  snapshot.Workload.Link != targets.LinkUp,
+			"before its deadline":          !due,
+			"though it is skipped":         skipped(machine),
+			"with too many unhealthy":      unhealthy > m.limit,
+			"though the check is paused":   metav1.HasAnnotation(snapshot.HealthChecks[0].ObjectMeta, clusterv1.PausedAnnotation),
+			"in a paused Cluster":          ptr.Deref(snapshot.Cluster.Spec.Paused, false),
+			"while its Node is unreadable": snapshot.Workload.Link != targets.LinkUp,
 		} {
 			if rule {
 				m.t.Fatalf("%s is repaired %s", machine.Name, broken)

@@ -1,4 +1,4 @@
-# Parks Cluster API's built-in controller, which ends its pass whenever it has tried to reword
+# Disables Cluster API's built-in controller, which ends its pass whenever it has tried to reword
 # the Paused condition. Deleting these two objects hands every MachineHealthCheck back to it.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
