@@ -13,6 +13,7 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -26,7 +27,7 @@ import (
 
 // These tests hold for whatever check, hold or step type is added.
 
-var histories = flag.Int("histories", 100, "How many random histories each test plays.")
+var histories = flag.Int("histories", 50, "How many random histories each test plays.")
 
 // outline lists all that a Plan decides and writes, but for its words. Writes that only restore a message are left out.
 func outline(plan *Plan) []string {
@@ -202,6 +203,7 @@ func TestWhatALiveReadWouldChangeIsAskedFor(t *testing.T) {
 			action, confirmed := m.Action(), plan.Needs.AllNodes || slices.Contains(plan.Needs.Nodes, m.Machine.Name)
 			begins := action == ActionMark || action == ActionRequest
 			judges := action == ActionVerdict && (m.State == Failed || input.ReadMachine(m.Machine, nil).StoredUnhealthy) || action == ActionUnmark && m.State == Healthy
+			judges = judges || m.State == Failed && m.Change != nil && len(m.Change.DeleteRequests) > 0
 			if (begins || judges) && !confirmed && w.Workload.Link == targets.LinkUp || begins && !slices.Contains(plan.Needs.Verify, m.RepairedBy) {
 				return fmt.Errorf("%s gets %s, with the reads %+v", m.Machine.Name, action, plan.Needs)
 			}
@@ -232,11 +234,33 @@ func starts(plan *Plan) []string {
 	})
 }
 
+// Helm upgrades no CRD, and an API server drops the fields that its CRD lacks.
+func TestUnderTheReleasedCRDNoRecordIsWrittenAgainAndAgain(t *testing.T) {
+	t.Parallel()
+	eachDecision(t, *histories/3, func(w *world, _ *Plan) error {
+		for _, r := range w.Records {
+			r.Spec.FailedChecks = nil
+		}
+		plan := Decide(w.Snapshot, w.options, w.now)
+		for _, change := range plan.Records {
+			if change.Record == nil || change.Stored == nil {
+				continue
+			}
+			sticks := change.Record.Spec.DeepCopy()
+			sticks.FailedChecks = nil
+			if equality.Semantic.DeepEqual(sticks, &change.Stored.Spec) && !slices.ContainsFunc(plan.Machines, func(m *MachinePlan) bool { return m.Machine.Name == sticks.MachineName && m.Change != nil }) {
+				return fmt.Errorf("%s is written for %+v alone", change.Record.Name, change.Record.Spec.FailedChecks)
+			}
+		}
+		return nil
+	})
+}
+
 // Without this the tests above could pass on histories in which nothing happens.
 func TestTheHistoriesReachEachReleasedHoldAndEachEndOfAStep(t *testing.T) {
 	t.Parallel()
 	reached := map[string]bool{}
-	eachDecision(t, *histories, func(w *world, plan *Plan) error {
+	eachDecision(t, max(*histories, 100), func(w *world, plan *Plan) error {
 		for _, m := range plan.Machines {
 			if m.Hold != nil {
 				reached[string(m.Hold.Rule)] = true

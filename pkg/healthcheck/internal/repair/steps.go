@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
@@ -118,7 +119,27 @@ func withFailedChecks(r Repair) Repair {
 	if equality.Semantic.DeepEqual(failed, r.Record.FailedChecks) {
 		return r
 	}
+	// A record without keys is not written for their sake alone while the verdict tells the same. Under
+	// the CRD of an earlier release, which Helm leaves in place, they would be dropped and written for ever.
+	if len(r.Record.FailedChecks) == 0 && !r.Record.Changed() && (len(r.Machine.Causes) > maxCauses || sameChecks(failed, r.Machine.LastFailed)) {
+		return r
+	}
 	return r.withRecord(r.Record.With(func(edited *record.Record) { edited.FailedChecks = failed }))
+}
+
+// sameChecks compares the times of conditions only, as a verdict's message has no others.
+func sameChecks(a, b []v1beta1.FailedCheck) bool {
+	identities := func(checks []v1beta1.FailedCheck) sets.Set[v1beta1.FailedCheck] {
+		all := sets.New[v1beta1.FailedCheck]()
+		for _, failed := range checks {
+			if failed.Since = record.Stamp(failed.Since.Time); failed.Status == "" {
+				failed = v1beta1.FailedCheck{Reason: failed.Reason}
+			}
+			all.Insert(failed)
+		}
+		return all
+	}
+	return identities(a).Equal(identities(b))
 }
 
 // newRecord returns a record that still lacks its first step.
