@@ -226,12 +226,28 @@ func TestMissingEvidenceKeepsOnlyTheCauseThatItIsAbout(t *testing.T) {
 		})
 
 		w.SetMachine("recovers", "EtcdMemberHealthy", "Unknown", "InspectionFailed", 0)
-		w.SetMachine("provider", "InfrastructureReady", "Unknown", "InternalError", 0)
 		w.Heal("provider", "recovers")
 		w.WantUnmarked("recovers")
+		w.SetMachine("provider", "InfrastructureReady", "Unknown", "InternalError", 0)
 		w.WantSaid("provider", "says nothing", "from an earlier failure")
 		w.WantMarked("provider")
 	})
+}
+
+func TestUnrelatedMissingEvidenceKeepsNoMarkWhoseCheckWasRelaxed(t *testing.T) {
+	t.Parallel()
+	for name, conditions := range map[string]string{"raised": "[{type: Ready, status: Unknown, timeoutSeconds: 7200}]", "removed": "null"} {
+		t.Run(name, func(t *testing.T) {
+			both(t, func(w *rig.World) {
+				run(w, some("a"), `checks: {unhealthyMachineConditions: [{type: InfrastructureReady, status: Unknown, timeoutSeconds: 60}]}`)
+				w.SetMachine("a", "InfrastructureReady", "Unknown", "InternalError", 0)
+				w.Down("a")
+				w.WantMarked("a")
+				w.EditSpec(rig.Check, "mhc", "checks: {unhealthyNodeConditions: "+conditions+"}")
+				w.WantUnmarked("a")
+			})
+		})
+	}
 }
 
 func TestAHeldMachineStaysUnhealthyWhileItsCauseCannotBeSeen(t *testing.T) {

@@ -38,8 +38,8 @@ type Assessment struct {
 	Causes, Running, Unknown []Result
 	// Doubt tells people why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string
-	// Cleared are those of the Machine's last failed checks that are now Clear.
-	Cleared []Key
+	// CanTell has an entry for each of the Machine's last failed checks that has a result now: whether there is evidence for it.
+	CanTell map[Key]bool
 	// Timers is nil when none is to be stored.
 	Timers *timers.Machine
 }
@@ -110,7 +110,7 @@ func assess(m *input.Machine, h *input.HealthCheck, results []Result) Assessment
 	}
 	slices.SortStableFunc(a.Causes, ByReason)
 	slices.SortStableFunc(a.Running, ByReason)
-	a.Cleared, a.Timers = cleared(m.LastFailed, results), timersOf(m, h, results)
+	a.CanTell, a.Timers = canTell(m.LastFailed, results), timersOf(m, h, results)
 	if m.Cluster.Unreachable {
 		a.Doubt = nodeUnreadable
 	}
@@ -130,14 +130,16 @@ func assess(m *input.Machine, h *input.HealthCheck, results []Result) Assessment
 	return a
 }
 
-// cleared needs every result of a key to be Clear, because a condition may be listed with several statuses.
-func cleared(lastFailed []v1beta1.FailedCheck, results []Result) []Key {
-	var keys []Key
-	for _, failed := range lastFailed {
-		key := KeyOf(failed)
-		if slices.ContainsFunc(results, func(r Result) bool { return r.Key == key }) &&
-			!slices.ContainsFunc(results, func(r Result) bool { return r.Key == key && r.Status != Clear }) {
-			keys = append(keys, key)
+// canTell needs evidence in every result of a key, because a condition may be listed with several statuses.
+func canTell(lastFailed []v1beta1.FailedCheck, results []Result) map[Key]bool {
+	if len(lastFailed) == 0 {
+		return nil
+	}
+	keys := map[Key]bool{}
+	for _, result := range results {
+		if slices.ContainsFunc(lastFailed, func(failed v1beta1.FailedCheck) bool { return KeyOf(failed) == result.Key }) {
+			sofar, seen := keys[result.Key]
+			keys[result.Key] = (sofar || !seen) && result.Status != Unknown && result.Status != Skipped
 		}
 	}
 	return keys

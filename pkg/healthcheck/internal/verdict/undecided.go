@@ -35,26 +35,25 @@ func keepsVerdict(m *Machine) bool {
 	changedStatus := func(result check.Result) bool { return changedListedStatus(m, result) }
 	return slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool {
 		evidenceIsMissing := m.Cluster.Unreachable || len(a.Unknown) > 0
-		return a.HealthCheck.Acts() && (evidenceIsMissing && !everyCauseIsClear(m) ||
+		return a.HealthCheck.Acts() && (evidenceIsMissing && aCauseLacksEvidence(m) ||
 			slices.ContainsFunc(a.Unknown, causedByRepair) || slices.ContainsFunc(a.Running, causedByRepair) || slices.ContainsFunc(a.Running, changedStatus))
 	})
 }
 
-// everyCauseIsClear lets missing evidence keep only the cause that it is about.
-func everyCauseIsClear(m *Machine) bool {
-	for _, failed := range m.LastFailed {
-		key, cleared := check.KeyOf(failed), false
+// aCauseLacksEvidence lets missing evidence keep only the cause that it is about.
+func aCauseLacksEvidence(m *Machine) bool {
+	return len(m.LastFailed) == 0 || slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+		// A named check without a result has been removed, unless it had no Node to look at.
+		told := failed.Name != "" && m.Node != nil
 		for _, a := range m.Assessments {
-			if a.HealthCheck.Acts() && slices.ContainsFunc(slices.Concat(a.Running, a.Unknown), func(r check.Result) bool { return r.Key == key }) {
-				return false
+			canTell, hasResult := a.CanTell[check.KeyOf(failed)]
+			if hasResult && !canTell && a.HealthCheck.Acts() {
+				return true
 			}
-			cleared = cleared || slices.Contains(a.Cleared, key)
+			told = told || canTell
 		}
-		if !cleared {
-			return false
-		}
-	}
-	return len(m.LastFailed) > 0
+		return !told
+	})
 }
 
 // changedListedStatus tells a condition that went from one unhealthy status to another from one whose timeout was raised.
