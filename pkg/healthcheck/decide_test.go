@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -195,5 +196,26 @@ func TestAWithdrawalThatAPersonAsksForWaitsForNoNode(t *testing.T) {
 		if plan := Decide(s, Options{}, epoch.Add(time.Hour)); plan.Machines[0].Action() != ActionUnmark || !slices.Equal(plan.Needs.Nodes, c.nodes) {
 			t.Errorf("%s gets %q, after reading %+v", name, plan.Machines[0].Action(), plan.Needs)
 		}
+	}
+}
+
+func TestWhatFollowsAWithdrawnMarkStillNeedsItsNode(t *testing.T) {
+	w := &world{Snapshot: healthy(1), now: epoch}
+	kind := templateRef(rebootKind).RequestKind()
+	w.Requests = map[schema.GroupVersionKind]targets.RequestList{kind: {Items: map[string]targets.Request{}}}
+	w.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{Steps: []v1beta1.Step{{Type: v1beta1.StepOwner}}}}}
+	w.HealthChecks[0].Spec.Remediation.TemplateRef = clusterv1.MachineHealthCheckRemediationTemplateReference{APIVersion: "example.com/v1", Kind: rebootKind + "Template", Name: "t"}
+	setReady(w.Snapshot, 0, "Unknown")
+	marking := Decide(w.Snapshot, Options{}, epoch.Add(time.Hour)).Machines[0]
+	w.writeRecord(marking.Change.Start.Record)
+	w.writeMachine(marking.Machine, marking.Change)
+
+	w.Workload.Listed, w.HealthChecks[0].Spec.Remediation.TriggerIf.UnhealthyInRange = false, "[0-0]"
+	if plan := Decide(w.Snapshot, Options{}, epoch.Add(time.Hour)); plan.Machines[0].Action() != ActionUnmark || len(plan.Needs.Nodes) > 0 {
+		t.Errorf("the breaker alone gives %q, after reading %+v", plan.Machines[0].Action(), plan.Needs)
+	}
+	w.addRequest(marking.Machine, kind)
+	if plan := Decide(w.Snapshot, Options{}, epoch.Add(time.Hour)); len(plan.Machines[0].Change.DeleteRequests) != 1 || len(plan.Needs.Nodes) != 1 {
+		t.Errorf("with a stray request it plans %+v, after reading %+v", plan.Machines[0].Change, plan.Needs)
 	}
 }

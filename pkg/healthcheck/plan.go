@@ -130,7 +130,7 @@ type MachinePlan struct {
 	Causes []Finding
 	// RepairedBy names the MachineHealthCheck under whose breaker and policy it is repaired.
 	RepairedBy string
-	// Repair tells how a repair under way stands.
+	// Repair tells how far a repair under way has come.
 	Repair string
 	// Holds are all that apply, and Hold is the first of them, or nil.
 	Hold  *Hold

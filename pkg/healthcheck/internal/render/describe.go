@@ -22,7 +22,7 @@ import (
 
 // Each function here words one thing about one Machine.
 
-// Repair tells how a repair under way stands. It is alike before and after a step is written, so that the status is written once.
+// Repair tells how far a repair under way has come. It is alike before and after a step is written, so that the status is written once.
 func Repair(p *plan.Plan, m *verdict.Machine) string {
 	r := &p.Repairs[m.Index]
 	if r.Event != repair.Failed && r.Event != repair.Undecided || p.Hold(m) != nil {

@@ -121,7 +121,7 @@ func (w *MachineWrites) setRequest(r *repair.Repair, held *hold.Hold) {
 	case m.LiveRequest() != nil:
 		w.set(m, requestCondition, metav1.ConditionFalse, waiting, "")
 	case r.State == repair.Begun && r.Step().TemplateRef != nil:
-		// A refusal stands until a request exists, or each retry would flip the condition.
+		// A refusal is kept until a request exists, or each retry would flip the condition.
 		if stored := m.RequestCondition; stored == nil || stored.Reason != refused {
 			w.set(m, requestCondition, metav1.ConditionFalse, waiting, "")
 		}

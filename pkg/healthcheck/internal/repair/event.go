@@ -12,7 +12,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
-// Repairs stand this long in a Cluster that has left our scope, for another instance to take them over.
+// Repairs are kept this long in a Cluster that has left our scope, for another instance to take them over.
 const takeoverTime = 30 * time.Second
 
 // Event is what a Machine's verdict means for its repair.

@@ -37,7 +37,7 @@ type Repair struct {
 	Unmark, DropVerdict bool
 	// Withdrawn tells why a mark or a request goes.
 	Withdrawn string
-	// AtOnce is true when a person or a limit takes the repair back, so that no Node needs to confirm that.
+	// AtOnce is true when all that happens is that a person or a limit takes the repair back, which no Node needs to confirm.
 	AtOnce bool
 	// AfterRecords forbids the writes to the Machine until the records that a policy depends on are written.
 	AfterRecords bool

@@ -9,7 +9,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 )
 
-// State is how a repair stands. It follows from what is stored, so a restart loses none.
+// State is how far a repair has come. It follows from what is stored, so a restart loses none.
 type State string
 
 // The states.

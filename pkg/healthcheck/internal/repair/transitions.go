@@ -65,9 +65,13 @@ func advance(c *verdict.Cluster, r Repair, held string) Repair {
 	// Each row that says "again" leads further down a repair's life, so none applies twice.
 	for range transitions {
 		r.Event, r.Why = eventOf(c, r, held)
-		r.AtOnce = r.AtOnce || !r.Event.restsOnNode()
-		var done bool
-		if r, done = apply(r); done {
+		next, done := apply(r)
+		if !r.Event.restsOnNode() {
+			next.AtOnce = true
+		} else if len(next.Edited) > len(r.Edited) || len(next.DeleteRequests) > len(r.DeleteRequests) {
+			next.AtOnce = false
+		}
+		if r = next; done {
 			break
 		}
 	}

@@ -20,13 +20,13 @@ type Type interface {
 	Marks() bool
 	// TakesSlot reports whether the step counts against pace.maxInFlight.
 	TakesSlot(*input.Machine) bool
-	// Observe tells how a step that the record has open stands.
+	// Observe tells how far the step that the record has open has come.
 	Observe(*input.Machine, v1beta1.StepRecord) Observation
 	// Describe completes "the Machine is", for a step that begins or runs.
 	Describe(*input.Machine, v1beta1.Step) string
 }
 
-// Progress is how a step stands.
+// Progress is how far a step has come.
 type Progress int
 
 // The kinds of progress.
