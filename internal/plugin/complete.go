@@ -19,10 +19,11 @@ var (
 func (s *session) completeNames(kinds ...schema.GroupVersionKind) cobra.CompletionFunc {
 	return func(command *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
 		var names []string
+		mgmt, err := s.connect(command.Context())
 		for _, kind := range kinds {
 			list := &metav1.PartialObjectMetadataList{}
 			list.SetGroupVersionKind(kind.GroupVersion().WithKind(kind.Kind + "List"))
-			if s.connect() == nil && s.client.List(command.Context(), list, client.InNamespace(s.namespace)) == nil {
+			if err == nil && mgmt.client.List(command.Context(), list, client.InNamespace(mgmt.namespace)) == nil {
 				for _, item := range list.Items {
 					names = append(names, item.Name)
 				}

@@ -30,12 +30,12 @@ type controller struct {
 	Liveness liveness `json:"liveness,omitempty"`
 }
 
-func (s *session) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
+func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
 	c := controller{Instance: claim.Of(mhc).Instance}
 	if c.Instance == "" {
 		return c
 	}
-	leases, err := s.leases()
+	leases, err := mgmt.leases()
 	if c.Liveness = noLease; err != nil {
 		c.Liveness = unknown
 	}
@@ -44,7 +44,7 @@ func (s *session) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
 			continue
 		}
 		lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSlack
-		if c.Liveness = gone; ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && s.now.Sub(lease.Spec.RenewTime.Time) < lasts {
+		if c.Liveness = gone; ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && mgmt.now.Sub(lease.Spec.RenewTime.Time) < lasts {
 			c.Liveness = running
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -28,16 +29,17 @@ const shownRepairs = 3
 
 type explanation struct {
 	machineRef
-	State         healthcheck.State `json:"state"`
-	CannotSee     []string          `json:"cannotSee,omitempty"`
-	Stored        []string          `json:"stored,omitempty"`
-	Warnings      []string          `json:"warnings,omitempty"`
-	SelectedBy    []selection       `json:"selectedBy,omitempty"`
-	NotSelectedBy []miss            `json:"notSelectedBy,omitempty"`
-	Hold          *healthcheck.Hold `json:"hold,omitempty"`
-	Owner         []string          `json:"owner,omitempty"`
-	Repairs       []repair          `json:"repairs,omitempty"`
-	Next          prospect          `json:"next"`
+	State         healthcheck.State  `json:"state"`
+	CannotSee     []string           `json:"cannotSee,omitempty"`
+	Stored        []string           `json:"stored,omitempty"`
+	Warnings      []string           `json:"warnings,omitempty"`
+	SelectedBy    []selection        `json:"selectedBy,omitempty"`
+	NotSelectedBy []miss             `json:"notSelectedBy,omitempty"`
+	Hold          *healthcheck.Hold  `json:"hold,omitempty"`
+	OtherHolds    []healthcheck.Hold `json:"otherHolds,omitempty"`
+	Owner         []string           `json:"owner,omitempty"`
+	Repairs       []repair           `json:"repairs,omitempty"`
+	Next          prospect           `json:"next"`
 }
 
 type selection struct {
@@ -58,35 +60,35 @@ type miss struct {
 	Why         string `json:"why"`
 }
 
-func (s *session) explain() *cobra.Command {
+func explainCommand(s *session) *cobra.Command {
 	return s.reads(&cobra.Command{
 		Use:               "explain MACHINE | NODE",
 		Short:             "Say why a Machine was repaired, or why not, and what happens next",
 		Args:              arguments(1, 2, "the name of a Machine or a Node"),
 		ValidArgsFunction: s.completeNames(machineKind),
-		RunE: func(command *cobra.Command, args []string) error {
-			e, err := s.explanationOf(command.Context(), args)
+		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			e, err := explanationOf(ctx, mgmt, args)
 			if err != nil {
 				return err
 			}
-			return s.show(e, func() { s.printExplanation(e) })
-		},
+			return s.show(e, func() { printExplanation(s, e, mgmt.now) })
+		}),
 	})
 }
 
-func (s *session) explanationOf(ctx context.Context, args []string) (explanation, error) {
-	clusters, err := s.gather(ctx)
+func explanationOf(ctx context.Context, mgmt *management, args []string) (explanation, error) {
+	clusters, err := mgmt.gather(ctx)
 	if err != nil {
 		return explanation{}, err
 	}
-	t, err := s.find(clusters, args, aMachine, aNode)
+	t, err := mgmt.find(clusters, args, aMachine, aNode)
 	if missing := (notFound{}); errors.As(err, &missing) && missing.name != "" {
 		if repairs := repairsOf(clusters, missing.name); len(repairs) > 0 {
 			return explainGone(repairs), nil
 		}
 	}
 	if err == nil {
-		err = s.examine(ctx, t.cluster)
+		err = mgmt.examine(ctx, t.cluster)
 	}
 	if err != nil {
 		return explanation{}, err
@@ -95,7 +97,7 @@ func (s *session) explanationOf(ctx context.Context, args []string) (explanation
 	c, m := t.cluster, machineIn(t.cluster.plan, t.GetName())
 	e := explanation{machineRef: refOf(m.Machine), State: m.State, Warnings: healthcheck.Mistyped("Machine", m.Machine), Repairs: repairsOf([]*cluster{c}, m.Machine.Name)}
 	if c.unreadable() == "" {
-		e.Hold = m.Hold
+		e.Hold, e.OtherHolds = m.Hold, m.Holds[min(len(m.Holds), 1):]
 	} else if len(m.Assessments) > 0 {
 		e.CannotSee, e.Stored = []string{c.unreadable()}, storedAccount(c, m)
 	}
@@ -105,7 +107,7 @@ func (s *session) explanationOf(ctx context.Context, args []string) (explanation
 			e.NotSelectedBy = append(e.NotSelectedBy, miss{check.Stored.Name, whyNotSelected(check.Stored, m.Machine)})
 			continue
 		}
-		chosen := s.selectionOf(c, check, m.Assessments[i])
+		chosen := selectionOf(mgmt, c, check, m.Assessments[i])
 		e.SelectedBy = append(e.SelectedBy, chosen)
 		e.Warnings = append(e.Warnings, healthcheck.Mistyped("MachineHealthCheck", check.Stored)...)
 		if warning := chosen.Controller.warning(); warning != "" && !slices.Contains(e.Warnings, warning) {
@@ -113,9 +115,9 @@ func (s *session) explanationOf(ctx context.Context, args []string) (explanation
 		}
 	}
 	if m.State != healthcheck.Healthy {
-		s.askOwner(ctx, m.Machine, &e)
+		askOwner(ctx, mgmt, m.Machine, &e)
 	}
-	e.Next, err = s.prospectOf(ctx, c, m)
+	e.Next, err = prospectOf(ctx, mgmt, c, m)
 	return e, err
 }
 
@@ -131,9 +133,9 @@ func explainGone(repairs []repair) explanation {
 	return e
 }
 
-func (s *session) selectionOf(c *cluster, check *healthcheck.CheckPlan, a healthcheck.Assessment) selection {
+func selectionOf(mgmt *management, c *cluster, check *healthcheck.CheckPlan, a healthcheck.Assessment) selection {
 	chosen := selection{
-		HealthCheck: a.HealthCheck, Controller: s.controllerOf(check.Stored), Paused: check.Paused, Observing: check.Observes,
+		HealthCheck: a.HealthCheck, Controller: mgmt.controllerOf(check.Stored), Paused: check.Paused, Observing: check.Observes,
 		Checks: a.Evidence(),
 	}
 	if c.unreadable() == "" {
@@ -183,15 +185,29 @@ func storedAccount(c *cluster, m *healthcheck.MachinePlan) []string {
 			if condition.Type == v1beta1.WorkloadClusterReachableCondition && condition.Status == metav1.ConditionFalse {
 				lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+describeCondition(condition))
 			}
-			if condition.Type == v1beta1.HealthCheckSucceededCondition && condition.Message != "" && slices.Contains(selecting, mhc.Name) {
-				lines = append(lines, "MachineHealthCheck "+mhc.Name+":")
-				for line := range strings.Lines(condition.Message) {
-					lines = append(lines, "  "+strings.TrimSuffix(line, "\n"))
+			if condition.Type == v1beta1.HealthCheckSucceededCondition && slices.Contains(selecting, mhc.Name) {
+				for _, line := range linesAbout(m.Machine.Name, condition) {
+					lines = append(lines, "MachineHealthCheck "+mhc.Name+": "+line)
 				}
 			}
 		}
 	}
 	return lines
+}
+
+// linesAbout quotes a Machine's own lines. One that has none may be among many that are told together.
+func linesAbout(machine string, account metav1.Condition) []string {
+	var own []string
+	all := strings.Split(account.Message, "\n")
+	for _, line := range all {
+		if said, found := strings.CutPrefix(line, "* "+machine+": "); found {
+			own = append(own, said)
+		}
+	}
+	if len(own) == 0 && account.Status != metav1.ConditionTrue && account.Message != "" {
+		return all
+	}
+	return own
 }
 
 func describeCondition(c metav1.Condition) string {
@@ -205,7 +221,7 @@ var noteworthy = map[string]metav1.ConditionStatus{
 	clusterv1.PausedCondition: metav1.ConditionTrue, "EtcdClusterHealthy": metav1.ConditionFalse,
 }
 
-func (s *session) askOwner(ctx context.Context, machine *clusterv1.Machine, e *explanation) {
+func askOwner(ctx context.Context, mgmt *management, machine *clusterv1.Machine, e *explanation) {
 	for _, c := range machine.Status.Conditions {
 		if c.Type == clusterv1.MachineOwnerRemediatedCondition || c.Type == clusterv1.MachineExternallyRemediatedCondition ||
 			c.Type == clusterv1.MachineDeletingCondition && c.Status == metav1.ConditionTrue {
@@ -217,7 +233,7 @@ func (s *session) askOwner(ctx context.Context, machine *clusterv1.Machine, e *e
 		owner := &unstructured.Unstructured{}
 		owner.SetAPIVersion(ref.APIVersion)
 		owner.SetKind(ref.Kind)
-		if err := s.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, owner); err != nil {
+		if err := mgmt.client.Get(ctx, client.ObjectKey{Namespace: machine.Namespace, Name: ref.Name}, owner); err != nil {
 			e.CannotSee = append(e.CannotSee, fmt.Sprintf("%s %s cannot be read: %v", ref.Kind, ref.Name, err))
 			return
 		}
@@ -236,14 +252,14 @@ func (s *session) askOwner(ctx context.Context, machine *clusterv1.Machine, e *e
 	}
 }
 
-func (s *session) printExplanation(e explanation) {
+func printExplanation(s *session, e explanation, now time.Time) {
 	tones := map[healthcheck.State]tone{healthcheck.Healthy: good, healthcheck.Failed: bad}
 	s.line(cmp.Or(tones[e.State], caution), "Machine %s is %s (Cluster %s, Node %s)", e.Machine, e.State, e.Cluster, cmp.Or(e.Node, "<none>"))
 	s.section("Warnings", e.Warnings...)
 	s.section("Cannot see", e.CannotSee...)
 	s.section("Its controller last wrote", e.Stored...)
 	for _, chosen := range e.SelectedBy {
-		s.section(chosen.title(), chosen.lines(s)...)
+		s.section(chosen.title(), chosen.lines(now)...)
 	}
 	var misses []string
 	for _, m := range e.NotSelectedBy {
@@ -256,7 +272,7 @@ func (s *session) printExplanation(e explanation) {
 	var repairs []string
 	for i, r := range e.Repairs {
 		if s.wide() || i >= len(e.Repairs)-shownRepairs {
-			repairs = append(repairs, r.describe(s.now)...)
+			repairs = append(repairs, r.describe(now)...)
 		}
 	}
 	s.section("Repairs", repairs...)
@@ -264,6 +280,11 @@ func (s *session) printExplanation(e explanation) {
 	if e.Next.Command != "" {
 		s.line(plain, "  %s: %s", e.Next.Purpose, e.Next.Command)
 	}
+	var holds []string
+	for _, h := range e.OtherHolds {
+		holds = append(holds, fmt.Sprintf("%s: %s", h.Rule, h.Message))
+	}
+	s.section("Also held by", holds...)
 }
 
 func (c selection) title() string {
@@ -280,12 +301,12 @@ func (c selection) title() string {
 	return fmt.Sprintf("MachineHealthCheck %s (%s)", c.HealthCheck, strings.Join(about, ", "))
 }
 
-func (c selection) lines(s *session) []string {
+func (c selection) lines(now time.Time) []string {
 	var lines []string
 	for _, check := range c.Checks {
 		line := fmt.Sprintf("%-8s %s", check.Result, check.Evidence)
 		if !check.Deadline.IsZero() {
-			line += "; deadline " + when(check.Deadline, s.now)
+			line += "; deadline " + when(check.Deadline, now)
 		}
 		lines = append(lines, line)
 	}

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,6 +15,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 type handbackReport struct {
@@ -29,7 +31,7 @@ type policyRequest struct {
 	Closed    bool   `json:"closed"`
 }
 
-func (s *session) handback() *cobra.Command {
+func handbackCommand(s *session) *cobra.Command {
 	var dryRun bool
 	command := &cobra.Command{
 		Use:               "handback",
@@ -37,24 +39,23 @@ func (s *session) handback() *cobra.Command {
 		Example:           "  kubectl scale deployment mhc-manager -n mhc-manager-system --replicas=0\n  kubectl mhc handback -A",
 		Args:              arguments(0, 0, "no argument"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			ctx := command.Context()
-			clusters, err := s.gather(ctx)
+		RunE: s.connected(func(ctx context.Context, mgmt *management, _ []string) error {
+			clusters, err := mgmt.gather(ctx)
 			if err == nil {
-				err = s.examine(ctx, clusters...)
+				err = mgmt.examine(ctx, clusters...)
 			}
 			if err != nil {
 				return err
 			}
 			report := handbackReport{forecasts{Machines: []forecast{}}, []policyRequest{}}
 			for _, c := range clusters {
-				err = errors.Join(err, s.forecastBuiltIn(ctx, c, &report.forecasts), s.closeRequests(ctx, c, dryRun, &report))
+				err = errors.Join(err, forecastBuiltIn(ctx, mgmt, c, &report.forecasts), closeRequests(ctx, mgmt, c, dryRun, &report))
 			}
 			if !s.allNamespaces {
-				report.Warnings = append(report.Warnings, "only namespace "+s.namespace+" was looked at; an uninstall hands back all, so pass -A")
+				report.Warnings = append(report.Warnings, "only namespace "+mgmt.namespace+" was looked at; an uninstall hands back all, so pass -A")
 			}
-			return errors.Join(s.show(report, func() { s.printHandback(report) }), err)
-		},
+			return errors.Join(s.show(report, func() { printHandback(s, report) }), err)
+		}),
 	}
 	command.Flags().BoolVar(&dryRun, "dry-run", false, "Only list; close nothing")
 	return s.reads(command)
@@ -62,7 +63,7 @@ func (s *session) handback() *cobra.Command {
 
 // forecastBuiltIn decides each check alone and without policies, as the built-in controller does.
 // Where that one is known to be quicker to mark a Machine unhealthy than we are, it is listed too.
-func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forecasts) error {
+func forecastBuiltIn(ctx context.Context, mgmt *management, c *cluster, report *forecasts) error {
 	if c.unreadable() != "" {
 		report.Warnings = append(report.Warnings, c.unreadable()+". Only its Machines that were last judged failed are listed")
 	}
@@ -73,12 +74,12 @@ func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forec
 		}
 		alone := *c.Snapshot
 		alone.HealthChecks, alone.Policies, alone.Records = []*clusterv1.MachineHealthCheck{mhc}, nil, nil
-		plan, err := s.loop(s.now).Decide(ctx, &alone, healthcheck.Options{})
+		plan, err := mgmt.loop(mgmt.now).Decide(ctx, &alone, healthcheck.Options{})
 		if err != nil {
 			return err
 		}
 		for _, m := range plan.Machines {
-			if f, listed := s.underBuiltIn(c, plan.HealthChecks[0], m); listed && worst[f.Machine].Result != repaired {
+			if f, listed := underBuiltIn(mgmt, c, plan.HealthChecks[0], m); listed && worst[f.Machine].Result != repaired {
 				worst[f.Machine] = f
 			}
 		}
@@ -94,7 +95,7 @@ func (s *session) forecastBuiltIn(ctx context.Context, c *cluster, report *forec
 	return nil
 }
 
-func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
+func underBuiltIn(mgmt *management, c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
 	f := forecast{machineRef: refOf(m.Machine), Result: repaired}
 	switch deadline := m.Deadline(); {
 	case check.Paused || m.RepairedBy == "" || m.State == healthcheck.Deleting:
@@ -105,7 +106,7 @@ func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *heal
 		f.Detail = "it was last judged failed"
 		return f, meta.IsStatusConditionFalse(m.Machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 	case m.State == healthcheck.Pending && !deadline.IsZero():
-		f.AfterSeconds, f.Detail = int(deadline.Sub(s.now).Seconds()), "unless it recovers: "+m.Assessments[0].Running[0].Message
+		f.AfterSeconds, f.Detail = int(deadline.Sub(mgmt.now).Seconds()), "unless it recovers: "+m.Assessments[0].Running[0].Message
 	case m.Assessments[0].Doubt != "":
 		f.Detail = "perhaps, where mhc-manager waits because " + m.Assessments[0].Doubt
 	default:
@@ -117,8 +118,8 @@ func (s *session) underBuiltIn(c *cluster, check *healthcheck.CheckPlan, m *heal
 	return f, true
 }
 
-func (s *session) closeRequests(ctx context.Context, c *cluster, dryRun bool, report *handbackReport) error {
-	plan, err := s.loop(s.now).HandBack(ctx, c.Snapshot)
+func closeRequests(ctx context.Context, mgmt *management, c *cluster, dryRun bool, report *handbackReport) error {
+	plan, err := mgmt.loop(mgmt.now).HandBack(ctx, c.Snapshot)
 	if err != nil {
 		return err
 	}
@@ -130,14 +131,14 @@ func (s *session) closeRequests(ctx context.Context, c *cluster, dryRun bool, re
 		listed := policyRequest{Namespace: m.Machine.Namespace, Kind: m.Change.DeleteRequests[0].GetKind(), Name: m.Machine.Name}
 		var operator liveness
 		if mhc := named(c.HealthChecks, m.RepairedBy); mhc != nil {
-			operator = s.controllerOf(mhc).Liveness
+			operator = mgmt.controllerOf(mhc).Liveness
 		}
 		switch {
 		case dryRun:
 		case operator == running:
 			err = errors.Join(err, fmt.Errorf("%s %s stays open, because mhc-manager is running and would make it again: scale its Deployment to 0, and run this again", listed.Kind, listed.Name))
 		default:
-			closeErr := s.applyTo(ctx, m, plan)
+			closeErr := applyTo(ctx, mgmt, m, plan)
 			listed.Closed, err = closeErr == nil, errors.Join(err, closeErr)
 			if operator == noLease || operator == unknown {
 				report.Warnings = append(report.Warnings, fmt.Sprintf("no Lease shows that mhc-manager has stopped; if it runs, it makes %s %s again", listed.Kind, listed.Name))
@@ -148,17 +149,20 @@ func (s *session) closeRequests(ctx context.Context, c *cluster, dryRun bool, re
 	return err
 }
 
-// applyTo writes one Machine's part of a Plan, as the operator would.
-func (s *session) applyTo(ctx context.Context, m *healthcheck.MachinePlan, plan *healthcheck.Plan) error {
-	part := &healthcheck.Plan{Machines: []*healthcheck.MachinePlan{m}, Records: slices.DeleteFunc(slices.Clone(plan.Records), func(change healthcheck.RecordChange) bool {
-		return change.Record.Spec.MachineName != m.Machine.Name
-	})}
-	result := (&remediation.Applier{Client: s.client, Memory: noCache{}}).Repair(ctx, part)
-	if result.Stale && result.Err == nil {
-		result.Err = errors.New("it has changed meanwhile")
+// applyTo writes one Machine's part of a Plan. The request goes only once the Machine is written, because only the request leads a second run here.
+func applyTo(ctx context.Context, mgmt *management, m *healthcheck.MachinePlan, plan *healthcheck.Plan) error {
+	applier := &remediation.Applier{Client: mgmt.client, Memory: noCache{}}
+	only := func(change healthcheck.MachineChange) []*healthcheck.MachinePlan {
+		return []*healthcheck.MachinePlan{{Machine: m.Machine, Change: &change}}
 	}
-	if result.Err != nil {
-		return fmt.Errorf("closing the request of Machine %s failed, so run this again: %w", m.Machine.Name, result.Err)
+	records := slices.DeleteFunc(slices.Clone(plan.Records), func(change healthcheck.RecordChange) bool { return change.Record.Spec.MachineName != m.Machine.Name })
+	for _, part := range []*healthcheck.Plan{
+		{Machines: only(healthcheck.MachineChange{RemoveConditions: m.Change.RemoveConditions})},
+		{Machines: only(healthcheck.MachineChange{DeleteRequests: m.Change.DeleteRequests}), Records: records},
+	} {
+		if result := applier.Repair(ctx, part); result.Stale || result.Err != nil {
+			return fmt.Errorf("closing the request of Machine %s failed, so run this again: %w", m.Machine.Name, cmp.Or(result.Err, targets.ErrStale))
+		}
 	}
 	return nil
 }
@@ -169,9 +173,9 @@ type noCache struct{}
 func (noCache) Remember(client.Object) {}
 func (noCache) Forget(client.Object)   {}
 
-func (s *session) printHandback(report handbackReport) {
+func printHandback(s *session, report handbackReport) {
 	s.line(plain, "Under the built-in controller:")
-	s.printForecasts(report.forecasts)
+	printForecasts(s, report.forecasts)
 	var lines []string
 	for _, r := range report.Requests {
 		lines = append(lines, fmt.Sprintf("%s %s/%s: %s", r.Kind, r.Namespace, r.Name, map[bool]string{true: "closed", false: "open"}[r.Closed]))

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -69,27 +70,27 @@ func (r repair) describe(now time.Time) []string {
 	return append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
 }
 
-func (s *session) history() *cobra.Command {
+func historyCommand(s *session) *cobra.Command {
 	return s.reads(&cobra.Command{
 		Use:               "history [MACHINE | NODE]",
 		Short:             "List past repairs, with cause, steps, time taken and outcome",
 		Args:              arguments(0, 1, "at most one name"),
 		ValidArgsFunction: s.completeNames(machineKind),
-		RunE: func(command *cobra.Command, args []string) error {
-			clusters, err := s.gather(command.Context())
+		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			clusters, err := mgmt.gather(ctx)
 			if err != nil {
 				return err
 			}
 			name := strings.Join(args, "")
 			repairs := repairsOf(clusters, name[strings.LastIndex(name, "/")+1:])
-			return s.show(map[string][]repair{"repairs": repairs}, func() { s.printHistory(repairs) })
-		},
+			return s.show(map[string][]repair{"repairs": repairs}, func() { printHistory(s, mgmt, repairs) })
+		}),
 	})
 }
 
-func (s *session) printHistory(repairs []repair) {
+func printHistory(s *session, mgmt *management, repairs []repair) {
 	if len(repairs) == 0 {
-		s.notes.line(plain, "No such repair is on record %s.", s.where())
+		s.notes.line(plain, "No such repair is on record %s.", mgmt.where())
 		return
 	}
 	printTable(s.printer, repairs, func(r repair) tone {
@@ -101,7 +102,7 @@ func (s *session) printHistory(repairs []repair) {
 		{"MACHINE", true, func(r repair) any { return r.MachineName }},
 		{"CAUSE", true, func(r repair) any { return r.Causes[0].Reason }},
 		{"STEPS", true, func(r repair) any { return r.steps() }},
-		{"TOOK", true, func(r repair) any { return r.took(s.now) }},
+		{"TOOK", true, func(r repair) any { return r.took(mgmt.now) }},
 		{"OUTCOME", true, func(r repair) any { return r.outcome() }},
 		{"NODE", s.wide(), func(r repair) any { return r.NodeName }},
 		{"CHECK", s.wide(), func(r repair) any { return r.HealthCheck }},

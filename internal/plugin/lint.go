@@ -14,7 +14,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/plugin/lint"
 )
 
-func (s *session) lint() *cobra.Command {
+func lintCommand(s *session) *cobra.Command {
 	var paths []string
 	command := &cobra.Command{
 		Use:     "lint -f FILE | DIR | -",
@@ -28,10 +28,10 @@ func (s *session) lint() *cobra.Command {
 			var linter lint.Linter
 			var unread error
 			for _, path := range paths {
-				unread = errors.Join(unread, s.lintPath(&linter, path))
+				unread = errors.Join(unread, lintPath(s, &linter, path))
 			}
 			report := linter.Finish()
-			if err := errors.Join(unread, s.show(report, func() { s.printFindings(report) })); err != nil || report.Count(lint.Error) == 0 {
+			if err := errors.Join(unread, s.show(report, func() { printFindings(s, report) })); err != nil || report.Count(lint.Error) == 0 {
 				return err
 			}
 			return errReported
@@ -41,7 +41,7 @@ func (s *session) lint() *cobra.Command {
 	return s.prints(command)
 }
 
-func (s *session) lintPath(linter *lint.Linter, root string) error {
+func lintPath(s *session, linter *lint.Linter, root string) error {
 	if root == "-" {
 		linter.Add("<stdin>", s.in)
 		return nil
@@ -77,7 +77,7 @@ func (s *session) lintPath(linter *lint.Linter, root string) error {
 	return errs
 }
 
-func (s *session) printFindings(report lint.Report) {
+func printFindings(s *session, report lint.Report) {
 	for _, f := range report.Findings {
 		field := ""
 		if f.Field != "" {

@@ -13,7 +13,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-func (s *session) pause() *cobra.Command {
+func pauseCommand(s *session) *cobra.Command {
 	var length time.Duration
 	var reason string
 	command := &cobra.Command{
@@ -22,23 +22,26 @@ func (s *session) pause() *cobra.Command {
 		Example:           `  kubectl mhc pause worker-3 --for 2h --reason "firmware update"`,
 		Args:              arguments(1, 2, "the name of a Machine, a Node or a MachineHealthCheck"),
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
-		RunE: func(command *cobra.Command, args []string) error {
+		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("for") && length < time.Second {
 				return errors.New("--for must be a time to come, like 30m or 2h; leave it out for a pause without an end")
 			}
-			t, err := s.gatherAndFind(command.Context(), args, aMachine, aNode, aCheck)
+			return nil
+		},
+		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			t, err := mgmt.gatherAndFind(ctx, args, aMachine, aNode, aCheck)
 			if err != nil {
 				return err
 			}
-			return s.pauseTarget(command.Context(), t, length, reason)
-		},
+			return pauseTarget(ctx, s, mgmt, t, length, reason)
+		}),
 	}
 	command.Flags().DurationVar(&length, "for", 0, "End the pause after this long, once its Machines are healthy")
 	command.Flags().StringVar(&reason, "reason", "", "Tell colleagues why")
 	return command
 }
 
-func (s *session) pauseTarget(ctx context.Context, t target, length time.Duration, reason string) error {
+func pauseTarget(ctx context.Context, s *session, mgmt *management, t target, length time.Duration, reason string) error {
 	if !t.GetDeletionTimestamp().IsZero() {
 		return errors.New(t.String() + " is being deleted already, and a pause would only leave it half gone; nothing was changed")
 	}
@@ -46,14 +49,14 @@ func (s *session) pauseTarget(ctx context.Context, t target, length time.Duratio
 	change := withoutPause()
 	change[clusterv1.PausedAnnotation] = new(t.GetAnnotations()[clusterv1.PausedAnnotation])
 	if length > 0 {
-		change[v1beta1.PauseUntilAnnotation] = new(text.Time(s.now.Add(length)))
+		change[v1beta1.PauseUntilAnnotation] = new(text.Time(mgmt.now.Add(length)))
 	}
 	if reason != "" {
 		change[v1beta1.PauseReasonAnnotation] = &reason
 	} else if wasPaused {
 		delete(change, v1beta1.PauseReasonAnnotation)
 	}
-	if err := s.annotate(ctx, t.Object, change); err != nil {
+	if err := mgmt.annotate(ctx, t.Object, change); err != nil {
 		return err
 	}
 	s.line(plain, "%s is paused%s.", t, healthcheck.PauseTerms(t))
@@ -63,10 +66,10 @@ func (s *session) pauseTarget(ctx context.Context, t target, length time.Duratio
 	if !t.GetDeletionTimestamp().IsZero() {
 		s.warn("its deletion has just begun, and stalls until you resume it")
 	}
-	if len(t.cluster.HealthChecks) == 0 || s.controllerOf(t.cluster.HealthChecks[0]).Instance == "" {
+	if len(t.cluster.HealthChecks) == 0 || mgmt.controllerOf(t.cluster.HealthChecks[0]).Instance == "" {
 		s.warn("mhc-manager does not have this Cluster, so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
 	} else {
-		s.warn(s.controllerOf(t.cluster.HealthChecks[0]).warning())
+		s.warn(mgmt.controllerOf(t.cluster.HealthChecks[0]).warning())
 	}
 	return nil
 }

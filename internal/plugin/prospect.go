@@ -26,8 +26,8 @@ func (p prospect) unless(purpose, namespace, format string, args ...any) prospec
 	return p
 }
 
-func (s *session) prospectOf(ctx context.Context, c *cluster, m *healthcheck.MachinePlan) (prospect, error) {
-	if idle, found := s.idleProspect(c, m); found {
+func prospectOf(ctx context.Context, mgmt *management, c *cluster, m *healthcheck.MachinePlan) (prospect, error) {
+	if idle, found := idleProspect(mgmt, c, m); found {
 		return idle, nil
 	}
 	name, namespace := m.Machine.Name, m.Machine.Namespace
@@ -49,7 +49,7 @@ func (s *session) prospectOf(ctx context.Context, c *cluster, m *healthcheck.Mac
 	case deadline.IsZero():
 		return prospect{What: "Nothing: no timeout is running"}.unless("To have it repaired", namespace, "mhc remediate %s", name), nil
 	}
-	later, err := s.decide(ctx, c.Snapshot, deadline)
+	later, err := mgmt.decide(ctx, c.Snapshot, deadline)
 	if err != nil {
 		return prospect{}, err
 	}
@@ -57,11 +57,11 @@ func (s *session) prospectOf(ctx context.Context, c *cluster, m *healthcheck.Mac
 	if future := machineIn(later, name); future.State == healthcheck.Failed {
 		then = "it fails, and is " + fate(future)
 	}
-	return pausable(prospect{What: fmt.Sprintf("If nothing changes by %s, %s", when(deadline, s.now), then), At: deadline}), nil
+	return pausable(prospect{What: fmt.Sprintf("If nothing changes by %s, %s", when(deadline, mgmt.now), then), At: deadline}), nil
 }
 
 // idleProspect covers the Machines that no check acts on now.
-func (s *session) idleProspect(c *cluster, m *healthcheck.MachinePlan) (prospect, bool) {
+func idleProspect(mgmt *management, c *cluster, m *healthcheck.MachinePlan) (prospect, bool) {
 	name, namespace := m.Machine.Name, m.Machine.Namespace
 	selecting := slices.DeleteFunc(slices.Clone(c.plan.HealthChecks), func(check *healthcheck.CheckPlan) bool {
 		return !slices.ContainsFunc(m.Assessments, func(a healthcheck.Assessment) bool { return a.HealthCheck == check.Stored.Name })
@@ -86,7 +86,7 @@ func (s *session) idleProspect(c *cluster, m *healthcheck.MachinePlan) (prospect
 		policy := selecting[0].Policy.Name
 		return prospect{What: "Nothing while RemediationPolicy " + policy + " only observes"}.unless("To change its mode", namespace, "edit remediationpolicy %s", policy), true
 	}
-	if holder := s.controllerOf(selecting[0].Stored); holder.Liveness == gone {
+	if holder := mgmt.controllerOf(selecting[0].Stored); holder.Liveness == gone {
 		return prospect{
 			What:    "Nothing until instance " + holder.Instance + " of mhc-manager runs again",
 			Purpose: "To find its Pods", Command: "kubectl get pods -A -l app.kubernetes.io/name=mhc-manager",

@@ -15,17 +15,17 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-func (s *session) resume() *cobra.Command {
+func resumeCommand(s *session) *cobra.Command {
 	return s.asks(&cobra.Command{
 		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME",
 		Short:             "End a pause, and lift a retry stop",
 		Args:              arguments(1, 2, "the name of a Machine, a Node, a MachineHealthCheck or a MachineRemediation"),
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
-		RunE:              s.onExamined(s.resumeTarget, aMachine, aNode, aCheck, aRecord),
+		RunE:              s.onExamined(resumeTarget, aMachine, aNode, aCheck, aRecord),
 	})
 }
 
-func (s *session) resumeTarget(ctx context.Context, t target) error {
+func resumeTarget(ctx context.Context, s *session, mgmt *management, t target) error {
 	paused := t.kind != aRecord && annotated(t, clusterv1.PausedAnnotation)
 	draft := t.cluster.draft()
 	if paused {
@@ -37,7 +37,7 @@ func (s *session) resumeTarget(ctx context.Context, t target) error {
 			delete(object.GetAnnotations(), key)
 		}
 	}
-	stops, after, err := s.liftStops(ctx, t, draft)
+	stops, after, err := liftStops(ctx, mgmt, t, draft)
 	if err != nil {
 		return err
 	}
@@ -48,19 +48,19 @@ func (s *session) resumeTarget(ctx context.Context, t target) error {
 		s.line(plain, "%s has no pause and no retry stop; nothing was changed.", t)
 		return nil
 	}
-	if s.warnOfRepairs(t.cluster, after) {
+	if warnOfRepairs(s, t.cluster, after) {
 		if err := s.confirm(); err != nil {
 			return err
 		}
 	}
 	for _, name := range stops {
-		if err := s.annotate(ctx, named(t.cluster.Records, name), map[string]*string{v1beta1.ResumeAnnotation: new("")}); err != nil {
+		if err := mgmt.annotate(ctx, named(t.cluster.Records, name), map[string]*string{v1beta1.ResumeAnnotation: new("")}); err != nil {
 			return err
 		}
 		s.line(plain, "The stop on MachineRemediation %s is lifted.", name)
 	}
 	if paused {
-		if err := s.annotate(ctx, t.Object, withoutPause()); err != nil {
+		if err := mgmt.annotate(ctx, t.Object, withoutPause()); err != nil {
 			return err
 		}
 		s.line(plain, "%s is not paused any more.", t)
@@ -69,7 +69,7 @@ func (s *session) resumeTarget(ctx context.Context, t target) error {
 }
 
 // liftStops annotates, in a draft, each record that holds the target back. It returns their names and the Plan that follows.
-func (s *session) liftStops(ctx context.Context, t target, draft *targets.Snapshot) ([]string, *healthcheck.Plan, error) {
+func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.Snapshot) ([]string, *healthcheck.Plan, error) {
 	var lifted []string
 	lift := func(record *v1beta1.MachineRemediation) {
 		if !slices.Contains(lifted, record.Name) {
@@ -77,14 +77,14 @@ func (s *session) liftStops(ctx context.Context, t target, draft *targets.Snapsh
 			lifted = append(lifted, record.Name)
 		}
 	}
-	for _, stop := range healthcheck.Stops(draft, s.now) {
+	for _, stop := range healthcheck.Stops(draft, mgmt.now) {
 		names := map[kind][]string{aRecord: {stop.Name}, aCheck: {stop.Spec.HealthCheck}, aMachine: {stop.Spec.MachineName, stop.Spec.Replacement}}
 		if slices.Contains(names[t.kind], t.GetName()) {
 			lift(stop)
 		}
 	}
 	for {
-		plan, err := s.decide(ctx, draft, s.now)
+		plan, err := mgmt.decide(ctx, draft, mgmt.now)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -102,7 +102,7 @@ func (s *session) liftStops(ctx context.Context, t target, draft *targets.Snapsh
 }
 
 // warnOfRepairs says what a change brings about, and reports whether a repair may start at once.
-func (s *session) warnOfRepairs(c *cluster, after *healthcheck.Plan) bool {
+func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
 	if c.unreadable() != "" {
 		s.line(caution, "A repair may start at once, because %s.", c.unreadable())
 		return true

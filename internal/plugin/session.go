@@ -3,11 +3,13 @@ package plugin
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -26,7 +28,7 @@ import (
 
 const defaultTimeout = 30 * time.Second
 
-// session is one run of the plugin.
+// session is the terminal and the flags of one run. A command connects, builds a report from what it gathers, and prints that.
 type session struct {
 	*printer
 	notes *printer
@@ -35,12 +37,6 @@ type session struct {
 	config             *genericclioptions.ConfigFlags
 	output, cluster    string
 	allNamespaces, yes bool
-
-	// These are set by connect. namespace is empty for all.
-	client    client.Client
-	namespace string
-	now       time.Time
-	leases    func() ([]coordinationv1.Lease, error)
 }
 
 func (s *session) addFlags(root *cobra.Command) {
@@ -91,34 +87,43 @@ func (s *session) show(value any, forPeople func()) error {
 	return nil
 }
 
-func (s *session) connect() error {
+// connected makes a command's RunE of an act on the management cluster.
+func (s *session) connected(act func(context.Context, *management, []string) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		mgmt, err := s.connect(command.Context())
+		if err != nil {
+			return err
+		}
+		return act(command.Context(), mgmt, args)
+	}
+}
+
+func (s *session) connect(ctx context.Context) (*management, error) {
 	config, err := s.config.ToRawKubeConfigLoader().ClientConfig()
 	// Without a kubeconfig kubectl's loader falls back on localhost:8080.
 	if raw, rawErr := s.config.ToRawKubeConfigLoader().RawConfig(); clientcmd.IsEmptyConfig(err) || err == nil && rawErr == nil && len(raw.Clusters) == 0 && config.Host == clientcmd.ClusterDefaults.Server {
-		return errors.New("there is no kubeconfig: set KUBECONFIG or --kubeconfig to that of the management cluster")
+		return nil, errors.New("there is no kubeconfig: set KUBECONFIG or --kubeconfig to that of the management cluster")
 	} else if err != nil {
-		return err
+		return nil, err
 	}
+	mgmt := &management{cluster: s.cluster, now: time.Now()}
 	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, cmp.Or(config.Timeout, defaultTimeout), rest.NoWarnings{}
 	if !s.allNamespaces {
-		if s.namespace, _, err = s.config.ToRawKubeConfigLoader().Namespace(); err != nil {
-			return err
+		if mgmt.namespace, _, err = s.config.ToRawKubeConfigLoader().Namespace(); err != nil {
+			return nil, err
 		}
 	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), coordinationv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
-		return err
+		return nil, err
 	}
-	s.now = time.Now()
-	s.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-mhc"})
-	return err
-}
-
-func (s *session) where() string {
-	if s.namespace == "" {
-		return "in any namespace"
-	}
-	return "in namespace " + s.namespace
+	mgmt.leases = sync.OnceValues(func() ([]coordinationv1.Lease, error) {
+		var list coordinationv1.LeaseList
+		err := mgmt.client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "mhc-manager"})
+		return list.Items, err
+	})
+	mgmt.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-mhc"})
+	return mgmt, err
 }
 
 // confirm returns an error unless the user agrees.

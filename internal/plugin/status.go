@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -49,27 +50,27 @@ func refOf(machine *clusterv1.Machine) machineRef {
 	return machineRef{machine.Namespace, machine.Name, machine.Spec.ClusterName, machine.Status.NodeRef.Name}
 }
 
-func (s *session) status() *cobra.Command {
+func statusCommand(s *session) *cobra.Command {
 	return s.reads(&cobra.Command{
 		Use:               "status",
 		Short:             "List the health checks, and the Machines that none covers",
 		Args:              arguments(0, 0, "no argument"),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: func(command *cobra.Command, _ []string) error {
-			clusters, err := s.gather(command.Context())
+		RunE: s.connected(func(ctx context.Context, mgmt *management, _ []string) error {
+			clusters, err := mgmt.gather(ctx)
 			if err == nil {
-				err = s.examine(command.Context(), clusters...)
+				err = mgmt.examine(ctx, clusters...)
 			}
 			if err != nil {
 				return err
 			}
-			report := s.statusOf(clusters)
-			return s.show(report, func() { s.printStatus(report) })
-		},
+			report := statusOf(mgmt, clusters)
+			return s.show(report, func() { printStatus(s, mgmt, report) })
+		}),
 	})
 }
 
-func (s *session) statusOf(clusters []*cluster) statusReport {
+func statusOf(mgmt *management, clusters []*cluster) statusReport {
 	report := statusReport{HealthChecks: []checkStatus{}, Uncovered: []machineRef{}}
 	warn := func(warning string) {
 		if warning != "" && !slices.Contains(report.Warnings, warning) {
@@ -81,7 +82,7 @@ func (s *session) statusOf(clusters []*cluster) statusReport {
 			warn(c.unreadable() + ". Its figures are those that its controller last stored")
 		}
 		for _, check := range c.plan.HealthChecks {
-			row := s.checkStatus(c, check)
+			row := statusOfCheck(mgmt, c, check)
 			report.HealthChecks = append(report.HealthChecks, row)
 			warn(row.Controller.warning())
 			if policies := healthcheck.PoliciesOf(check.Stored, c.Policies); len(policies) > 0 && check.Policy == nil {
@@ -97,11 +98,11 @@ func (s *session) statusOf(clusters []*cluster) statusReport {
 	return report
 }
 
-func (s *session) checkStatus(c *cluster, check *healthcheck.CheckPlan) checkStatus {
+func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) checkStatus {
 	row := checkStatus{
 		Namespace: c.Key.Namespace, Name: check.Stored.Name, Cluster: c.Key.Name, Limit: check.Breaker.Limit,
 		Healthy: check.States[healthcheck.Healthy], Failed: check.States[healthcheck.Failed], Pending: check.States[healthcheck.Pending],
-		Excluded: check.States[healthcheck.Excluded], State: active, Controller: s.controllerOf(check.Stored),
+		Excluded: check.States[healthcheck.Excluded], State: active, Controller: mgmt.controllerOf(check.Stored),
 	}
 	for _, count := range check.States {
 		row.Expected += count
@@ -143,9 +144,9 @@ func (row checkStatus) tone() tone {
 	return plain
 }
 
-func (s *session) printStatus(report statusReport) {
+func printStatus(s *session, mgmt *management, report statusReport) {
 	if len(report.HealthChecks) == 0 {
-		s.notes.line(plain, "No MachineHealthCheck was found %s.", s.where())
+		s.notes.line(plain, "No MachineHealthCheck was found %s.", mgmt.where())
 	} else {
 		printTable(s.printer, report.HealthChecks, checkStatus.tone, []column[checkStatus]{
 			{"NAMESPACE", s.allNamespaces, func(r checkStatus) any { return r.Namespace }},

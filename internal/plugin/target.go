@@ -42,7 +42,7 @@ type notFound struct{ name, message string }
 func (e notFound) Error() string { return e.message }
 
 // find takes NAME, KIND/NAME or KIND NAME, and never guesses between two objects.
-func (s *session) find(clusters []*cluster, args []string, kinds ...kind) (target, error) {
+func (mgmt *management) find(clusters []*cluster, args []string, kinds ...kind) (target, error) {
 	name := strings.Join(args, "/")
 	if written, rest, qualified := strings.Cut(name, "/"); qualified {
 		resource, _, _ := strings.Cut(strings.ToLower(written), ".")
@@ -73,7 +73,7 @@ func (s *session) find(clusters []*cluster, args []string, kinds ...kind) (targe
 		return found[0], nil
 	}
 	if len(found) == 0 {
-		return target{}, notFound{name, fmt.Sprintf("no %s %s is called %q: check the name, or pass -n", anyOf(kinds), s.where(), name)}
+		return target{}, notFound{name, fmt.Sprintf("no %s %s is called %q: check the name, or pass -n", anyOf(kinds), mgmt.where(), name)}
 	}
 	var choices []string
 	for _, t := range found {
@@ -90,30 +90,30 @@ func anyOf(kinds []kind) string {
 	return strings.Join(names, " or ")
 }
 
-func (s *session) gatherAndFind(ctx context.Context, args []string, kinds ...kind) (target, error) {
-	clusters, err := s.gather(ctx)
+func (mgmt *management) gatherAndFind(ctx context.Context, args []string, kinds ...kind) (target, error) {
+	clusters, err := mgmt.gather(ctx)
 	if err != nil {
 		return target{}, err
 	}
-	return s.find(clusters, args, kinds...)
+	return mgmt.find(clusters, args, kinds...)
 }
 
 // onExamined makes a command of an act that needs the Plan of its target's Cluster.
-func (s *session) onExamined(act func(context.Context, target) error, kinds ...kind) func(*cobra.Command, []string) error {
-	return func(command *cobra.Command, args []string) error {
-		t, err := s.gatherAndFind(command.Context(), args, kinds...)
+func (s *session) onExamined(act func(context.Context, *session, *management, target) error, kinds ...kind) func(*cobra.Command, []string) error {
+	return s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+		t, err := mgmt.gatherAndFind(ctx, args, kinds...)
 		if err == nil {
-			err = s.examine(command.Context(), t.cluster)
+			err = mgmt.examine(ctx, t.cluster)
 		}
 		if err != nil {
 			return err
 		}
-		return act(command.Context(), t)
-	}
+		return act(ctx, s, mgmt, t)
+	})
 }
 
 // annotate removes the annotations whose value is nil. The UID keeps it from a new object of the same name.
-func (s *session) annotate(ctx context.Context, object client.Object, annotations map[string]*string) error {
+func (mgmt *management) annotate(ctx context.Context, object client.Object, annotations map[string]*string) error {
 	type metadata struct {
 		UID         types.UID          `json:"uid"`
 		Annotations map[string]*string `json:"annotations"`
@@ -122,7 +122,7 @@ func (s *session) annotate(ctx context.Context, object client.Object, annotation
 	if err != nil {
 		return err
 	}
-	return s.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
+	return mgmt.client.Patch(ctx, object, client.RawPatch(types.MergePatchType, patch))
 }
 
 func annotated(object client.Object, key string) bool {

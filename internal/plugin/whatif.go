@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -41,50 +40,52 @@ type forecasts struct {
 	Warnings []string   `json:"warnings,omitempty"`
 }
 
-func (s *session) whatIf() *cobra.Command {
+func whatIfCommand(s *session) *cobra.Command {
 	var zones []string
 	var ready string
 	command := &cobra.Command{
 		Use:               "what-if [NODE | MACHINE]... [--zone ZONE]",
 		Short:             "Say what would be repaired, and what held, if Nodes failed now",
 		Example:           "  kubectl mhc what-if worker-1 worker-2\n  kubectl mhc what-if --zone eu-west-1a --cluster prod",
-		Args:              arguments(0, math.MaxInt, "names of Nodes"),
 		ValidArgsFunction: s.completeNames(machineKind),
-		RunE: func(command *cobra.Command, args []string) error {
+		Args: func(_ *cobra.Command, args []string) error {
 			if len(args)+len(zones) == 0 {
 				return errors.New("name the Nodes that fail, or pass --zone")
 			}
 			if ready != "Unknown" && ready != "False" {
 				return fmt.Errorf("--ready is %q: use Unknown or False", ready)
 			}
-			report, err := s.suppose(command.Context(), args, zones, corev1.ConditionStatus(ready))
+			return nil
+		},
+		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			report, err := suppose(ctx, mgmt, args, zones, corev1.ConditionStatus(ready))
 			if err != nil {
 				return err
 			}
-			return s.show(report, func() { s.printForecasts(report) })
-		},
+			return s.show(report, func() { printForecasts(s, report) })
+		}),
 	}
 	command.Flags().StringSliceVar(&zones, "zone", nil, "Fail every Node of this failure domain")
 	command.Flags().StringVar(&ready, "ready", "Unknown", "What the Nodes' Ready condition becomes: Unknown (cut off) or False")
 	return s.reads(command)
 }
 
-func (s *session) suppose(ctx context.Context, names, zones []string, ready corev1.ConditionStatus) (forecasts, error) {
+func suppose(ctx context.Context, mgmt *management, names, zones []string, ready corev1.ConditionStatus) (forecasts, error) {
 	report := forecasts{Machines: []forecast{}}
-	clusters, err := s.gather(ctx)
+	clusters, err := mgmt.gather(ctx)
 	if err != nil {
 		return report, err
 	}
 	failing := map[*cluster][]string{}
 	for _, name := range names {
-		t, err := s.find(clusters, []string{name}, aNode, aMachine)
+		t, err := mgmt.find(clusters, []string{name}, aNode, aMachine)
 		if err != nil {
 			return report, err
 		}
 		failing[t.cluster] = append(failing[t.cluster], t.GetName())
 	}
 	clusters = slices.DeleteFunc(clusters, func(c *cluster) bool { return len(zones) == 0 && failing[c] == nil })
-	if err := s.examine(ctx, clusters...); err != nil {
+	if err := mgmt.examine(ctx, clusters...); err != nil {
 		return report, err
 	}
 	for _, zone := range zones {
@@ -97,7 +98,7 @@ func (s *session) suppose(ctx context.Context, names, zones []string, ready core
 			}
 		}
 		if !found {
-			return report, fmt.Errorf("no Machine %s is known to be in zone %q: use a Machine's failure domain, or a Node's label %s", s.where(), zone, corev1.LabelTopologyZone)
+			return report, fmt.Errorf("no Machine %s is known to be in zone %q: use a Machine's failure domain, or a Node's label %s", mgmt.where(), zone, corev1.LabelTopologyZone)
 		}
 	}
 	for _, c := range clusters {
@@ -107,7 +108,7 @@ func (s *session) suppose(ctx context.Context, names, zones []string, ready core
 		case c.unreadable() != "":
 			report.Warnings = append(report.Warnings, c.unreadable()+". It is left out")
 		case failing[c] != nil:
-			if err := s.supposeIn(ctx, c, failing[c], ready, &report); err != nil {
+			if err := supposeIn(ctx, mgmt, c, failing[c], ready, &report); err != nil {
 				return report, err
 			}
 		}
@@ -116,16 +117,16 @@ func (s *session) suppose(ctx context.Context, names, zones []string, ready core
 }
 
 // supposeIn moves the failure into the past rather than the clock on, which would also fail each Machine that is merely starting.
-func (s *session) supposeIn(ctx context.Context, c *cluster, failing []string, ready corev1.ConditionStatus, report *forecasts) error {
+func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []string, ready corev1.ConditionStatus, report *forecasts) error {
 	failedSince := func(since time.Time) (*healthcheck.Plan, error) {
 		draft := c.draft()
 		for _, name := range failing {
 			machine := named(draft.Machines, name)
 			breakNode(draft.Workload.Nodes[machine.Status.NodeRef.Name], machine, ready, since)
 		}
-		return s.decide(ctx, draft, s.now)
+		return mgmt.decide(ctx, draft, mgmt.now)
 	}
-	first, err := failedSince(s.now)
+	first, err := failedSince(mgmt.now)
 	if err != nil {
 		return err
 	}
@@ -133,20 +134,20 @@ func (s *session) supposeIn(ctx context.Context, c *cluster, failing []string, r
 	waits := map[string]time.Duration{}
 	for _, name := range failing {
 		if m := machineIn(first, name); m.State == healthcheck.Pending && !m.Deadline().IsZero() {
-			waits[name] = m.Deadline().Sub(s.now)
+			waits[name] = m.Deadline().Sub(mgmt.now)
 			longest = max(longest, waits[name])
 		}
 	}
-	last, err := failedSince(s.now.Add(-longest))
+	last, err := failedSince(mgmt.now.Add(-longest))
 	if err != nil {
 		return err
 	}
 	for _, m := range last.Machines {
 		if m.State == healthcheck.Failed || slices.Contains(failing, m.Machine.Name) {
-			report.Machines = append(report.Machines, s.forecastOf(c, m, waits[m.Machine.Name], ready))
+			report.Machines = append(report.Machines, forecastOf(mgmt, c, m, waits[m.Machine.Name], ready))
 		}
 	}
-	if len(c.HealthChecks) > 0 && s.controllerOf(c.HealthChecks[0]).Instance == "" {
+	if len(c.HealthChecks) > 0 && mgmt.controllerOf(c.HealthChecks[0]).Instance == "" {
 		report.Warnings = append(report.Warnings, "the built-in controller has Cluster "+c.Key.Name+", so no policy counts")
 	}
 	return nil
@@ -168,9 +169,9 @@ func breakNode(node *corev1.Node, machine *clusterv1.Machine, ready corev1.Condi
 	}
 }
 
-func (s *session) forecastOf(c *cluster, m *healthcheck.MachinePlan, wait time.Duration, ready corev1.ConditionStatus) forecast {
+func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait time.Duration, ready corev1.ConditionStatus) forecast {
 	f := forecast{machineRef: refOf(m.Machine), Result: untouched, AfterSeconds: int(wait.Round(time.Second).Seconds())}
-	switch idle, isIdle := s.idleProspect(c, m); {
+	switch idle, isIdle := idleProspect(mgmt, c, m); {
 	case isIdle:
 		f.Detail = idle.What
 	case m.Hold != nil:
@@ -185,7 +186,7 @@ func (s *session) forecastOf(c *cluster, m *healthcheck.MachinePlan, wait time.D
 	return f
 }
 
-func (s *session) printForecasts(report forecasts) {
+func printForecasts(s *session, report forecasts) {
 	counts := map[string]int{}
 	for _, f := range report.Machines {
 		counts[f.Result]++

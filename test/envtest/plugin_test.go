@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -171,6 +172,9 @@ func TestResumeLiftsARetryStop(t *testing.T) {
 	w.Down("b")
 	w.WantHeld("b", healthcheck.HeldByRetryLimit)
 	says(w, "explain b", "held by RetryStopped", "mhc resume machine/b")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("0"))
+	says(w, "explain b", "Its repair is held by Breaker", "Also held by:\n RetryStopped: ")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
 	wantExit(w, 1, "", "resume b", "b will at once be")
 	says(w, "resume b -y", "is lifted")
 	w.WantMarked("b")
@@ -216,6 +220,16 @@ func TestHandbackListsWhatAPolicyHoldsAndClosesItsRequests(t *testing.T) {
 	w.Operator.Stop()
 	says(w, "handback --dry-run", "rebooting: open", "3 would be repaired")
 	w.WantRequest("rebooting")
+	management := w.Proxy(box.Management.Config)
+	management.Intercept(func(r *http.Request) int {
+		if r.Method == http.MethodPatch {
+			return http.StatusInternalServerError
+		}
+		return 0
+	})
+	kubeconfig, err := box.WriteFile(sandbox.Kubeconfig(management.Config))
+	w.Must(err)
+	wantExit(w, 1, "", "handback --kubeconfig "+kubeconfig, "rebooting: open", "run this again")
 	says(w, "handback", "rebooting: closed")
 	w.WantNoRequest("rebooting")
 	w.WantMachine("rebooting", requested, rig.Absent)
