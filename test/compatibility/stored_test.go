@@ -45,7 +45,7 @@ func wantSteps(w *rig.World, record *v1beta1.MachineRemediation, want ...string)
 	w.Must(rig.Require(cmp.Equal(got, want), "the steps are %q, not %q", got, want))
 }
 
-func TestAMarkStandsAndItsRepairEnds(t *testing.T) {
+func TestAMarkIsKeptAndItsRepairEnds(t *testing.T) {
 	carryOn(t, "mark", func(w *rig.World) {
 		mark := func() any {
 			return meta.FindStatusCondition(w.GetMachine("a").Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)

@@ -49,7 +49,7 @@ type Links struct {
 type link struct {
 	wanted time.Time
 	watch  *nodeWatch
-	// down is the last failure. It stands until a new watch has listed the Nodes.
+	// down is the last failure. It is kept until a new watch has listed the Nodes.
 	down *workload.Problem
 }
 

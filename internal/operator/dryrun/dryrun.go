@@ -22,8 +22,8 @@ const builtInDelay = 20 * time.Second
 
 // Trial is the dry run of one Cluster.
 type Trial struct {
-	// clocks stands in for the annotation that a dry run may not write.
-	clocks map[types.UID]string
+	// timers replaces the annotation that a dry run may not write.
+	timers map[types.UID]string
 	seen   map[finding]observation
 }
 
@@ -37,12 +37,12 @@ type observation struct {
 	told  bool
 }
 
-// Restore puts the clocks of the last pass into a snapshot.
+// Restore puts the timers of the last pass into a snapshot.
 func (t *Trial) Restore(snapshot *targets.Snapshot) {
 	for i, mhc := range snapshot.HealthChecks {
-		if clocks := t.clocks[mhc.UID]; clocks != "" {
+		if timers := t.timers[mhc.UID]; timers != "" {
 			restored := *mhc
-			restored.Annotations = labels.Merge(mhc.Annotations, labels.Set{v1beta1.ClocksAnnotation: clocks})
+			restored.Annotations = labels.Merge(mhc.Annotations, labels.Set{v1beta1.ClocksAnnotation: timers})
 			snapshot.HealthChecks[i] = &restored
 		}
 	}
@@ -50,9 +50,9 @@ func (t *Trial) Restore(snapshot *targets.Snapshot) {
 
 // Report logs and counts each finding once. It returns when to look again, or zero.
 func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *healthcheck.Plan, m *metrics.Metrics, now time.Time) time.Time {
-	t.clocks = map[types.UID]string{}
+	t.timers = map[types.UID]string{}
 	for _, check := range plan.HealthChecks {
-		t.clocks[check.Stored.UID] = check.Desired.Annotations[v1beta1.ClocksAnnotation]
+		t.timers[check.Stored.UID] = check.Desired.Annotations[v1beta1.ClocksAnnotation]
 	}
 
 	before := maps.Clone(t.seen)

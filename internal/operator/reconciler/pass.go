@@ -48,7 +48,7 @@ func (p *pass) wakeIn(d time.Duration) {
 
 func (p *pass) run(ctx context.Context) error {
 	p.refusals = map[types.UID]targets.Refusal{}
-	maps.Copy(p.refusals, p.clockRefusals)
+	maps.Copy(p.refusals, p.timerRefusals)
 	var errs error
 	for round := 1; ; round++ {
 		again, err := p.round(ctx, round == maxRounds)
@@ -107,7 +107,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		return false, nil
 	}
 	reported := p.Applier.Report(ctx, plan.HealthChecks)
-	p.clockRefusals = reported.Refusals
+	p.timerRefusals = reported.Refusals
 	p.stale = result.Stale || reported.Stale
 	return false, errors.Join(result.Err, reported.Err)
 }

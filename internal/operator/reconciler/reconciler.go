@@ -60,8 +60,8 @@ type cluster struct {
 	trial   dryrun.Trial
 	// warned is the last handover warning of each MachineHealthCheck.
 	warned map[types.UID]string
-	// clockRefusals are the MachineHealthChecks on which the last pass could not save its clocks.
-	clockRefusals map[types.UID]targets.Refusal
+	// timerRefusals are the MachineHealthChecks on which the last pass could not save its timers.
+	timerRefusals map[types.UID]targets.Refusal
 	retry         time.Duration
 }
 
