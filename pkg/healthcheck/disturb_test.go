@@ -23,7 +23,7 @@ var disturbances = []struct {
 	do     func(*world, *clusterv1.Machine)
 }{
 	{"wait", 20, func(w *world, _ *clusterv1.Machine) {
-		w.now = w.now.Add(oneOf[time.Duration](w, 1, 40, 150, 301, 700) * time.Second)
+		w.now = w.now.Add(time.Duration(oneOf(w, 1, 40, 150, 301, 700)) * time.Second)
 	}},
 	{"Node down", 12, func(w *world, m *clusterv1.Machine) {
 		w.setReady(m, oneOf[corev1.ConditionStatus](w, "Unknown", "False"))
