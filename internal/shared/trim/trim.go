@@ -2,11 +2,11 @@
 package trim
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
@@ -70,9 +70,12 @@ func Machine(machine *clusterv1.Machine) {
 	}
 }
 
-// SameNode reports whether two trimmed Nodes lead to the same decision.
+// SameNode reports whether two trimmed Nodes lead to the same decision. It runs for each
+// heartbeat, and comparing their encodings costs a fraction of what reflection would.
 func SameNode(a, b *corev1.Node) bool {
 	renumbered := *a
 	renumbered.ResourceVersion = b.ResourceVersion
-	return equality.Semantic.DeepEqual(&renumbered, b)
+	encodedA, errA := renumbered.Marshal()
+	encodedB, errB := b.Marshal()
+	return errA == nil && errB == nil && bytes.Equal(encodedA, encodedB)
 }
