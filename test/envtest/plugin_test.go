@@ -89,7 +89,7 @@ func TestExplainGivesTheEvidenceTheArithmeticAndWhatComesNext(t *testing.T) {
 	w.Machine("stray")
 	w.Edit(rig.Machine, "stray", "metadata: {labels: {role: storage}}")
 	says(w, "explain stray", "it wants role=worker, and the Machine has role=storage", "no MachineHealthCheck selects it")
-	says(w, "explain a", "a is Healthy", "passed Node condition Ready is True", "mhc remediate a")
+	says(w, "explain a", "a is Healthy", "passed Node condition Ready is True, not Unknown", "mhc remediate a")
 
 	deadline := w.DownIn(time.Hour, "a").UTC().Format(time.RFC3339)
 	says(w, "explain "+w.NodeName("a"), "a is Pending", "running Node condition Ready is Unknown", "deadline "+deadline, "it fails, and is handed to MachineSet workers-1", "mhc pause machine/a")

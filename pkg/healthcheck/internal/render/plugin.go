@@ -37,9 +37,9 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 		case r.Status == check.Pending:
 			e.Result = "running"
 		case r.Listed != "":
-			e.Evidence = fmt.Sprintf("%s (fails after %s as %s)", r.Condition(observed(m, r)), r.Timeout, r.Listed)
+			e.Evidence = fmt.Sprintf("%s, not %s (which fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			if r.Status == check.Unknown || r.Observed == r.Listed || m.Cluster.Unreachable {
-				e.Result = "unknown"
+				e.Result, e.Evidence = "unknown", fmt.Sprintf("%s (%s fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			}
 		case r.Status == check.Unknown:
 			e.Result = "unknown"
@@ -68,7 +68,7 @@ func Command(m *verdict.Machine, held hold.Hold) (purpose, command string) {
 	case held.Rule.Command == hold.Resume && held.Record != "":
 		purpose, command = "To try again now", "mhc resume machine/"+m.Name
 	case held.Rule.Command == hold.EditHealthCheck:
-		purpose, command = "To change the limit", "edit machinehealthcheck "+m.By.Name
+		purpose, command = "Look for a common cause first. To change the limit", "edit machinehealthcheck "+m.By.Name
 	case held.Rule.Command != hold.Describe && m.By.Policy != nil:
 		purpose, command = "To change that rule", "edit remediationpolicy "+m.By.Policy.Name
 	default:
