@@ -219,3 +219,19 @@ func TestWhatFollowsAWithdrawnMarkStillNeedsItsNode(t *testing.T) {
 		t.Errorf("with a stray request it plans %+v, after reading %+v", plan.Machines[0].Change, plan.Needs)
 	}
 }
+
+func TestAStepIsTimedEvenIfItsMachineIsPendingWhenItsRequestIsFirstSeen(t *testing.T) {
+	w, ref := &world{Snapshot: healthy(1), now: epoch.Add(time.Hour)}, templateRef(rebootKind)
+	w.Requests = map[schema.GroupVersionKind]targets.RequestList{ref.RequestKind(): {Items: map[string]targets.Request{}}}
+	w.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{Steps: []v1beta1.Step{{Type: v1beta1.StepExternal, TemplateRef: ref, TimeoutSeconds: 60}}}}}
+	setReady(w.Snapshot, 0, "Unknown")
+	requesting := Decide(w.Snapshot, Options{}, w.now).Machines[0]
+	w.writeRecord(requesting.Change.Start.Record)
+	w.writeMachine(requesting.Machine, requesting.Change)
+
+	w.Workload.Nodes["m00000"].Status.Conditions[0].LastTransitionTime = w.stamp()
+	plan := Decide(w.Snapshot, Options{}, w.now)
+	if plan.Machines[0].State != Pending || len(plan.Records) != 1 || !plan.Records[0].Record.Spec.Steps[0].RequestedAt.Time.Equal(w.now) {
+		t.Errorf("the Machine is %s, and the records get %+v", plan.Machines[0].State, plan.Records)
+	}
+}

@@ -64,9 +64,14 @@ func leaveToOwner(r Repair) Repair {
 	return r.withRecord(r.Record.WithStepEnded(v1beta1.StepHandedToOwner, r.now()))
 }
 
-// followStep starts the step's timeout, and deletes the requests that are not its own.
+// startTimeout does not wait for a failed verdict: a reboot can make its Node pending before its request is first seen.
+func startTimeout(r Repair) Repair {
+	return r.withRecord(r.Record.WithRequestedAt(observeStep(r).Since))
+}
+
+// followStep also deletes the requests that are not the step's own.
 func followStep(r Repair) Repair {
-	return deleteRequests(r.withRecord(r.Record.WithRequestedAt(observeStep(r).Since)), r.Record.Step().TemplateRef)
+	return deleteRequests(startTimeout(r), r.Record.Step().TemplateRef)
 }
 
 func dropStep(r Repair) Repair {

@@ -26,6 +26,7 @@ var transitions = []struct {
 	to   State
 }{
 	{Untouchable, in{}, keep, same},
+	{Undecided, in{Running, TimedOut}, startTimeout, same},
 	{Undecided, in{}, keep, same},
 	{Healthy, in{}, finishRecovered, Idle},
 	{CauseGone, in{}, withdraw, Idle},
