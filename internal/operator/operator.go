@@ -167,10 +167,10 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{},
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
-		SyncPeriod: o.syncPeriod, DryRun: o.dryRun,
+		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),
 	}
 	if err := errors.Join(ctrlmetrics.Registry.Register(checker.Metrics), checker.Setup(mgr, o.concurrency)); err != nil || o.dryRun {
 		return err
 	}
-	return (&policystatus.Reconciler{Client: writer, Fleet: caches, Filled: checker.Filled()}).Setup(mgr)
+	return (&policystatus.Reconciler{Client: writer, Fleet: caches, Filled: checker.Filled}).Setup(mgr)
 }

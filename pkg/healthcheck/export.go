@@ -50,6 +50,11 @@ func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 			machine: m.Machine, healthCheck: a.HealthCheck,
 		}
 	}
+	if r := &p.Repairs[m.Index]; len(r.Passed) > 0 || r.State != repair.Idle {
+		for _, state := range append(slices.Clip(r.Passed), r.State) {
+			exported.RepairStates = append(exported.RepairStates, string(state))
+		}
+	}
 	if m.By != nil {
 		exported.RepairedBy = m.By.Name
 	}

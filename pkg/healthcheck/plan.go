@@ -132,6 +132,8 @@ type MachinePlan struct {
 	RepairedBy string
 	// Repair tells how far a repair under way has come.
 	Repair string
+	// RepairStates are those that the repair has passed through in this decision, for logs. A Machine that stays Idle has none.
+	RepairStates []string
 	// Holds are all that apply, and Hold is the first of them, or nil.
 	Hold  *Hold
 	Holds []Hold

@@ -58,9 +58,14 @@ type secretState struct {
 	problem *workload.Problem
 }
 
+// Over uses connections that the caller keeps.
+func Over(cache clustercache.ClusterCache) *Links {
+	return &Links{cache: cache, links: map[types.NamespacedName]*link{}, secrets: map[types.NamespacedName]secretState{}}
+}
+
 // New connects to each Cluster that inScope accepts.
 func New(ctx context.Context, mgr ctrl.Manager, userAgent string, inScope func(*clusterv1.Cluster) bool) (*Links, error) {
-	l := &Links{links: map[types.NamespacedName]*link{}, secrets: map[types.NamespacedName]secretState{}}
+	l := Over(nil)
 	var err error
 	l.cache, err = clustercache.SetupWithManager(ctx, mgr, clustercache.Options{
 		SecretClient:  vettedSecrets{mgr.GetAPIReader(), l},

@@ -45,12 +45,15 @@ type Reconciler struct {
 // Setup adds the controller to a manager.
 func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("remediationpolicy").
-		WatchesRawSource(source.Func(func(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-			return r.Fleet.OnPolicyChange(func(namespace string) {
-				queue.AddAfter(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace}}, settleTime)
-			})
-		})).
+		WatchesRawSource(source.Func(r.Start)).
 		Complete(r)
+}
+
+// Start feeds a queue with the namespaces that have changed.
+func (r *Reconciler) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+	return r.Fleet.OnPolicyChange(func(namespace string) {
+		queue.AddAfter(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace}}, settleTime)
+	})
 }
 
 // Reconcile writes each status that differs from what is stored.

@@ -83,6 +83,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		return false, err
 	}
 	p.Metrics.Observe(snapshot, plan, !p.DryRun, false)
+	logRepairs(ctx, plan)
 	if p.DryRun {
 		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, p.Clock.Now()))
 		return false, nil

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -47,10 +48,12 @@ type Reconciler struct {
 	Options    healthcheck.Options
 	SyncPeriod time.Duration
 	DryRun     bool
+	Log        logr.Logger
+	// Filled is closed once the caches are.
+	Filled chan struct{}
 
 	// view starts Node watches, which outlive the pass that asks for them.
 	view     func(*targets.Snapshot) targets.Workload
-	filled   chan struct{}
 	clusters sync.Map
 }
 
@@ -67,17 +70,16 @@ type cluster struct {
 
 // Setup adds the controller to a manager.
 func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
-	r.filled = make(chan struct{})
 	return ctrl.NewControllerManagedBy(mgr).Named("machinehealthcheck").
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, CacheSyncTimeout: startTimeout, ReconciliationTimeout: passTimeout}).
 		Watches(&clusterv1.Cluster{}, &handler.EnqueueRequestForObject{}).
 		WatchesRawSource(r.Links.Source()).
-		WatchesRawSource(source.Func(r.start)).
+		WatchesRawSource(source.Func(r.Start)).
 		Complete(r)
 }
 
-// start runs once this replica leads, so that its caches begin after the old leader's last write.
-func (r *Reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+// Start runs once this replica leads, so that its caches begin after the old leader's last write.
+func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 	enqueue := func(key types.NamespacedName) {
 		if key.Name != "" {
 			queue.Add(ctrl.Request{NamespacedName: key})
@@ -93,27 +95,22 @@ func (r *Reconciler) start(ctx context.Context, queue workqueue.TypedRateLimitin
 	}
 	go func() {
 		if r.Fleet.Run(ctx) == nil {
-			ctrl.Log.Info("Checking Machines", "instance", r.Scope.Instance, "dryRun", r.DryRun)
+			r.Log.Info("Checking Machines", "instance", r.Scope.Instance, "dryRun", r.DryRun)
 			r.Metrics.Activate()
-			close(r.filled)
+			close(r.Filled)
 		}
 	}()
 	return nil
 }
 
-// Filled is closed once the caches are.
-func (r *Reconciler) Filled() <-chan struct{} {
-	return r.filled
-}
-
 // Reconcile returns no error, because the queue's own back-off would sleep through a deadline.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	select {
-	case <-r.filled:
+	case <-r.Filled:
 	case <-ctx.Done():
 		return ctrl.Result{RequeueAfter: maxRetry}, nil
 	}
-	ctx = ctrl.LoggerInto(ctx, ctrl.Log.WithValues("Cluster", request.String()))
+	ctx = ctrl.LoggerInto(ctx, r.Log.WithValues("Cluster", request.String()))
 	stored, _ := r.clusters.LoadOrStore(request.NamespacedName, &cluster{})
 	p := &pass{Reconciler: r, cluster: stored.(*cluster), key: request.NamespacedName, wakeAt: r.Clock.Now().Add(r.SyncPeriod)}
 

@@ -18,6 +18,8 @@ import (
 type Repair struct {
 	Machine *verdict.Machine
 	State   State
+	// Passed are the states that it has left in this decision.
+	Passed []State
 	// Event is the last that was applied, and Why explains one that ends the repair.
 	Event Event
 	Why   string
@@ -81,6 +83,13 @@ func (r Repair) RequestConditionIsStale() bool {
 
 func (r Repair) now() time.Time {
 	return r.Machine.Cluster.Now
+}
+
+func (r Repair) in(state State) Repair {
+	if state != r.State {
+		r.Passed, r.State = append(slices.Clip(r.Passed), r.State), state
+	}
+	return r
 }
 
 func (r Repair) withRecord(edited *record.Record) Repair {

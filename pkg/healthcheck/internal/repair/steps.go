@@ -47,7 +47,8 @@ func Begin(r Repair) Repair {
 		// A mark that is False already stays, with its owner's reason.
 		r.Unmark, r.Withdrawn = false, ""
 	}
-	r.State, r.AfterRecords = Begun, m.By.Policy != nil
+	r = r.in(Begun)
+	r.AfterRecords = m.By.Policy != nil
 	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) { begun.HealthCheck = m.By.Name })))
 }
 

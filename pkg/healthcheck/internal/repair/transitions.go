@@ -89,11 +89,10 @@ func apply(r Repair) (_ Repair, done bool) {
 		}
 		switch r = row.do(r); row.to {
 		case again:
-			r.State = stateOf(r)
-			return r, false
+			return r.in(stateOf(r)), false
 		case same:
 		default:
-			r.State = row.to
+			r = r.in(row.to)
 		}
 		break
 	}
