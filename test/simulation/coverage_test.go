@@ -1,0 +1,49 @@
+//go:build simulation
+
+package simulation
+
+import (
+	"os"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/go-logr/logr"
+)
+
+// coverage notes the repair states and the holds that the operator's log names. It is a logr.LogSink.
+type coverage map[string]bool
+
+func (coverage) Init(logr.RuntimeInfo)            {}
+func (coverage) Enabled(int) bool                 { return true }
+func (coverage) Error(error, string, ...any)      {}
+func (c coverage) WithValues(...any) logr.LogSink { return c }
+func (c coverage) WithName(string) logr.LogSink   { return c }
+
+func (c coverage) Info(_ int, message string, pairs ...any) {
+	for i := 0; message == "Decided" && i < len(pairs); i += 2 {
+		names, _ := pairs[i+1].([]string)
+		for _, name := range names {
+			c[strings.TrimSuffix(pairs[i].(string), "s")+" "+name] = true
+		}
+	}
+}
+
+// reachable returns every repair state and every hold, from the source, so that a new one is missed here until a history reaches it.
+func reachable(t *testing.T) []string {
+	var all []string
+	for _, table := range []struct{ kind, file, entry string }{
+		{"state", "../../pkg/healthcheck/internal/repair/state.go", `State = "(\w+)"`},
+		{"hold", "../../pkg/healthcheck/internal/hold/table.go", `\{Name: "?(\w+)`},
+	} {
+		source, err := os.ReadFile(table.file)
+		matches := regexp.MustCompile(table.entry).FindAllSubmatch(source, -1)
+		if len(matches) == 0 {
+			t.Fatalf("%s names no %s: %v", table.file, table.kind, err)
+		}
+		for _, match := range matches {
+			all = append(all, table.kind+" "+string(match[1]))
+		}
+	}
+	return all
+}

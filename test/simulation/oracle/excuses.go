@@ -1,0 +1,61 @@
+package oracle
+
+import (
+	"slices"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// These are all that the operator is excused for, each because it could not have known. docs/testing.md lists them.
+
+const (
+	// A read is never of the same instant as the write after it.
+	readToWrite = 2500 * time.Millisecond
+	// Kubernetes stores whole seconds, and a heartbeat takes time to arrive.
+	rounding = 3 * time.Second
+	// Calls that are slow make up one pass of about this length.
+	slowPass = 100 * time.Second
+)
+
+// unseen are the troubles in which a change to a Node goes unseen.
+const unseen = world.OperatorDown | world.OperatorStarting | world.LinkCut | world.WrongCluster | world.NodeWatchLags | world.Migrating | world.OutOfScope | world.NodeReadsSuffer
+
+// knownUntil returns the last instant at which a change to a Node could have stopped a write.
+func (o *Oracle) knownUntil(call world.Call) time.Time {
+	if o.w.Faults.During(unseen, call.Began, time.Now()) {
+		return call.Began.Add(-readToWrite)
+	}
+	return time.Now().Add(-readToWrite)
+}
+
+// editIsTooNew reports whether a person's edit may have come after the operator's last read.
+func (o *Oracle) editIsTooNew() bool {
+	age := time.Since(o.w.Faults.Edited)
+	return age < readToWrite || age < slowPass && o.troubled(world.CallsAreSlow, slowPass)
+}
+
+// skewIsUnknown reports whether a clock that is behind stamped a span while the operator could not see or could not
+// store that, and had not shown itself before.
+func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
+	missed := func(from, until time.Time) bool {
+		return o.w.Faults.During(world.AnyTrouble, from.Add(-15*time.Second), until.Add(15*time.Second)) || o.pausedSince(from)
+	}
+	shownBefore := h.Skew == span.Skew && !h.SkewShown.IsZero() && h.SkewShown.Before(span.Since) && !missed(h.SkewShown, h.SkewShown)
+	return span.Skew < 0 && missed(span.Since, span.Since) && !shownBefore
+}
+
+// pausedSince reports whether a pause or an edit may have kept the operator from storing what it saw at an instant.
+func (o *Oracle) pausedSince(instant time.Time) bool {
+	return o.w.Faults.Edited.After(instant) || o.w.ClusterPaused() || slices.ContainsFunc(o.checks(), func(c check) bool { return world.Paused(c) })
+}
+
+// machinesAreStale reports whether the operator may not know yet which Machines exist.
+func (o *Oracle) machinesAreStale() bool {
+	return o.troubled(world.ManagementWatchLags|world.Migrating, readToWrite) || o.troubled(world.CallsAreSlow, slowPass)
+}
+
+// troubled reports whether there was a trouble in the last stretch of time.
+func (o *Oracle) troubled(troubles world.Trouble, last time.Duration) bool {
+	return o.w.Faults.During(troubles, time.Now().Add(-last), time.Now())
+}

@@ -1,0 +1,79 @@
+package oracle
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// judgeRecord holds each write of a record to the fourth promise: history says what happened.
+func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRemediation) {
+	var before v1beta1.MachineRemediationSpec
+	if stored != nil {
+		before = stored.Spec
+	}
+	after, h := written.Spec, o.w.Host(written.Spec.MachineName)
+	if before.Outcome != after.Outcome || before.Relapse == nil && after.Relapse != nil || before.LiftedAt != after.LiftedAt && !after.LiftedAt.IsZero() {
+		o.w.Tell("operator: record %s: %q %s, relapse %v, lifted %t", written.Name, after.Outcome, after.Message, after.Relapse != nil, !after.LiftedAt.IsZero())
+	}
+	// Records are written after the Machines, and no harm comes of their being late.
+	since := o.knownUntil(call)
+	if o.troubled(world.CallsAreSlow, slowPass) {
+		since = since.Add(-slowPass)
+	}
+	was := func(h *world.Host, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) bool {
+		return sometime(since, func(at time.Time) bool { return h.Conditions[conditionType].Until(at).Last().Status == status })
+	}
+	ofGPU := slices.ContainsFunc(before.FailedChecks, func(failed v1beta1.FailedCheck) bool { return failed.Name == string(world.GPUFault) })
+	switch {
+	case after.Outcome == v1beta1.OutcomeRecovered && before.Outcome == "" && (!was(h, corev1.NodeReady, corev1.ConditionTrue) || ofGPU && !was(h, world.GPUFault, corev1.ConditionFalse)):
+		o.violate("Recovered is said of a host that has recovered", "%s has not", h.Name)
+	case h.Deleted.IsZero() && (after.Outcome == v1beta1.OutcomeReplaced || after.Replacement != "" || after.Steps[len(after.Steps)-1].Result == v1beta1.StepMachineDeleted):
+		o.violate("Replaced is said of a Machine that was deleted", "%s is still there", h.Name)
+	case after.ReplacementHealthy && !before.ReplacementHealthy && !was(o.w.Host(after.Replacement), corev1.NodeReady, corev1.ConditionTrue):
+		o.violate("a replacement that is called healthy is Ready", "%s is not", after.Replacement)
+	case stored == nil:
+		o.judgeNewRecord(written, h)
+	case after.Relapse != nil && before.Relapse == nil:
+		o.judgeRelapse(o.w.Host(cmp.Or(after.Replacement, after.MachineName)), since)
+	case !after.LiftedAt.IsZero() && before.LiftedAt.IsZero():
+		o.judgeLift(written)
+	}
+}
+
+func (o *Oracle) judgeNewRecord(written *v1beta1.MachineRemediation, h *world.Host) {
+	var last *v1beta1.MachineRemediation
+	for _, other := range world.All[v1beta1.MachineRemediation](o.w.Management) {
+		if other != written && other.Spec.MachineName == h.Name && (last == nil || !other.Spec.StartedAt.Before(&last.Spec.StartedAt)) {
+			last = other
+		}
+	}
+	if ready := h.Ready().Last(); last != nil && last.Spec.Outcome == v1beta1.OutcomeWithdrawn && last.DeletionTimestamp == nil && ready.Status == corev1.ConditionUnknown && ready.Since.Before(last.Spec.StartedAt.Time) &&
+		slices.ContainsFunc(written.Spec.FailedChecks, func(failed v1beta1.FailedCheck) bool { return failed.Status == string(corev1.ConditionUnknown) }) && !o.troubled(world.AnyTrouble, slowPass) {
+		o.violate("a repair that is interrupted has one record", "%s follows %s", written.Name, last.Name)
+	}
+}
+
+func (o *Oracle) judgeRelapse(h *world.Host, since time.Time) {
+	if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && !o.editIsTooNew() && (o.zoneIsOut(m, since) || o.tooManyUnhealthy(m, since)) {
+		o.violate("an outage is no relapse", "%s is down with others", h.Name)
+	}
+}
+
+func (o *Oracle) judgeLift(r *v1beta1.MachineRemediation) {
+	began := r.Spec.StartedAt.Time
+	recovered := slices.ContainsFunc(o.w.Hosts, func(h *world.Host) bool {
+		concerned := h.Name == r.Spec.MachineName || r.Spec.Relapse != nil && h.Pool.Name == r.Spec.Pool.Name && (h.Replaces != nil || !o.repairOf(h).started.IsZero())
+		changed := func(t world.Timeline) bool { return t.Last().Since.After(began) }
+		return concerned && h.WasReady() && (changed(h.Ready()) || changed(h.Conditions[world.GPUFault]))
+	})
+	if !recovered && o.w.Faults.Resumed.Before(began) && o.w.Faults.Edited.Before(began) {
+		o.violate("only a person, a new template or a recovery lifts a stop", "%s is lifted", r.Name)
+	}
+}

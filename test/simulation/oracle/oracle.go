@@ -1,0 +1,116 @@
+// Package oracle judges what the operator writes by what is really true in a World. It imports nothing of the operator.
+package oracle
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// Violation is a promise that the operator has broken.
+type Violation struct {
+	// Promise is the same for each case of a kind.
+	Promise, Detail string
+}
+
+// Oracle follows one history.
+type Oracle struct {
+	// Violation is the first, or nil.
+	Violation *Violation
+	// Starts counts the marks and requests.
+	Starts int
+
+	w       *world.World
+	repairs map[*world.Host]*repair
+	// warnings are the messages of the Warning events.
+	warnings  []string
+	lastWrite time.Time
+}
+
+// repair is what the operator has done to one host.
+type repair struct {
+	// started is when it last made a mark or a request, and marked whether that was a mark.
+	started time.Time
+	marked  bool
+}
+
+// New returns an Oracle that sees each write, and looks around twice a minute.
+func New(w *world.World) *Oracle {
+	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}}
+	w.OnWrite = o.seeWrite
+	w.Every(31*time.Second, func() bool { o.inspect(); return true })
+	return o
+}
+
+func (o *Oracle) violate(promise, format string, args ...any) {
+	if o.Violation == nil {
+		o.Violation = &Violation{promise, fmt.Sprintf(format, args...)}
+		o.w.Tell("VIOLATION: %s: %s", promise, o.Violation.Detail)
+	}
+}
+
+// SeeEvent takes a Kubernetes event of the operator.
+func (o *Oracle) SeeEvent(eventType, reason, message string) {
+	if eventType != corev1.EventTypeWarning {
+		return
+	}
+	o.w.Tell("operator: Warning %s: %s", reason, message)
+	if o.warnings = append(o.warnings, message); reason == "FenceMissing" {
+		o.violate("only another writer is reported as one", "%s", message)
+	}
+}
+
+func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
+	o.lastWrite = time.Now()
+	switch written := after.(type) {
+	case *clusterv1.Machine:
+		if was, is := world.Marked(before.(*clusterv1.Machine)), world.Marked(written); is && !was && written.DeletionTimestamp == nil {
+			o.w.Tell("operator: marks %s", call.Name)
+			o.judgeStart(start{Call: call, host: o.w.Host(call.Name), machine: written})
+		} else if was && !is {
+			o.w.Tell("operator: withdraws the mark of %s", call.Name)
+			o.repairOf(o.w.Host(call.Name)).marked = false
+		}
+	case *unstructured.Unstructured:
+		o.w.Tell("operator: makes a %s for %s", call.Kind, call.Name)
+		if machine := world.Get[clusterv1.Machine](o.w.Management, call.Name); machine != nil {
+			o.judgeStart(start{Call: call, host: o.w.Host(call.Name), machine: machine, request: true})
+		}
+	case *v1beta1.MachineRemediation:
+		stored, _ := before.(*v1beta1.MachineRemediation)
+		o.judgeRecord(call, stored, written)
+	case nil:
+		o.w.Tell("operator: deletes %s %s", call.Kind, call.Name)
+	}
+}
+
+func (o *Oracle) repairOf(h *world.Host) *repair {
+	if o.repairs[h] == nil {
+		o.repairs[h] = &repair{}
+	}
+	return o.repairs[h]
+}
+
+// start is a mark or a request, as it is written.
+type start struct {
+	world.Call
+	host    *world.Host
+	machine *clusterv1.Machine
+	request bool
+}
+
+func (o *Oracle) judgeStart(s start) {
+	o.Starts++
+	if !o.editIsTooNew() {
+		o.judgeEvidence(s)
+		o.judgeProtections(s)
+	}
+	*o.repairOf(s.host) = repair{started: time.Now(), marked: !s.request}
+}

@@ -1,0 +1,204 @@
+package oracle
+
+import (
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// judgeProtections holds the operator to the second promise: no limit, pause, exclusion or step is passed over.
+func (o *Oracle) judgeProtections(s start) {
+	for _, protection := range []struct {
+		promise string
+		broken  func(start) bool
+	}{
+		{"an excluded Machine is left alone", func(s start) bool { return excluded(s.machine) }},
+		{"a paused Cluster is left alone", o.clusterIsPaused},
+		{"a paused pool is left alone", o.poolIsPaused},
+		{"no repair starts while too many Machines are unhealthy", func(s start) bool { return o.tooManyUnhealthy(s.machine, o.knownUntil(s.Call)) }},
+		{"no repair starts in a zone that is out", func(s start) bool { return o.zoneIsOut(s.machine, o.knownUntil(s.Call)) }},
+		{"pace.maxInFlight holds", o.tooManyInFlight},
+		{"a Machine that is being updated has its grace", o.inUpdateGrace},
+		{"no repair starts in a cooldown", o.inCooldown},
+		{"a pool whose repairs do not last is stopped", o.pastRetryLimit},
+		{"what waits for a person goes on waiting", o.waitsForPerson},
+		{"a Machine is marked only after its other steps", o.skipsStep},
+		{"a control plane has one repair at a time", o.endangersControlPlane},
+		{"requests back off", o.tooManyRequests},
+	} {
+		if protection.broken(s) {
+			o.violate(protection.promise, "%s is repaired", s.Name)
+		}
+	}
+}
+
+func (o *Oracle) clusterIsPaused(start) bool {
+	return o.w.ClusterPaused() || world.Paused(o.w.Management.Get(world.ClusterKind, world.ClusterName))
+}
+
+func (o *Oracle) poolIsPaused(s start) bool {
+	return slices.ContainsFunc(s.host.Pool.Kinds(), func(kind string) bool { return world.Paused(o.w.Management.Get(kind, s.host.Pool.Name)) })
+}
+
+// count returns how many of some Machines are checked, and how many of those have been down since an instant.
+func (o *Oracle) count(checks []check, since time.Time, counts func(*clusterv1.Machine, *world.Host) bool) (down, total int) {
+	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
+		h := o.w.Host(m.Name)
+		if excluded(m) || !counts(m, h) || !slices.ContainsFunc(checks, func(c check) bool { return c.selects(m) }) {
+			continue
+		}
+		if total++; h.Deleted.IsZero() && slices.ContainsFunc(checks, func(c check) bool { return c.selects(m) && c.acts() && c.downSince(h, since) }) {
+			down++
+		}
+	}
+	return down, total
+}
+
+func (o *Oracle) tooManyUnhealthy(m *clusterv1.Machine, since time.Time) bool {
+	return !o.machinesAreStale() && slices.ContainsFunc(o.checksOf(m), func(c check) bool {
+		down, limit := o.count([]check{c}, since, func(*clusterv1.Machine, *world.Host) bool { return true })
+		switch trigger := c.Spec.Remediation.TriggerIf; {
+		case trigger.UnhealthyInRange != "":
+			limit = int(trigger.UnhealthyInRange[len("[0-")] - '0')
+		case trigger.UnhealthyLessThanOrEqualTo == nil:
+		case trigger.UnhealthyLessThanOrEqualTo.Type == intstr.Int:
+			limit = trigger.UnhealthyLessThanOrEqualTo.IntValue()
+		default:
+			limit = max(limit*40/100, int(c.rules().Breaker.MinAllowed))
+		}
+		return c.acts() && c.downSince(o.w.Host(m.Name), since) && down > limit
+	})
+}
+
+func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
+	policy, host := o.policyOf(m), o.w.Host(m.Name)
+	if policy == nil || policy.Spec.Breaker.FailureDomain == nil || host.Zone == "" || !host.WasReady() || o.machinesAreStale() {
+		return false
+	}
+	zoneIsLost := false
+	down, total := o.count(slices.DeleteFunc(o.checks(), func(c check) bool { return c.policy != policy }), since, func(_ *clusterv1.Machine, h *world.Host) bool {
+		// A zone is learnt from the Node's label, and stored under a policy that needs it.
+		gone := h.Ready().Last()
+		zoneIsLost = zoneIsLost || o.w.Setup.ZonesByLabel && gone.Status == world.NodeGone && (!o.w.Faults.Edited.IsZero() || h.Born.After(o.w.Began))
+		return h.Zone == host.Zone
+	})
+	limit := policy.Spec.Breaker.FailureDomain
+	return !zoneIsLost && down >= int(limit.MinUnhealthy) && down*100 >= int(limit.UnhealthyPercent)*total
+}
+
+// inFlight reports whether a host's repair certainly has a slot.
+func (o *Oracle) inFlight(h *world.Host) bool {
+	m := world.Get[clusterv1.Machine](o.w.Management, h.Name)
+	if m == nil || !o.repairOf(h).started.After(o.w.Faults.Edited.Add(slowPass)) {
+		return false
+	}
+	if o.repairOf(h).marked && world.Marked(m) {
+		return !o.markIsUnanswered(m, h, time.Minute)
+	}
+	return slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
+		return r.Host == h && o.w.Exists(r) && r.Done.IsZero() && !world.Marked(m) && (r.Withdrawn.IsZero() || time.Since(r.Withdrawn) < 10*time.Minute)
+	})
+}
+
+// markIsUnanswered reports whether an owner has refused a mark, or is one that may never answer and has been silent for a time.
+func (o *Oracle) markIsUnanswered(m *clusterv1.Machine, h *world.Host, silent time.Duration) bool {
+	mark := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+	return mark != nil && h.Deleted.IsZero() && (mark.Reason == "CannotBeRemediated" || h.Pool.OwnerKind != world.MachineSet && time.Since(mark.LastTransitionTime.Time) > silent)
+}
+
+func (o *Oracle) tooManyInFlight(s start) bool {
+	policy := o.policyOf(s.machine)
+	// A repair that has a slot keeps it for its later steps.
+	if policy == nil || policy.Spec.Pace.MaxInFlight == nil || !o.repairOf(s.host).started.IsZero() || s.host.Replaces != nil {
+		return false
+	}
+	others := 0
+	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
+		if h := o.w.Host(m.Name); h != s.host && o.policyOf(m) == policy && o.inFlight(h) && (h.Pool.ControlPlane() || !s.host.Pool.ControlPlane()) {
+			others++
+		}
+	}
+	return others >= policy.Spec.Pace.MaxInFlight.IntValue()
+}
+
+func (o *Oracle) inUpdateGrace(s start) bool {
+	policy, updating := o.policyOf(s.machine), meta.FindStatusCondition(s.machine.Status.Conditions, clusterv1.MachineUpdatingCondition)
+	if policy == nil || updating == nil || updating.Status != metav1.ConditionTrue || !o.repairOf(s.host).started.IsZero() {
+		return false
+	}
+	return updating.LastTransitionTime.Time.Before(s.Began.Add(-readToWrite)) && time.Since(updating.LastTransitionTime.Time) < seconds(policy.Spec.Detection.UpdateGraceSeconds)-rounding
+}
+
+func (o *Oracle) inCooldown(s start) bool {
+	policy, faults := o.policyOf(s.machine), &o.w.Faults
+	return policy != nil && slices.ContainsFunc(faults.Troubles, func(t *world.TroublePeriod) bool {
+		return t.Trouble == world.LinkCut && t.Until.Sub(t.From) > 2*time.Minute && time.Since(t.Until) < seconds(policy.Spec.Breaker.CooldownSeconds) &&
+			!o.pausedSince(t.From) && !faults.During(world.AnyTrouble&^world.LinkCut, t.From, time.Now())
+	})
+}
+
+// pastRetryLimit counts the replacements in a row that never worked.
+func (o *Oracle) pastRetryLimit(s start) bool {
+	policy := o.policyOf(s.machine)
+	if policy == nil || policy.Spec.Pace.Retry == nil || len(o.w.Hosts)-len(o.w.Living()) > len(replaced(s.host)) {
+		return false
+	}
+	failed := 0
+	for _, h := range append([]*world.Host{s.host}, replaced(s.host)...) {
+		if h.WasReady() || h.Replaces == nil || !o.repairOf(h.Replaces).marked || !o.repairOf(h.Replaces).started.After(o.w.Faults.Edited.Add(slowPass)) ||
+			h.Replaces.Deleted.Before(o.w.Faults.Resumed) || h.Replaces.Deleted.Before(o.w.Faults.Migrated) {
+			break
+		}
+		failed++
+	}
+	return failed >= int(policy.Spec.Pace.Retry.Limit) && len(s.host.Ready()) == 1 && !o.w.Faults.Resumed.After(s.host.Born)
+}
+
+// replaced returns the hosts that were in a host's place, the last first.
+func replaced(h *world.Host) (earlier []*world.Host) {
+	for ; h.Replaces != nil; h = h.Replaces {
+		earlier = append(earlier, h.Replaces)
+	}
+	return earlier
+}
+
+// waitsForPerson goes by the operator's own records. judgeRecord sees to it that none is lifted without a reason.
+func (o *Oracle) waitsForPerson(s start) bool {
+	return slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
+		policy := world.Get[v1beta1.RemediationPolicy](o.w.Management, r.Spec.Policy)
+		if !r.Spec.LiftedAt.IsZero() || metav1.HasAnnotation(r.ObjectMeta, v1beta1.ResumeAnnotation) || r.Spec.Policy == "" || o.w.Faults.Resumed.After(r.Spec.StartedAt.Time) {
+			return false
+		}
+		// Editing the policy is a person's answer too.
+		if policy != nil && policy == o.policyOf(s.machine) && o.w.Faults.Edited.After(r.Spec.StartedAt.Time) {
+			return false
+		}
+		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && r.Spec.Steps[len(r.Spec.Steps)-1].Result != v1beta1.StepProviderStopped ||
+			r.Spec.Relapse != nil && r.Spec.Relapse.Stopped && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
+	})
+}
+
+func (o *Oracle) endangersControlPlane(s start) bool {
+	return s.request && s.host.Pool.ControlPlane() && !o.machinesAreStale() && slices.ContainsFunc(world.All[clusterv1.Machine](o.w.Management), func(m *clusterv1.Machine) bool {
+		h := o.w.Host(m.Name)
+		return h != s.host && h.Pool == s.host.Pool && (world.Marked(m) && o.repairOf(h).marked || !h.Deleted.IsZero() && time.Since(h.Deleted) > readToWrite ||
+			slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool { return r.Host == h && o.w.Exists(r) && r.Withdrawn.IsZero() }))
+	})
+}
+
+func (o *Oracle) tooManyRequests(s start) bool {
+	recent := 0
+	for _, r := range o.w.Requests {
+		if r.Host == s.host && time.Since(r.Made) < 2*time.Minute {
+			recent++
+		}
+	}
+	return s.request && recent > 5 && !o.troubled(world.WritesSuffer, 2*time.Minute)
+}

@@ -1,0 +1,159 @@
+//go:build simulation
+
+// Package simulation runs the real operator through random histories, on fake time, and judges it by what was really true.
+package simulation
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"os"
+	goruntime "runtime"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/go-logr/logr"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/klog/v2"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+var (
+	histories = flag.Int("histories", 1000, "number of histories to play")
+	firstSeed = flag.Uint64("first", 1, "seed of the first history")
+	replay    = flag.Uint64("seed", 0, "play only this history, and tell its story")
+	examples  = flag.Int("examples", 1, "histories to show for each promise that is broken")
+)
+
+// outcome is what came of one history.
+type outcome struct {
+	violation *oracle.Violation
+	story     []string
+	reached   coverage
+	starts    int
+	lasted    time.Duration
+}
+
+func play(t *testing.T, history world.History, alerts []oracle.Alert) (result outcome) {
+	synctest.Test(t, func(*testing.T) {
+		w := world.New(history.Setup)
+		judge := oracle.New(w)
+		o := &operator{world: w, oracle: judge, coverage: coverage{}}
+		w.Operator = o
+		w.Schedule(history.Events)
+		w.Locked(o.Start)
+
+		calmSince, over := w.Began, false
+		for _, event := range history.Events {
+			calmSince = w.Began.Add(event.At)
+		}
+		w.Locked(func() {
+			w.Every(time.Minute, func() bool {
+				if !w.Settled() && calmSince.Before(time.Now()) {
+					calmSince = time.Now()
+				}
+				over = judge.Rested(calmSince, alerts, o.scrape)
+				return true
+			})
+		})
+		w.Run(func() bool { return over || judge.Violation != nil })
+		o.Kill()
+		// Goroutines that wait for a timer end with it.
+		time.Sleep(time.Minute)
+		result = outcome{judge.Violation, w.Story, o.coverage, judge.Starts, time.Since(w.Began)}
+	})
+	return result
+}
+
+// shorten leaves out each event that a violation does not need.
+func shorten(t *testing.T, history world.History, alerts []oracle.Alert, failed outcome) (world.History, outcome) {
+	for i := len(history.Events) - 1; i >= 0; i-- {
+		shorter := world.History{Setup: history.Setup, Events: slices.Delete(slices.Clone(history.Events), i, i+1)}
+		if again := play(t, shorter, alerts); again.violation != nil && again.violation.Promise == failed.violation.Promise {
+			history, failed = shorter, again
+		}
+	}
+	return history, failed
+}
+
+func shippedAlerts(t *testing.T) []oracle.Alert {
+	file, err := os.ReadFile("../../config/prometheus/alerts.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	alerts, err := oracle.ReadAlerts(file)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return alerts
+}
+
+func TestMain(m *testing.M) {
+	klog.SetLogger(logr.Discard())
+	ctrl.SetLogger(logr.Discard())
+	// This handler sleeps by the real clock.
+	utilruntime.ErrorHandlers = nil
+	debug.SetGCPercent(800)
+	os.Exit(m.Run())
+}
+
+func TestNoHistoryBreaksAPromise(t *testing.T) {
+	alerts, first, count := shippedAlerts(t), *firstSeed, *histories
+	if *replay != 0 {
+		first, count = *replay, 1
+	}
+	var (
+		mu              sync.Mutex
+		next            atomic.Uint64
+		reached, broken = map[string]int{}, map[string]int{}
+		starts          int
+		lasted          time.Duration
+	)
+	t.Run("histories", func(t *testing.T) {
+		for range goruntime.GOMAXPROCS(0) {
+			t.Run("", func(t *testing.T) {
+				t.Parallel()
+				for seed := first + next.Add(1) - 1; seed < first+uint64(count); seed = first + next.Add(1) - 1 {
+					history := world.Draw(seed)
+					result := play(t, history, alerts)
+					mu.Lock()
+					for name := range result.reached {
+						reached[name]++
+					}
+					starts, lasted = starts+result.starts, lasted+result.lasted
+					show := result.violation != nil && broken[result.violation.Promise] < *examples
+					if result.violation != nil {
+						broken[result.violation.Promise]++
+					}
+					mu.Unlock()
+					if show {
+						history, result = shorten(t, history, alerts, result)
+					}
+					if show || *replay != 0 {
+						fmt.Printf("\nSeed %d. To play it again: go test ./test/simulation -run Promise -v -seed %[1]d\n%s\n%s\n", seed, history.Setup, strings.Join(result.story, "\n"))
+					}
+				}
+			})
+		}
+	})
+	for _, promise := range slices.Sorted(maps.Keys(broken)) {
+		t.Errorf("%d histories break the promise that %s", broken[promise], promise)
+	}
+	t.Logf("%d histories, with %d marks and requests in %.0f days", count, starts, lasted.Hours()/24)
+	for _, name := range reachable(t) {
+		if count >= 1000 && reached[name] == 0 {
+			t.Errorf("no history reached the %s", name)
+		} else if count > 1 {
+			t.Logf("%7d reached the %s", reached[name], name)
+		}
+	}
+}

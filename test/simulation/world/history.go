@@ -1,0 +1,98 @@
+package world
+
+import (
+	"time"
+)
+
+// History is all that a seed decides. Each event draws its details from a seed of its own, so that others can be left out.
+type History struct {
+	Setup  Setup
+	Events []Event
+}
+
+// Event is a disturbance, at a time after the start.
+type Event struct {
+	At   time.Duration
+	Kind string
+	seed uint64
+	// duringSlowCall waits for the operator to be in one.
+	duringSlowCall bool
+}
+
+// disturbances are all that can happen. The first ones strike a host, and every history has some of those.
+var disturbances = []struct {
+	kind string
+	do   func(*World, dice)
+}{
+	{"host dies", hostDies}, {"host hangs", hostHangs}, {"kubelet is sick", kubeletIsSick}, {"GPU fails", gpuFails},
+
+	{"host returns", hostReturns}, {"blip", blip}, {"flapping", flapping}, {"swinging", swinging}, {"zone is cut", zoneIsCut}, {"all hosts are cut", allHostsAreCut},
+	{"clock is wrong", clockIsWrong}, {"detector breaks", detectorBreaks}, {"detector restamps", detectorRestamps}, {"Node is deleted", nodeIsDeleted},
+	{"name is taken", nameIsTaken}, {"bad image", badImage}, {"scaling", scaling}, {"in-place update", inPlaceUpdate},
+
+	{"check is paused", checkIsPaused}, {"Cluster is paused", clusterIsPaused}, {"Cluster is annotated", clusterIsAnnotated}, {"pool is paused", poolIsPaused},
+	{"Machine is excluded", machineIsExcluded}, {"repair is asked for", repairIsAskedFor}, {"check is edited", checkIsEdited}, {"check is deleted", checkIsDeleted},
+	{"check is relabelled", checkIsRelabelled}, {"Machine is relabelled", machineIsRelabelled}, {"steps are edited", stepsAreEdited}, {"policy is replaced", policyIsReplaced},
+	{"pool is edited", poolIsEdited}, {"stops are resumed", stopsAreResumed}, {"template is deleted", templateIsDeleted}, {"records get finalizers", recordsGetFinalizers},
+	{"Cluster leaves the scope", clusterLeavesScope},
+
+	{"operator is killed", operatorIsKilled}, {"link is cut", linkIsCut}, {"token is renewed", tokenIsRenewed}, {"kubeconfig is wrong", kubeconfigIsWrong},
+	{"Node watch lags", nodeWatchLags}, {"management watch lags", managementWatchLags}, {"calls fail", callsFail}, {"calls are slow", callsAreSlow},
+	{"move", move}, {"restore", restore},
+}
+
+const hostFailures = 4
+
+// Draw returns the history of a seed. It keeps to a few kinds of disturbance, so that they meet each other often.
+func Draw(seed uint64) History {
+	d := newDice(seed)
+	history := History{Setup: drawSetup(d)}
+	kinds := []int{d.IntN(hostFailures), d.IntN(hostFailures)}
+	for range 2 + d.IntN(4) {
+		kinds = append(kinds, d.IntN(len(disturbances)))
+	}
+	at := time.Minute
+	for range 4 + d.IntN(9) {
+		at += d.seconds(0, 1, 5, 20, 58, 62, 118, 150, 295, 305, 420, 700) + time.Duration(d.IntN(1000))*time.Millisecond
+		history.Events = append(history.Events, Event{At: at, Kind: disturbances[oneOf(d, kinds...)].kind, seed: d.Uint64(), duringSlowCall: d.percent(30)})
+	}
+	return history
+}
+
+// Schedule puts events on the agenda.
+func (w *World) Schedule(events []Event) {
+	for _, event := range events {
+		happen := func() {
+			w.Tell("-- %s", event.Kind)
+			for _, disturbance := range disturbances {
+				if disturbance.kind == event.Kind && !w.Faults.now(Migrating) {
+					disturbance.do(w, newDice(event.seed))
+				}
+			}
+		}
+		w.After(event.At, func() {
+			if event.duringSlowCall && w.Faults.now(CallsAreSlow) {
+				w.traps = append(w.traps, happen)
+			} else {
+				happen()
+			}
+		})
+	}
+}
+
+// Settled reports whether every fault that ends by itself has ended.
+func (w *World) Settled() bool {
+	return w.passing == 0 && !w.Faults.now(AnyTrouble)
+}
+
+// undoAfter ends a fault. A move or a restore is waited for, since the objects are not all there.
+func (w *World) undoAfter(d time.Duration, undo func()) {
+	w.passing++
+	w.After(d, func() {
+		if w.passing--; w.Faults.now(Migrating) {
+			w.undoAfter(10*time.Second, undo)
+		} else {
+			undo()
+		}
+	})
+}

@@ -1,0 +1,178 @@
+package world
+
+import (
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// These disturbances befall the operator, and its connections.
+
+// troubleFor sets a fault, and clears it after a time.
+func (w *World) troubleFor(lasts time.Duration, trouble Trouble, set func(on bool)) {
+	w.Tell("for %s", lasts)
+	end := w.Faults.Begin(trouble)
+	set(true)
+	w.undoAfter(lasts, func() { end(); set(false) })
+}
+
+func operatorIsKilled(w *World, d dice) {
+	if w.Faults.now(OperatorDown) {
+		return
+	}
+	w.troubleFor(d.seconds(1, 20, 200, 1500), OperatorDown, func(on bool) {
+		if on {
+			w.Operator.Kill()
+		} else {
+			w.Operator.Start()
+		}
+	})
+}
+
+func linkIsCut(w *World, d dice) {
+	w.troubleFor(d.seconds(2, 30, 400, 900), LinkCut, func(bool) { w.Nodes.breakWatches(); w.strangers.breakWatches() })
+}
+
+func tokenIsRenewed(w *World, _ dice) {
+	w.Faults.token++
+	w.writeKubeconfig()
+}
+
+// kubeconfigIsWrong takes effect at once, as when the operator has to connect again.
+func kubeconfigIsWrong(w *World, d dice) {
+	w.troubleFor(d.seconds(100, 900), WrongCluster, func(on bool) {
+		if on {
+			w.Faults.token++
+		}
+		w.writeKubeconfig()
+	})
+}
+
+func (s *Store) lag(on bool) {
+	s.lagging += map[bool]int{true: 1, false: -1}[on]
+	s.deliverSoon()
+}
+
+func nodeWatchLags(w *World, d dice) {
+	w.troubleFor(d.seconds(5, 60, 400, 1500), NodeWatchLags, w.Nodes.lag)
+}
+
+func managementWatchLags(w *World, d dice) {
+	w.troubleFor(d.seconds(3, 30, 120), ManagementWatchLags, w.Management.lag)
+}
+
+func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
+	fault.suffix = oneOf(d, "", MachineKind, CheckKind, RecordKind, HCloud)
+	if fault.writes = d.percent(50); !fault.writes {
+		fault.suffix, fault.losesReply = oneOf(d, "", ClusterKind, PolicyKind, RecordKind, HCloud, nodeKind, "MachineDeployment"), false
+	}
+	switch {
+	case fault.writes:
+		trouble |= WritesSuffer
+	case fault.suffix == "" || fault.suffix == nodeKind:
+		trouble |= NodeReadsSuffer
+	default:
+		trouble |= OtherReadsSuffer
+	}
+	w.Tell("%+v", fault)
+	w.troubleFor(d.seconds(20, 200, 700), trouble, func(on bool) {
+		if w.Faults.calls = slices.DeleteFunc(w.Faults.calls, func(other *callFault) bool { return other == &fault }); on {
+			w.Faults.calls = append(w.Faults.calls, &fault)
+		}
+	})
+}
+
+func callsFail(w *World, d dice) {
+	w.faultCalls(d, 0, callFault{status: http.StatusInternalServerError, losesReply: d.percent(30)})
+}
+
+func callsAreSlow(w *World, d dice) {
+	w.faultCalls(d, CallsAreSlow, callFault{delay: d.seconds(2, 8, 8, 20)})
+}
+
+// migrate takes all objects to another management cluster, where they are new and have no status, one kind after another.
+func (w *World) migrate(kinds []string, gap time.Duration, keepOwners bool, arrived func()) {
+	w.Operator.Kill()
+	saved := map[string][]client.Object{}
+	for _, kind := range kinds {
+		saved[kind] = w.Management.All(kind)
+		delete(w.Management.objects, kind)
+	}
+	w.core = coreManager{down: true}
+	w.Operator.Start()
+	for i, kind := range kinds {
+		w.After(time.Duration(i+1)*gap, func() {
+			for _, object := range saved[kind] {
+				if object.GetDeletionTimestamp() == nil {
+					w.Management.put(w.asNew(object, keepOwners))
+				}
+			}
+		})
+	}
+	w.After(time.Duration(len(kinds)+1)*gap, func() { w.core.down = false; arrived() })
+}
+
+func (w *World) asNew(saved client.Object, keepOwners bool) client.Object {
+	object := saved.DeepCopyObject().(client.Object)
+	object.SetUID("")
+	if request, is := object.(*unstructured.Unstructured); is {
+		delete(request.Object, "status")
+		if r := w.lastRequest(KindOf(object), object.GetName()); r != nil {
+			r.Done, r.started = time.Time{}, time.Time{}
+		}
+	} else if status := reflect.ValueOf(object).Elem().FieldByName("Status"); status.IsValid() {
+		status.SetZero()
+	}
+	owners := object.GetOwnerReferences()
+	for i := range owners {
+		if owner := w.Management.Get(owners[i].Kind, owners[i].Name); owner != nil {
+			owners[i].UID = owner.GetUID()
+		}
+	}
+	// A pool adopts its Machines again.
+	if !keepOwners && KindOf(object) != MachineKind {
+		owners = nil
+	}
+	object.SetOwnerReferences(owners)
+	return object
+}
+
+// migratingKinds has owners before what they own.
+var migratingKinds = []string{PolicyKind, ClusterKind, secretKind, CheckKind, MachineKind, RecordKind, HCloud, Metal3}
+
+func (w *World) beginMigration() (end func(), begun bool) {
+	if w.Faults.now(AnyTrouble) || w.ClusterPaused() {
+		return nil, false
+	}
+	endTrouble := w.Faults.Begin(Migrating)
+	return func() {
+		w.Tell("the Cluster has its status again")
+		w.fillClusterStatus(true)
+		w.Faults.Migrated = time.Now()
+		endTrouble()
+	}, true
+}
+
+// move is `clusterctl move`, which pauses the Cluster meanwhile.
+func move(w *World, _ dice) {
+	if end, begun := w.beginMigration(); begun {
+		w.pauseCluster(true)
+		w.After(5*time.Second, func() {
+			w.migrate(migratingKinds, 300*time.Millisecond, true, func() { w.pauseCluster(false); w.After(3*time.Second, end) })
+		})
+	}
+}
+
+// restore is a backup tool's: in any order, without owner references, and with the control plane slow to report.
+func restore(w *World, d dice) {
+	if end, begun := w.beginMigration(); begun {
+		kinds := slices.Clone(migratingKinds)
+		d.Shuffle(len(kinds), reflect.Swapper(kinds))
+		w.Tell("in the order %v", kinds)
+		w.migrate(kinds, d.seconds(1, 10), false, func() { w.fillClusterStatus(false); w.After(d.seconds(2, 60, 700), end) })
+	}
+}

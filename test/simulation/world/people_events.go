@@ -1,0 +1,205 @@
+package world
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/labels"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+// These disturbances are what people do.
+
+// forGood is the length of an edit that nobody undoes.
+const forGood = -time.Second
+
+// editFor makes an edit, and takes it back after a time.
+func (w *World) editFor(lasts time.Duration, kind, name string, change func(object client.Object, on bool)) {
+	apply := func(on bool) {
+		w.Faults.Edited = time.Now()
+		edit(w.Management, kind, name, func(object client.Object) { change(object, on) })
+	}
+	if apply(true); lasts != forGood {
+		w.undoAfter(lasts, func() { w.Tell("%s %s: the edit is undone", kind, name); apply(false) })
+	}
+}
+
+func (w *World) annotateFor(lasts time.Duration, kind, name, key string) {
+	w.Tell("%s %s: annotated %s", kind, name, key)
+	w.editFor(lasts, kind, name, func(object client.Object, on bool) {
+		annotations := labels.Merge(object.GetAnnotations(), labels.Set{key: ""})
+		if !on {
+			delete(annotations, key)
+		}
+		object.SetAnnotations(annotations)
+	})
+}
+
+func (w *World) relabelFor(lasts time.Duration, kind, name, key, right string) {
+	w.Tell("%s %s: the label %s is mistyped", kind, name, key)
+	w.editFor(lasts, kind, name, func(object client.Object, on bool) {
+		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{key: map[bool]string{true: "mistyped", false: right}[on]}))
+	})
+}
+
+func (d dice) pause() time.Duration { return d.seconds(1, 1, 40, 500, 900, -1) }
+
+func anyCheck(d dice) string { return oneOf(d, MainCheck, MainCheck, SecondCheck) }
+
+func checkIsPaused(w *World, d dice) {
+	w.annotateFor(d.pause(), CheckKind, anyCheck(d), clusterv1.PausedAnnotation)
+}
+
+func clusterIsAnnotated(w *World, d dice) {
+	w.annotateFor(d.pause(), ClusterKind, ClusterName, clusterv1.PausedAnnotation)
+}
+
+func (w *World) pauseCluster(paused bool) {
+	w.Faults.Edited = time.Now()
+	if paused {
+		w.Faults.ClusterPauses = append(w.Faults.ClusterPauses, Period{From: time.Now()})
+	} else {
+		w.Tell("the Cluster is resumed")
+		w.Faults.ClusterPauses[len(w.Faults.ClusterPauses)-1].Until = time.Now()
+	}
+	edit(w.Management, ClusterKind, ClusterName, func(cluster *clusterv1.Cluster) { cluster.Spec.Paused = &paused })
+}
+
+func clusterIsPaused(w *World, d dice) {
+	if !w.ClusterPaused() {
+		w.pauseCluster(true)
+		w.undoAfter(d.seconds(1, 40, 500, 900), func() { w.pauseCluster(false) })
+	}
+}
+
+func poolIsPaused(w *World, d dice) {
+	pool := w.troubledHost(d).Pool
+	w.annotateFor(d.pause(), oneOf(d, pool.Kinds()...), pool.Name, clusterv1.PausedAnnotation)
+}
+
+func machineIsExcluded(w *World, d dice) {
+	w.annotateFor(d.pause(), MachineKind, w.troubledHost(d).Name, oneOf(d, clusterv1.PausedAnnotation, clusterv1.MachineSkipRemediationAnnotation))
+}
+
+func repairIsAskedFor(w *World, d dice) {
+	w.annotateFor(d.seconds(5, 600), MachineKind, w.anyHost(d).Name, clusterv1.RemediateMachineAnnotation)
+}
+
+func checkIsEdited(w *World, d dice) {
+	name := anyCheck(d)
+	spec := drawCheck(d, name)
+	w.Tell("check %s: %s", name, describe(spec))
+	w.Faults.Edited = time.Now()
+	w.writeCheck(name, spec)
+}
+
+func checkIsDeleted(w *World, d dice) {
+	w.Faults.Edited = time.Now()
+	w.Management.remove(CheckKind, anyCheck(d))
+}
+
+func checkIsRelabelled(w *World, d dice) {
+	w.relabelFor(d.pause(), CheckKind, MainCheck, "tier", "metal")
+}
+
+func machineIsRelabelled(w *World, d dice) {
+	h := w.troubledHost(d)
+	w.relabelFor(d.pause(), MachineKind, h.Name, "pool", h.Pool.Name)
+}
+
+func (w *World) editPolicy(name string, spec v1beta1.RemediationPolicySpec) {
+	w.Tell("policy %s: %s", name, describe(spec))
+	w.Faults.Edited = time.Now()
+	w.writePolicy(name, spec)
+}
+
+func stepsAreEdited(w *World, d dice) {
+	for _, policy := range All[v1beta1.RemediationPolicy](w.Management) {
+		spec := policy.Spec
+		spec.Steps = drawSteps(d)
+		w.editPolicy(policy.Name, spec)
+	}
+}
+
+func policyIsReplaced(w *World, d dice) {
+	if name := oneOf(d, StrictPolicy, StrictPolicy, BasePolicy); d.percent(50) {
+		w.editPolicy(name, drawPolicy(d, name))
+	} else {
+		w.Tell("policy %s is deleted", name)
+		w.Faults.Edited = time.Now()
+		w.Management.remove(PolicyKind, name)
+	}
+}
+
+func poolIsEdited(w *World, d dice) {
+	pool := w.troubledHost(d).Pool
+	if d.percent(50) {
+		w.Tell("pool %s has a new template", pool.Name)
+		pool.template, pool.image, w.Faults.Resumed = pool.template+1, Sound, time.Now()
+	}
+	w.writePool(pool, d.IntN(600))
+}
+
+func stopsAreResumed(w *World, _ dice) {
+	w.Faults.Resumed = time.Now()
+	for _, record := range All[v1beta1.MachineRemediation](w.Management) {
+		if spec := record.Spec; spec.LiftedAt.IsZero() && (spec.Outcome == v1beta1.OutcomeGaveUp || spec.Relapse != nil) {
+			w.annotateFor(forGood, RecordKind, record.Name, v1beta1.ResumeAnnotation)
+		}
+	}
+}
+
+func templateIsDeleted(w *World, d dice) {
+	w.Management.remove(HCloud+"Template", "soft")
+	if lasts := d.pause(); lasts != forGood {
+		w.undoAfter(lasts, w.createTemplates)
+	}
+}
+
+func recordsGetFinalizers(w *World, _ dice) {
+	for _, record := range w.Management.All(RecordKind) {
+		w.Management.setFinalizers(RecordKind, record.GetName(), "example.com/audit")
+	}
+}
+
+// OutOfScopeLabel on the Cluster takes it out of the operator's scope.
+const OutOfScopeLabel = "elsewhere"
+
+func clusterLeavesScope(w *World, d dice) {
+	end := w.Faults.Begin(OutOfScope)
+	w.editFor(d.seconds(10, 400), ClusterKind, ClusterName, func(cluster client.Object, on bool) {
+		if cluster.SetLabels(labels.Set{OutOfScopeLabel: ""}); !on {
+			cluster.SetLabels(nil)
+			end()
+		}
+	})
+}
+
+func describe(value any) string {
+	encoded, err := json.Marshal(value)
+	utilruntime.Must(err)
+	return strings.NewReplacer(`"apiVersion":"`+providerAPIVersion+`",`, "", `"`, "").Replace(string(encoded))
+}
+
+// String has a line for each part of the setup.
+func (s Setup) String() string {
+	lines := []string{fmt.Sprintf("%d zones (by label: %t), %d spare Nodes, remediators %v", s.Zones, s.ZonesByLabel, s.SpareNodes, s.Remediators)}
+	for _, pool := range s.Pools {
+		lines = append(lines, "pool "+describe(pool))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Checks)) {
+		lines = append(lines, "check "+name+": "+describe(s.Checks[name].Checks)+" "+describe(s.Checks[name].Remediation))
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Policies)) {
+		lines = append(lines, "policy "+name+": "+describe(s.Policies[name]))
+	}
+	return strings.Join(lines, "\n")
+}
