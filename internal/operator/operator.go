@@ -158,10 +158,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: core.Events("")})
 	}
 
-	links, err := connection.New(ctx, mgr, guarded.UserAgent, scope.Covers)
-	if err != nil {
-		return err
-	}
+	links := &connection.Links{Secrets: writer, Self: connection.OwnPod(mgr.GetConfig()), Configure: func(config *rest.Config) { config.UserAgent = guarded.UserAgent }}
 	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, ourKinds)
 	checker := &reconciler.Reconciler{
 		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{},

@@ -79,14 +79,18 @@ func (mgmt *management) readNodes(ctx context.Context, c *cluster) targets.Workl
 		return workload.Down(problem)
 	}
 	reader, err := workload.NewNodes(config, healthcheck.NodeFieldsOf(c.Snapshot))
-	var nodes map[string]*corev1.Node
+	view, list := targets.Workload{Link: targets.LinkUp}, workload.NodeList{}
 	if err == nil {
-		nodes, err = reader.List(ctx)
+		view.ClusterUID, err = reader.ClusterUID(ctx)
+	}
+	if err == nil {
+		list, err = reader.List(ctx)
 	}
 	if err != nil {
 		return workload.Down(reader.Explain(err))
 	}
-	return targets.Workload{Link: targets.LinkUp, Nodes: nodes}
+	view.Nodes = list.Nodes
+	return view
 }
 
 // decide leaves policies out where the built-in controller is in charge, as that does.

@@ -51,13 +51,17 @@ const (
 // Workload is what is known of a workload cluster.
 type Workload struct {
 	Link Link
-	// Reason and Message explain LinkDown.
+	// Reason and Message explain LinkDown. LinkConnecting has a Reason while a connection is being made, and none if none is tried.
 	Reason, Message string
 	Nodes           map[string]*corev1.Node
 	// Confirmed names the Nodes whose state, or absence, a live read has just shown.
 	Confirmed sets.Set[string]
 	// Listed is true when Nodes as a whole came from a live read.
 	Listed bool
+	// ClusterUID is that of the namespace kube-system, or empty.
+	ClusterUID types.UID
+	// Watch is nil where the Nodes were only read.
+	Watch *NodeWatch
 }
 
 // Refusal is a write that the API server did not accept.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
@@ -57,10 +58,10 @@ func (o *operator) Start() {
 	caches := fleet.New(management, clusters, world.Namespace, true)
 	inScope, err := labels.Parse("!" + world.OutOfScopeLabel)
 	utilruntime.Must(err)
-	connections := &connections{}
+	links := &connection.Links{Secrets: management, Configure: func(config *rest.Config) { config.Transport = o.world }}
 	o.metrics, o.kill = metrics.New(false), kill
 	checker := &reconciler.Reconciler{
-		Fleet: caches, Links: connection.Over(connections), Metrics: o.metrics, Scope: handover.Scope{Instance: "default", Clusters: inScope}, Clock: clock.RealClock{},
+		Fleet: caches, Links: links, Metrics: o.metrics, Scope: handover.Scope{Instance: "default", Clusters: inScope}, Clock: clock.RealClock{},
 		Applier: &remediation.Applier{Client: management, Memory: caches, Recorder: recorder{operator: o}},
 		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: 3}, SyncPeriod: 10 * time.Minute,
 		Log: logr.New(o.coverage), Filled: make(chan struct{}),
@@ -70,7 +71,6 @@ func (o *operator) Start() {
 	enqueue := func() {
 		queue.Add(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: world.Namespace, Name: world.ClusterName}})
 	}
-	go connections.keep(ctx, o.world, enqueue)
 	clusters.follow(ctx, o.world, enqueue)
 	started := o.world.Faults.Begin(world.OperatorStarting)
 	go func() {

@@ -117,7 +117,8 @@ func (m *Metrics) Activate() {
 	m.active.Set(1)
 }
 
-func oneIf(b bool) float64 {
+// OneIf returns the value of a gauge that says yes or no.
+func OneIf(b bool) float64 {
 	if b {
 		return 1
 	}
@@ -131,10 +132,10 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 		samples = append(samples, sample{desc, value, labels})
 	}
 	for _, mhc := range snapshot.HealthChecks {
-		add(claimed, oneIf(ours), mhc.Name)
+		add(claimed, OneIf(ours), mhc.Name)
 	}
 	if len(snapshot.HealthChecks) > 0 {
-		add(contested, oneIf(yielding))
+		add(contested, OneIf(yielding))
 	}
 	if plan != nil {
 		for _, check := range plan.HealthChecks {
@@ -145,11 +146,11 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 			for rule, count := range check.Held {
 				add(held, float64(count), name, string(rule))
 			}
-			add(overLimit, oneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
+			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
 			add(excluded, float64(check.ExcludedUnhealthy), name)
 		}
 		if link := snapshot.Workload.Link; link != targets.LinkConnecting {
-			add(reachable, oneIf(link == targets.LinkUp))
+			add(reachable, OneIf(link == targets.LinkUp))
 		}
 		var began time.Time
 		for _, record := range snapshot.Records {

@@ -13,7 +13,6 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/shared/live"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
@@ -69,7 +68,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		return false, nil
 	}
 	if managed, err := p.settleHandover(ctx, snapshot, ownership); !managed {
-		p.Links.Stop(p.key, false)
+		p.Links.Stop(p.key)
 		return false, err
 	}
 
@@ -173,18 +172,14 @@ func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last 
 func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) targets.Workload {
 	c := snapshot.Cluster
 	if c == nil || len(snapshot.HealthChecks) == 0 || !meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition) {
-		p.Links.Stop(p.key, false)
+		p.Links.Stop(p.key)
 		return targets.Workload{}
 	}
 	if ownership.Claim.Offered {
-		p.Links.Stop(p.key, false)
+		p.Links.Stop(p.key)
 		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"})
 	}
-	view := p.view(snapshot)
-	if view.Link != targets.LinkUp {
-		p.wakeIn(connection.RetryInterval)
-	}
-	return view
+	return p.view(snapshot)
 }
 
 // decide also notes when the Plan wants the next pass.
@@ -195,9 +190,7 @@ func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, ownership
 		p.trial.Restore(snapshot)
 	}
 	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
-		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
-			p.wakeIn(connection.RetryInterval)
-		}
+		p.Links.Confirm(ctx, p.key, view, needs)
 	}}
 	plan, err := loop.Decide(ctx, snapshot, options)
 	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {

@@ -73,7 +73,6 @@ func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("machinehealthcheck").
 		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, CacheSyncTimeout: startTimeout, ReconciliationTimeout: passTimeout}).
 		Watches(&clusterv1.Cluster{}, &handler.EnqueueRequestForObject{}).
-		WatchesRawSource(r.Links.Source()).
 		WatchesRawSource(source.Func(r.Start)).
 		Complete(r)
 }
@@ -88,7 +87,9 @@ func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitin
 	r.view = func(snapshot *targets.Snapshot) targets.Workload {
 		// The watch keeps this function, which must not keep the snapshot.
 		key := snapshot.Key
-		return r.Links.View(ctx, snapshot.Cluster, healthcheck.NodeFieldsOf(snapshot), func() { enqueue(key) })
+		r.Links.Start(ctx, key, healthcheck.NodeFieldsOf(snapshot), func() { enqueue(key) })
+		view, _ := r.Links.View(key)
+		return view
 	}
 	if err := r.Fleet.OnClusterChange(enqueue); err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
@@ -116,7 +117,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 
 	err := p.run(ctx)
 	if p.gone {
-		r.Links.Stop(p.key, true)
+		r.Links.Stop(p.key)
 		r.Metrics.Forget(p.key)
 		r.clusters.Delete(p.key)
 		return ctrl.Result{}, nil

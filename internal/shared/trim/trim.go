@@ -70,12 +70,20 @@ func Machine(machine *clusterv1.Machine) {
 	}
 }
 
-// SameNode reports whether two trimmed Nodes lead to the same decision. It runs for each
-// heartbeat, and comparing their encodings costs a fraction of what reflection would.
+// SameNode reports whether two trimmed Nodes, either of which may be nil, differ in nothing but heartbeats. It runs for
+// each heartbeat, and comparing their encodings costs a fraction of what reflection would.
 func SameNode(a, b *corev1.Node) bool {
-	renumbered := *a
-	renumbered.ResourceVersion = b.ResourceVersion
-	encodedA, errA := renumbered.Marshal()
-	encodedB, errB := b.Marshal()
-	return errA == nil && errB == nil && bytes.Equal(encodedA, encodedB)
+	if a == nil || b == nil {
+		return a == b
+	}
+	sameConditions := slices.EqualFunc(a.Status.Conditions, b.Status.Conditions, func(x, y corev1.NodeCondition) bool {
+		return x.Type == y.Type && x.Status == y.Status && x.Reason == y.Reason && x.Message == y.Message && x.LastTransitionTime.Equal(&y.LastTransitionTime)
+	})
+	encode := func(node corev1.Node) ([]byte, error) {
+		node.ResourceVersion, node.Status.Conditions = "", nil
+		return node.Marshal()
+	}
+	encodedA, errA := encode(*a)
+	encodedB, errB := encode(*b)
+	return sameConditions && errA == nil && errB == nil && bytes.Equal(encodedA, encodedB)
 }

@@ -32,7 +32,7 @@ func (p *Problem) Error() string { return p.Message }
 // Down returns the view of a cluster that cannot be read. Without a problem, it is still connecting.
 func Down(problem *Problem) targets.Workload {
 	if problem == nil {
-		return targets.Workload{Link: targets.LinkConnecting}
+		return targets.Workload{Link: targets.LinkConnecting, Reason: "Connecting"}
 	}
 	return targets.Workload{Link: targets.LinkDown, Reason: problem.Reason, Message: problem.Message}
 }

@@ -11,19 +11,16 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
+	"k8s.io/apimachinery/pkg/types"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
-	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/cache"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
-	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
-	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const (
@@ -31,14 +28,11 @@ const (
 	pageSize      = 500
 	maxPages      = 200
 	parallelReads = 8
-	// Up to this size a list costs about as much as a get, and also confirms the breaker's count.
-	smallCluster = 100
-	maxGets      = 100
 )
 
 var nodeCodecs = func() runtime.NegotiatedSerializer {
 	scheme := runtime.NewScheme()
-	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{})
+	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Namespace{}, &corev1.Pod{})
 	metav1.AddToGroupVersion(scheme, corev1.SchemeGroupVersion)
 	return serializer.NewCodecFactory(scheme).WithoutConversion()
 }()
@@ -63,9 +57,33 @@ func NewNodes(config *rest.Config, kept healthcheck.NodeFields) (*Nodes, error) 
 	return &Nodes{client: client, server: config.Host, Fields: kept}, err
 }
 
-// ListWatch lists and watches the Nodes, untrimmed.
-func (n *Nodes) ListWatch() *cache.ListWatch {
-	return cache.NewListWatchFromClient(n.client, "nodes", "", fields.Everything())
+// Watch returns the changes after a resourceVersion, untrimmed.
+func (n *Nodes) Watch(ctx context.Context, version string) (watch.Interface, error) {
+	return n.client.Get().Resource("nodes").VersionedParams(&metav1.ListOptions{Watch: true, ResourceVersion: version, AllowWatchBookmarks: true}, metav1.ParameterCodec).Watch(ctx)
+}
+
+// Version returns the cluster's present resourceVersion, from a list that selects no Node.
+func (n *Nodes) Version(ctx context.Context) (string, error) {
+	none := &corev1.NodeList{}
+	err := n.client.Get().Resource("nodes").Param("fieldSelector", "metadata.name=mhc-manager-probe").Timeout(readTimeout).Do(ctx).Into(none)
+	return none.ResourceVersion, err
+}
+
+// ClusterUID returns that of the namespace kube-system, which tells one cluster from another. It is empty where we may not read that.
+func (n *Nodes) ClusterUID(ctx context.Context) (types.UID, error) {
+	namespace := &corev1.Namespace{}
+	err := n.client.Get().Resource("namespaces").Name(metav1.NamespaceSystem).Timeout(readTimeout).Do(ctx).Into(namespace)
+	if apierrors.IsForbidden(err) || apierrors.IsNotFound(err) {
+		return "", nil
+	}
+	return namespace.UID, err
+}
+
+// PodUID is empty for a Pod that does not exist, or cannot be read.
+func (n *Nodes) PodUID(ctx context.Context, name types.NamespacedName) types.UID {
+	pod := &corev1.Pod{}
+	_ = n.client.Get().Namespace(name.Namespace).Resource("pods").Name(name.Name).Timeout(readTimeout).Do(ctx).Into(pod)
+	return pod.UID
 }
 
 // Close ends the idle connections.
@@ -73,51 +91,33 @@ func (n *Nodes) Close() {
 	utilnet.CloseIdleConnectionsFor(n.client.Client.Transport)
 }
 
-// List returns all Nodes by name.
-func (n *Nodes) List(ctx context.Context) (map[string]*corev1.Node, error) {
-	nodes := map[string]*corev1.Node{}
-	options := metav1.ListOptions{Limit: pageSize}
+// NodeList is all Nodes by name, as of a resourceVersion.
+type NodeList struct {
+	Nodes   map[string]*corev1.Node
+	Version string
+}
+
+// List holds no more than a page of untrimmed Nodes at a time.
+func (n *Nodes) List(ctx context.Context) (NodeList, error) {
+	list, options := NodeList{Nodes: map[string]*corev1.Node{}}, metav1.ListOptions{Limit: pageSize}
 	for range maxPages {
 		page := &corev1.NodeList{}
 		if err := n.client.Get().Resource("nodes").VersionedParams(&options, metav1.ParameterCodec).Timeout(readTimeout).Do(ctx).Into(page); err != nil {
-			return nil, err
+			return NodeList{}, err
 		}
-		for i := range page.Items {
-			n.Fields.Trim(&page.Items[i])
-			nodes[page.Items[i].Name] = &page.Items[i]
+		for _, node := range page.Items {
+			n.Fields.Trim(&node)
+			list.Nodes[node.Name] = &node
 		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return nodes, nil
-		}
-	}
-	return nil, errors.New("the list of Nodes does not end")
-}
-
-// Confirm replaces the cached Nodes that needs names with live ones.
-func (n *Nodes) Confirm(ctx context.Context, view *targets.Workload, needs targets.Needs) error {
-	if !needs.AllNodes && len(view.Nodes) > smallCluster && len(needs.Nodes) <= maxGets {
-		live, err := n.get(ctx, needs.Nodes)
-		if err != nil {
-			return err
-		}
-		current := true
-		for name, node := range live {
-			cached := view.Nodes[name]
-			current = current && (node == nil && cached == nil || node != nil && cached != nil && trim.SameNode(node, cached))
-		}
-		// A cache that is wrong about one Node may be wrong about the breaker's count.
-		if current {
-			view.Confirmed = view.Confirmed.Union(sets.New(needs.Nodes...))
-			return nil
+		if list.Version, options.Continue = page.ResourceVersion, page.Continue; options.Continue == "" {
+			return list, nil
 		}
 	}
-	live, err := n.List(ctx)
-	view.Nodes, view.Listed = live, true
-	return err
+	return NodeList{}, errors.New("the list of Nodes does not end")
 }
 
-// get returns the named Nodes, with nil for each that does not exist.
-func (n *Nodes) get(ctx context.Context, names []string) (map[string]*corev1.Node, error) {
+// Get returns the named Nodes, with nil for each that does not exist.
+func (n *Nodes) Get(ctx context.Context, names []string) (map[string]*corev1.Node, error) {
 	var mu sync.Mutex
 	nodes := map[string]*corev1.Node{}
 	reads, ctx := errgroup.WithContext(ctx)

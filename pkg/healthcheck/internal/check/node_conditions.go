@@ -34,14 +34,16 @@ func unhealthyNodeConditions(in Input, results []Result) []Result {
 	return results
 }
 
-// nodeConditions leaves out heartbeats and messages, so that a heartbeat wakes nothing.
+// nodeConditions leaves out messages, which no check reads.
 func nodeConditions(from, to *corev1.Node) {
 	if to.Status.Conditions != nil {
 		return
 	}
 	to.Status.Conditions = make([]corev1.NodeCondition, len(from.Status.Conditions))
 	for i, c := range from.Status.Conditions {
-		to.Status.Conditions[i] = corev1.NodeCondition{Type: trim.Share(c.Type), Status: trim.Share(c.Status), Reason: trim.Share(c.Reason), LastTransitionTime: c.LastTransitionTime}
+		to.Status.Conditions[i] = corev1.NodeCondition{
+			Type: trim.Share(c.Type), Status: trim.Share(c.Status), Reason: trim.Share(c.Reason), LastTransitionTime: c.LastTransitionTime, LastHeartbeatTime: c.LastHeartbeatTime,
+		}
 	}
 }
 

@@ -1,0 +1,67 @@
+package connection
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// historyWith returns a Node's history with a version that has just arrived. cached is the one before it, or nil.
+func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bool, now time.Time) targets.NodeHistory {
+	for i := range node.Status.Conditions {
+		condition := &node.Status.Conditions[i]
+		var before corev1.NodeCondition
+		if cached != nil {
+			if j := slices.IndexFunc(cached.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type }); j >= 0 {
+				before = cached.Status.Conditions[j]
+			}
+		}
+		// Only a heartbeat that is new shows the offset of a clock. An old one may just be old.
+		var offset time.Duration
+		if heartbeat := condition.LastHeartbeatTime; !heartbeat.IsZero() && !heartbeat.Equal(&before.LastHeartbeatTime) && targets.WrittenByNode(condition) {
+			if offset = now.Sub(heartbeat.Time); offset.Abs() <= clockTolerance {
+				offset = 0
+			}
+			if condition.Type == corev1.NodeReady && cached != nil && next {
+				history.Behind = rememberedBehind(history.Behind, offset)
+			}
+		}
+		transition := targets.Transition{Type: condition.Type, To: targets.StateOf(condition), At: condition.LastTransitionTime.Add(offset)}
+		if transition.To == targets.StateOf(&before) {
+			continue
+		}
+		if transition.At.After(now) || transition.To.Changed.IsZero() {
+			transition.At = now
+		}
+		if next && before.Status != "" {
+			transition.From = targets.StateOf(&before)
+		}
+		history.Transitions = withTransition(history.Transitions, transition)
+	}
+	return history
+}
+
+// rememberedBehind leaves an offset as it is while it hardly changes.
+func rememberedBehind(remembered, offset time.Duration) time.Duration {
+	switch {
+	case offset < rememberedOffset:
+		return 0
+	case remembered > 0 && (offset-remembered).Abs() <= clockTolerance:
+		return remembered
+	}
+	return offset
+}
+
+// withTransition returns a new list. The latest transition of each condition always stays.
+func withTransition(transitions []targets.Transition, latest targets.Transition) []targets.Transition {
+	transitions = append(slices.Clone(transitions), latest)
+	for i := 0; i < len(transitions) && len(transitions) > maxTransitions; i++ {
+		if slices.ContainsFunc(transitions[i+1:], func(later targets.Transition) bool { return later.Type == transitions[i].Type }) {
+			return slices.Delete(transitions, i, i+1)
+		}
+	}
+	return transitions
+}

@@ -1,0 +1,157 @@
+package connection
+
+import (
+	"context"
+	"crypto/sha256"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+	"k8s.io/utils/ptr"
+	ctrl "sigs.k8s.io/controller-runtime"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+const (
+	firstRetry = 2 * time.Second
+	maxRetry   = 10 * time.Second
+)
+
+// link keeps the connection to one workload cluster.
+type link struct {
+	*Links
+	key    types.NamespacedName
+	fields healthcheck.NodeFields
+	notify func()
+	stop   context.CancelFunc
+
+	// failed takes the error of a live read, and proofWanted fires shortly before a deadline.
+	failed      chan error
+	proofWanted *time.Timer
+	distrusted  atomic.Bool
+	failedReads atomic.Int32
+	connection  atomic.Pointer[connection]
+}
+
+// connection is one reading of the kubeconfig Secret, and what it led to. It never changes.
+type connection struct {
+	nodes      *workload.Nodes
+	kubeconfig [sha256.Size]byte
+	clusterUID types.UID
+	// store is nil until the Nodes are listed, and while the link is down.
+	store *Store
+	down  *workload.Problem
+}
+
+func (k *link) current() connection {
+	if k == nil {
+		return connection{}
+	}
+	return ptr.Deref(k.connection.Load(), connection{})
+}
+
+// run takes one failure for no outage: it may be an expired token, or a lost packet. It connects again at once, and the watch goes on where it was.
+func (k *link) run(ctx context.Context) {
+	defer forgetMetrics(k.key)
+	var wait time.Duration
+	for ctx.Err() == nil {
+		c, problem := k.connect(ctx)
+		if began := time.Now(); problem == nil {
+			k.connection.Store(&c)
+			reportConnection(k.key, true)
+			ctrl.Log.V(2).Info("Connected", "Cluster", k.key.String())
+			k.notify()
+			problem = c.nodes.Explain(k.follow(ctx, c))
+			if time.Since(began) > probeInterval {
+				wait = 0
+			}
+		} else {
+			wait = max(wait, firstRetry)
+		}
+		if c.nodes != nil {
+			c.nodes.Close()
+		}
+		if k.failedReads.Load() > 1 {
+			wait = max(wait, firstRetry)
+		}
+		if wait > 0 && ctx.Err() == nil {
+			if before := k.connection.Swap(&connection{down: problem}); before == nil || before.down == nil || *before.down != *problem {
+				k.notify()
+			}
+			reportConnection(k.key, false)
+			select {
+			case <-ctx.Done():
+			case <-time.After(wait):
+			}
+		}
+		wait = min(max(2*wait, firstRetry), maxRetry)
+	}
+}
+
+func (k *link) readKubeconfig(ctx context.Context) (*rest.Config, [sha256.Size]byte, *workload.Problem) {
+	secret := &corev1.Secret{}
+	config, problem := workload.ReadKubeconfig(ctx, k.Secrets, k.key, secret)
+	return config, sha256.Sum256(secret.Data["value"]), problem
+}
+
+func (k *link) connect(ctx context.Context) (c connection, problem *workload.Problem) {
+	var config *rest.Config
+	if config, c.kubeconfig, problem = k.readKubeconfig(ctx); problem != nil {
+		return c, problem
+	}
+	k.Configure(config)
+	nodes, err := workload.NewNodes(config, k.fields)
+	if err == nil {
+		nodes, err = k.Self.directly(ctx, nodes, config)
+	}
+	if err != nil {
+		return c, workload.ConnectionFailed(config.Host, "cannot be addressed")
+	}
+	c.nodes = nodes
+	if c.clusterUID, err = nodes.ClusterUID(ctx); err != nil {
+		return c, nodes.Explain(err)
+	}
+	select {
+	case <-k.failed:
+	default:
+	}
+	if before := k.current(); before.store != nil && before.clusterUID == c.clusterUID && (c.clusterUID != "" || before.kubeconfig == c.kubeconfig) {
+		c.store = before.store
+		return c, nil
+	}
+	return k.withNewStore(ctx, c)
+}
+
+func (k *link) withNewStore(ctx context.Context, c connection) (connection, *workload.Problem) {
+	list, err := c.nodes.List(ctx)
+	if err != nil {
+		return c, c.nodes.Explain(err)
+	}
+	c.store = NewStore(list, time.Now(), k.notify)
+	return c, nil
+}
+
+// noteRead has the link connect again after a live read has failed. The second in a row is an outage.
+func (k *link) noteRead(ctx context.Context, c connection, err error) {
+	switch {
+	case err == nil:
+		k.failedReads.Store(0)
+	case ctx.Err() == nil && k.current().nodes == c.nodes:
+		k.failedReads.Add(1)
+		select {
+		case k.failed <- err:
+		default:
+		}
+	}
+}
+
+// list brings the store up to date, and reports whether its watch had missed anything.
+func (c connection) list(ctx context.Context) (missed bool, err error) {
+	before := proof{c.store.progress().version, time.Now()}
+	list, err := c.nodes.List(ctx)
+	return err == nil && c.store.merge(list, before, time.Now()), err
+}
