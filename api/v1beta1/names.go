@@ -11,6 +11,8 @@ const (
 	ResumeAnnotation = "healthcheck.cluster.x-k8s.io/resume"
 	// ClocksAnnotation is where the operator keeps, on a MachineHealthCheck, the times that no Node holds.
 	ClocksAnnotation = "healthcheck.cluster.x-k8s.io/clocks"
+	// ClusterAnnotation is where it keeps, on a MachineHealthCheck, which Cluster and which workload cluster that is about.
+	ClusterAnnotation = "healthcheck.cluster.x-k8s.io/cluster"
 )
 
 // HealthCheckSucceededCondition of a MachineHealthCheck explains every Machine that is not plainly healthy.
@@ -36,6 +38,7 @@ const (
 	KubeconfigInvalidReason          = "KubeconfigInvalid"
 	KubeconfigRefusedReason          = "KubeconfigRefused"
 	ConnectionFailedReason           = "ConnectionFailed"
+	WrongClusterReason               = "WrongCluster"
 )
 
 // Reasons for RemediationAllowed=False, beside Cluster API's TooManyUnhealthy.

@@ -159,6 +159,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	}
 
 	links := &connection.Links{Secrets: writer, Self: connection.OwnPod(mgr.GetConfig()), Configure: func(config *rest.Config) { config.UserAgent = guarded.UserAgent }}
+	ctrlmetrics.Registry.MustRegister(connection.Collectors()...)
 	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, ourKinds)
 	checker := &reconciler.Reconciler{
 		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{},

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -22,18 +20,17 @@ type cluster struct {
 	plan *healthcheck.Plan
 }
 
-func (c *cluster) initialized() bool {
-	return c.Cluster != nil && meta.IsStatusConditionTrue(c.Cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition)
-}
-
 func (c *cluster) paused() bool {
 	return c.Cluster != nil && ptr.Deref(c.Cluster.Spec.Paused, false)
 }
 
 // unreadable tells why the plugin cannot see the Nodes, which the operator may well see.
 func (c *cluster) unreadable() string {
-	if c.Workload.Link != targets.LinkDown {
+	if c.plan == nil || !c.plan.Unreachable {
 		return ""
+	}
+	if c.Workload.Link == targets.LinkUp {
+		return fmt.Sprintf("the kubeconfig Secret of Cluster %s leads to another cluster", c.Key.Name)
 	}
 	return fmt.Sprintf("the Nodes of Cluster %s cannot be read from here: %s", c.Key.Name, c.Workload.Message)
 }

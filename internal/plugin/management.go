@@ -63,7 +63,7 @@ func (mgmt *management) examine(ctx context.Context, clusters ...*cluster) error
 	group.SetLimit(parallelClusters)
 	for _, c := range clusters {
 		group.Go(func() (err error) {
-			if c.initialized() && len(c.HealthChecks) > 0 {
+			if healthcheck.NeedsNodes(c.Snapshot) {
 				c.Workload = mgmt.readNodes(ctx, c)
 			}
 			c.plan, err = mgmt.decide(ctx, c.Snapshot, mgmt.now)

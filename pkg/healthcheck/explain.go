@@ -39,9 +39,9 @@ func (a Assessment) Evidence() []Evidence {
 	return all
 }
 
-// FailureDomain returns that of the Machine, else the zone of its Node.
+// FailureDomain returns that of the Machine, else the zone that its Node has or had.
 func (m *MachinePlan) FailureDomain() string {
-	return input.ReadMachine(m.Machine, m.Node).FailureDomain
+	return m.failureDomain
 }
 
 // Deadline returns when the first running timeout ends, or zero.

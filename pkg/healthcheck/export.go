@@ -3,6 +3,7 @@ package healthcheck
 import (
 	"slices"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
@@ -15,7 +16,7 @@ import (
 
 // export renders a finished plan in the exported types.
 func export(p *plan.Plan, marker string) *Plan {
-	exported := &Plan{Machines: make([]*MachinePlan, len(p.Machines))}
+	exported := &Plan{Machines: make([]*MachinePlan, len(p.Machines)), Unreachable: p.Unreachable, Distrusted: p.Unverified || p.LinkReason == v1beta1.WrongClusterReason}
 	// These records are written with the step that they begin.
 	beginning := map[*record.Record]bool{}
 	for i, m := range p.Machines {
@@ -42,7 +43,7 @@ func export(p *plan.Plan, marker string) *Plan {
 func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 	exported := &MachinePlan{
 		Machine: m.Object, Node: m.Node, State: State(m.State), Causes: findings(m.Causes),
-		Assessments: make([]Assessment, len(m.Assessments)), Repair: render.Repair(p, m), Change: machineChange(p, m),
+		Assessments: make([]Assessment, len(m.Assessments)), Repair: render.Repair(p, m), Change: machineChange(p, m), failureDomain: m.FailureDomain,
 	}
 	for i, a := range m.Assessments {
 		exported.Assessments[i] = Assessment{

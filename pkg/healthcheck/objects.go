@@ -58,3 +58,8 @@ func NodeFieldsOf(snapshot *targets.Snapshot) NodeFields {
 func (f NodeFields) Trim(node *corev1.Node) {
 	check.TrimNode(node, f.enabled)
 }
+
+// NeedsNodes reports whether a decision about a Cluster would look at its Nodes.
+func NeedsNodes(snapshot *targets.Snapshot) bool {
+	return input.NeedsNodes(snapshot)
+}

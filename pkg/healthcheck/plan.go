@@ -31,6 +31,8 @@ type Plan struct {
 	// HealthChecks and Machines are sorted by name.
 	HealthChecks []*CheckPlan
 	Machines     []*MachinePlan
+	// Unreachable is true when Nodes are needed and cannot be read, and Distrusted when those that were read may be another cluster's.
+	Unreachable, Distrusted bool
 	// Records are the changes to records that start nothing.
 	Records []RecordChange
 	// WakeAt is the next instant at which time alone changes anything, or zero.
@@ -139,6 +141,8 @@ type MachinePlan struct {
 	Holds []Hold
 	// Change is nil when nothing is to be written.
 	Change *MachineChange
+
+	failureDomain string
 }
 
 // MachineChange is what is to be written for one Machine.

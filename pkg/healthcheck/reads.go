@@ -1,6 +1,8 @@
 package healthcheck
 
 import (
+	"slices"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -44,6 +46,7 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 		if template := r.Step().TemplateRef; template != nil {
 			needs.Templates = withUnread(needs.Templates, snapshot.Templates, *template)
 		}
+		needs.AllNodes = needs.AllNodes || r.State == repair.Begun && nodesAreCached(m.Cluster) && restsOnCount(p, m)
 		if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {
 			needs.Verify = input.AppendNew(needs.Verify, m.By.Name)
 		}
@@ -63,6 +66,17 @@ func restsOnNode(r *repair.Repair, change *MachineChange) bool {
 	return !onlyWithdraws || !r.AtOnce
 }
 
+// restsOnCount reports whether a change to other Nodes could hold a repair, and the watch may have missed one.
+func restsOnCount(p *plan.Plan, m *verdict.Machine) bool {
+	if watch := p.Snapshot.Workload.Watch; watch != nil && watch.Current {
+		return false
+	}
+	return slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool {
+		breaker := p.HealthChecks[h.Index].Breaker
+		return breaker.Min > 1 || breaker.Max < breaker.Total || h.Rules.Breaker.FailureDomain != nil
+	})
+}
+
 // restsOnPool reports whether a changed record has newly been given a replacement, an end without one, or a relapse.
 func restsOnPool(r *record.Record) bool {
 	var stored v1beta1.MachineRemediationSpec
@@ -73,7 +87,7 @@ func restsOnPool(r *record.Record) bool {
 }
 
 func nodesAreCached(c *input.Cluster) bool {
-	return c.Initialized && !c.Unreachable && !c.Snapshot.Workload.Listed
+	return c.SeesNodes && !c.Snapshot.Workload.Listed
 }
 
 func withNode(needs targets.Needs, m *verdict.Machine) targets.Needs {

@@ -154,7 +154,7 @@ func (f *fleet) rollMachine(d dice, m *clusterv1.Machine, initialized bool) {
 			Type: pick[corev1.NodeConditionType](d, "DiskPressure", "KernelDeadlock", "Unlisted"), Status: pick[corev1.ConditionStatus](d, "True", "True", "False"), LastTransitionTime: d.ago(),
 		})
 	}
-	node.ObjectMeta = metadata(m.Name, metav1.NewTime(time.Now().Add(-24*time.Hour)))
+	node.ObjectMeta = metadata(m.Name, m.CreationTimestamp)
 	node.Namespace = ""
 	f.nodes[m.Name] = node
 	if set("NodeReady", string(ready.Status), "Mirrored", ready.LastTransitionTime); d.oneIn(15) {

@@ -46,7 +46,7 @@ func TestEachCauseHasItsReasonInBothLists(t *testing.T) {
 		w.SetMachine("machine", "InfrastructureReady", "False", "Gone", rig.LongAgo)
 		w.Down("node", "machine")
 		w.DeleteNode("deleted")
-		w.SetNode("KernelDeadlock", "True", time.Second, "custom")
+		w.Backdate("KernelDeadlock", "True", time.Second, "custom")
 
 		for machine, reasons := range map[string][2]string{
 			"annotated": {"HasRemediateAnnotation", "HasRemediateMachineAnnotation"},

@@ -236,7 +236,7 @@ func TestCorrection12OverlappingChecksAgreeAndRepairOnce(t *testing.T) {
 		w.Check("z-template", deadlock, rig.Reboot, rig.Limit("0"))
 		run(w, some("m"))
 		w.WantCheck("mhc", health, "True", "also selected by a-owner, z-template")
-		w.SetNode("KernelDeadlock", "True", time.Second, "m")
+		w.Backdate("KernelDeadlock", "True", time.Second, "m")
 		w.WantHeld("m", healthcheck.HeldByBreaker, "left to MachineHealthCheck z-template")
 		w.WantVerdict("m", "False/UnhealthyNode")
 		w.WantCounts("mhc", 1, 0, 0)

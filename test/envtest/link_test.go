@@ -155,8 +155,7 @@ func TestTextAndTimesFromNodesBreakNothing(t *testing.T) {
 		run(w, some("hostile", "untimed", "future", "patient"), `checks: {nodeStartupTimeoutSeconds: 2147483647, unhealthyNodeConditions: [
 			{type: Ready, status: Unknown, timeoutSeconds: 3}, {type: Ready, status: "False", timeoutSeconds: 2147483647}]}`)
 		w.Machine("starting", rig.NoNode)
-		w.SetNode("Ready", "Unknown", -time.Hour, "future")
-		w.SetNode("Ready", "False", 50*365*24*time.Hour, "patient")
+		w.Backdate("Ready", "False", 50*365*24*time.Hour, "patient")
 		replace := func(machine string, ready corev1.NodeCondition) {
 			node := &corev1.Node{}
 			w.Must(w.Workload.Get(w.Context(), objectKey("", w.NodeName(machine)), node))
@@ -166,11 +165,13 @@ func TestTextAndTimesFromNodesBreakNothing(t *testing.T) {
 		noise := "\x1b[2J\n* fake: line\u202e" + strings.Repeat("é", 40000)
 		replace("hostile", corev1.NodeCondition{Type: "Ready", Status: "Unknown", Reason: noise, Message: noise, LastTransitionTime: metav1.NewTime(w.Now().Add(-rig.LongAgo))})
 		seen := w.Now()
+		w.SetNode("Ready", "Unknown", -time.Hour, "future")
 		replace("untimed", corev1.NodeCondition{Type: "Ready", Status: "Unknown"})
 
 		w.WantMarked("hostile")
 		w.WantMarkedAfter(seen.Add(3*time.Second), "untimed")
-		for _, name := range some("future", "patient", "starting") {
+		w.WantMarkedAfter(seen.Add(2*time.Second).Truncate(time.Second).Add(time.Second), "future")
+		for _, name := range some("patient", "starting") {
 			w.WantSaid(name, "fails at")
 		}
 		w.WantEvent("hostile", "Normal/MachineMarkedUnhealthy")

@@ -207,34 +207,34 @@ func TestMinAllowedAndIgnoreLetASmallGrowingPoolBeRepaired(t *testing.T) {
 
 func TestACooldownFollowsEachDisturbance(t *testing.T) {
 	t.Parallel()
-	for after, disturb := range map[string]func(*rig.World){
-		"the breaker cleared": func(w *rig.World) {
+	for after, disturb := range map[string]func(*rig.World) (end func()){
+		"the breaker cleared": func(w *rig.World) func() {
 			w.Down("a", "b", "c")
 			w.WantHeld("a", healthcheck.HeldByBreaker)
-			w.Heal("b", "c")
+			return func() { w.Heal("b", "c") }
 		},
-		"a failure domain cleared": func(w *rig.World) {
+		"a failure domain cleared": func(w *rig.World) func() {
 			w.Down("a", "b")
 			w.WantHeld("a", healthcheck.HeldByFailureDomain)
-			w.Heal("b")
+			return func() { w.Heal("b") }
 		},
-		"the pause ended": func(w *rig.World) {
+		"the pause ended": func(w *rig.World) func() {
 			w.EditSpec(rig.Cluster, "demo", "paused: true")
 			w.WantCheck("mhc", paused, "True")
 			w.Down("a")
-			w.EditSpec(rig.Cluster, "demo", "paused: false")
+			return func() { w.EditSpec(rig.Cluster, "demo", "paused: false") }
 		},
-		"its pause ended": func(w *rig.World) {
+		"its pause ended": func(w *rig.World) func() {
 			w.Annotate(rig.Machine, "a", pause, "")
 			awaitClocks(w, "paused")
 			w.Down("a")
-			w.Unannotate(rig.Machine, "a", pause)
+			return func() { w.Unannotate(rig.Machine, "a", pause) }
 		},
-		"the connection returned": func(w *rig.World) {
+		"the connection returned": func(w *rig.World) func() {
 			restore := w.Cut()
 			w.WantCheck("mhc", reachable, "False")
 			w.Down("a")
-			restore()
+			return restore
 		},
 	} {
 		t.Run(after, func(t *testing.T) {
@@ -247,13 +247,16 @@ func TestACooldownFollowsEachDisturbance(t *testing.T) {
 				w.Machine("a", rig.InZone("z"))
 				w.Machine("b", rig.InZone("z"))
 				run(w, some("c", "d"), rig.Limit("2"))
-				began := w.Now()
-				disturb(w)
+				end := disturb(w)
+				// A shorter one would be a blip.
+				w.Reach(w.Now().Add(17 * time.Second))
+				ended := w.Now()
+				end()
 				w.WantHeld("a", healthcheck.HeldByCooldown, after, "until")
 				w.Kill()
 				w.EditSpec(rig.Policy, "p", "breaker: {cooldownSeconds: 5}")
 				w.Start()
-				w.WantMarkedAfter(began.Add(5*time.Second), "a")
+				w.WantMarkedAfter(ended.Add(5*time.Second), "a")
 			})
 		})
 	}

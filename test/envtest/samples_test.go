@@ -24,13 +24,13 @@ func runSamples(t *testing.T, machines int, samples ...string) *rig.World {
 func TestSampleGeneralWorkersInTheV1beta1Spelling(t *testing.T) {
 	w := runSamples(t, 10, "general-workers.yaml")
 	w.Pend("m2")
-	w.SetNode("DiskPressure", "True", 6*time.Minute, "m1")
+	w.Backdate("DiskPressure", "True", 6*time.Minute, "m1")
 	w.Down("m0")
 	w.WantHeld("m0", healthcheck.HeldByBreaker)
 	w.Heal("m2")
 	w.WantMarked("m0")
 	w.WantSaid("m1", "timeout 10m", "fails at")
-	w.SetNode("DiskPressure", "True", 11*time.Minute, "m1")
+	w.Backdate("DiskPressure", "True", 11*time.Minute, "m1")
 	w.WantMarked("m1")
 	w.WantCounts("demo-workers", 10, 8, 0)
 
@@ -63,10 +63,10 @@ func TestSampleCloudPools(t *testing.T) {
 	w.Machine("cp", rig.ControlPlane, rig.NoNode)
 	w.WantSaid("cp", "timeout 30m")
 	w.SetNode("Ready", "Unknown", 400*time.Second, "m0")
-	w.SetNode("VerityCorruption", "True", 61*time.Second, "m1")
+	w.Backdate("VerityCorruption", "True", 61*time.Second, "m1")
 	w.WantRequest("m1")
 	w.WantSaid("m0", "timeout 10m", "fails at")
-	w.SetNode("KernelDeadlock", "True", 121*time.Second, "m2")
+	w.Backdate("KernelDeadlock", "True", 121*time.Second, "m2")
 	w.WantHeld("m2", healthcheck.HeldByBreaker)
 }
 
@@ -88,7 +88,8 @@ func TestSampleBareMetalPools(t *testing.T) {
 	w := runSamples(t, 3, "bare-metal-pools.yaml")
 	w.Annotate(rig.Machine, "m1", pause, "true")
 	w.Down("m0")
-	w.SetNode("Ready", "False", rig.LongAgo, "m1", "m2")
+	w.Backdate("Ready", "False", rig.LongAgo, "m1")
+	w.Backdate("Ready", "False", rig.LongAgo, "m2")
 	w.WantMarked("m2")
 	w.WantCounts("demo-workers", 2, 1, 0)
 }
@@ -99,7 +100,7 @@ func TestSampleBareMetalPoolsWithTheirPolicy(t *testing.T) {
 	w.Machine("new", rig.NoNode)
 	w.Down("m0")
 	w.WantCheck("demo-workers-unknown", health, "False", "m0", "only observed")
-	w.SetNode("Ready", "False", rig.LongAgo, "m1")
+	w.Backdate("Ready", "False", rig.LongAgo, "m1")
 	for _, step := range some("step 1 of 3", "step 2 of 3") {
 		w.WantSaid("m1", step)
 		w.EditStatus(kind, "m1", "phase: Deleting machine")

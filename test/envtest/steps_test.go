@@ -101,7 +101,7 @@ func TestALaterStepWaitsForAVerdictTheOldRequestAndTheBreaker(t *testing.T) {
 		w.WantSaid("a", "Ready is False", "step 1 of 2")
 		w.WantStanding(request)
 
-		w.SetNode("Ready", "False", rig.LongAgo, "a")
+		w.Backdate("Ready", "False", rig.LongAgo, "a")
 		w.WantHeld("a", healthcheck.HeldByOldRequest, "at the latest")
 		w.Pend("b")
 		w.WantHeld("a", healthcheck.HeldByBreaker)

@@ -45,12 +45,17 @@ func setNodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType,
 
 // SetNodeCondition does what a kubelet or the node lifecycle controller would.
 func SetNodeCondition(ctx context.Context, workload client.Client, name string, conditionType corev1.NodeConditionType, status corev1.ConditionStatus, since time.Time) error {
+	return EditNodeStatus(ctx, workload, name, func(node *corev1.Node) { setNodeCondition(node, conditionType, status, since) })
+}
+
+// EditNodeStatus writes what edit makes of a Node's status.
+func EditNodeStatus(ctx context.Context, workload client.Client, name string, edit func(*corev1.Node)) error {
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		node := &corev1.Node{}
 		if err := workload.Get(ctx, client.ObjectKey{Name: name}, node); err != nil {
 			return err
 		}
-		setNodeCondition(node, conditionType, status, since)
+		edit(node)
 		return workload.Status().Update(ctx, node)
 	})
 }

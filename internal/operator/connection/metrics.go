@@ -3,7 +3,6 @@ package connection
 import (
 	"github.com/prometheus/client_golang/prometheus"
 	"k8s.io/apimachinery/pkg/types"
-	ctrlmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 )
@@ -15,8 +14,9 @@ var (
 	probes    = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "capi_cluster_cache_healthchecks_total", Help: "Probes, by result."}, []string{"cluster_name", "cluster_namespace", "status"})
 )
 
-func init() {
-	ctrlmetrics.Registry.MustRegister(connected, lastProbe, probes)
+// Collectors returns the metrics of all connections.
+func Collectors() []prometheus.Collector {
+	return []prometheus.Collector{connected, lastProbe, probes}
 }
 
 func reportConnection(key types.NamespacedName, up bool) {

@@ -22,9 +22,9 @@ const builtInDelay = 20 * time.Second
 
 // Trial is the dry run of one Cluster.
 type Trial struct {
-	// timers replaces the annotation that a dry run may not write.
-	timers map[types.UID]string
-	seen   map[finding]observation
+	// annotations replaces those that a dry run may not write.
+	annotations map[types.UID]labels.Set
+	seen        map[finding]observation
 }
 
 type finding struct {
@@ -37,12 +37,12 @@ type observation struct {
 	told  bool
 }
 
-// Restore puts the timers of the last pass into a snapshot.
+// Restore puts what the last pass would have stored into a snapshot.
 func (t *Trial) Restore(snapshot *targets.Snapshot) {
 	for i, mhc := range snapshot.HealthChecks {
-		if timers := t.timers[mhc.UID]; timers != "" {
+		if annotations := t.annotations[mhc.UID]; annotations != nil {
 			restored := *mhc
-			restored.Annotations = labels.Merge(mhc.Annotations, labels.Set{v1beta1.ClocksAnnotation: timers})
+			restored.Annotations = labels.Merge(mhc.Annotations, annotations)
 			snapshot.HealthChecks[i] = &restored
 		}
 	}
@@ -50,9 +50,10 @@ func (t *Trial) Restore(snapshot *targets.Snapshot) {
 
 // Report logs and counts each finding once. It returns when to look again, or zero.
 func (t *Trial) Report(ctx context.Context, key types.NamespacedName, plan *healthcheck.Plan, m *metrics.Metrics, now time.Time) time.Time {
-	t.timers = map[types.UID]string{}
+	t.annotations = map[types.UID]labels.Set{}
 	for _, check := range plan.HealthChecks {
-		t.timers[check.Stored.UID] = check.Desired.Annotations[v1beta1.ClocksAnnotation]
+		desired := check.Desired.Annotations
+		t.annotations[check.Stored.UID] = labels.Set{v1beta1.ClocksAnnotation: desired[v1beta1.ClocksAnnotation], v1beta1.ClusterAnnotation: desired[v1beta1.ClusterAnnotation]}
 	}
 
 	before := maps.Clone(t.seen)

@@ -149,8 +149,8 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
 			add(excluded, float64(check.ExcludedUnhealthy), name)
 		}
-		if link := snapshot.Workload.Link; link != targets.LinkConnecting {
-			add(reachable, OneIf(link == targets.LinkUp))
+		if link := snapshot.Workload.Link; link == targets.LinkUp || link == targets.LinkDown && plan.Unreachable {
+			add(reachable, OneIf(!plan.Unreachable))
 		}
 		var began time.Time
 		for _, record := range snapshot.Records {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -170,8 +169,7 @@ func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last 
 }
 
 func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) targets.Workload {
-	c := snapshot.Cluster
-	if c == nil || len(snapshot.HealthChecks) == 0 || !meta.IsStatusConditionTrue(c.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition) {
+	if !healthcheck.NeedsNodes(snapshot) {
 		p.Links.Stop(p.key)
 		return targets.Workload{}
 	}
@@ -193,6 +191,8 @@ func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, ownership
 		p.Links.Confirm(ctx, p.key, view, needs)
 	}}
 	plan, err := loop.Decide(ctx, snapshot, options)
+	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
+	p.Links.Distrust(p.key, plan.Distrusted)
 	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {
 		p.wakeIn(p.recheckAfter(plan))
 	}

@@ -2,6 +2,7 @@ package rig
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -144,12 +145,27 @@ func (w *World) LabelNode(machine, key, value string) {
 	w.Must(w.Workload.Patch(w.Context(), node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value))))
 }
 
-// SetNode sets a condition of the Machines' Nodes, which began some time ago.
+// SetNode sets a condition of the Machines' Nodes, with its heartbeat, as of some time ago. From a kubelet that arrives
+// now, that shows a clock which is behind: Backdate is for a fault that is really old.
 func (w *World) SetNode(conditionType corev1.NodeConditionType, status corev1.ConditionStatus, ago time.Duration, machines ...string) {
 	w.Helper()
 	for _, machine := range machines {
 		w.Must(sandbox.SetNodeCondition(w.Context(), w.Workload, w.NodeName(machine), conditionType, status, w.Now().Add(-ago)))
 	}
+}
+
+// Backdate sets a condition of a Machine's Node that began some time ago, beside a heartbeat of now.
+func (w *World) Backdate(conditionType corev1.NodeConditionType, status corev1.ConditionStatus, ago time.Duration, machine string) {
+	w.Helper()
+	w.Report(machine, corev1.NodeCondition{Type: conditionType, Status: status, LastTransitionTime: metav1.NewTime(w.Now().Add(-ago)), LastHeartbeatTime: metav1.NewTime(w.Now())})
+}
+
+// Report puts a condition on a Machine's Node just as it is given.
+func (w *World) Report(machine string, condition corev1.NodeCondition) {
+	w.Helper()
+	w.Must(sandbox.EditNodeStatus(w.Context(), w.Workload, w.NodeName(machine), func(node *corev1.Node) {
+		node.Status.Conditions = append(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool { return c.Type == condition.Type }), condition)
+	}))
 }
 
 // Pend makes Nodes Ready=Unknown as of now.

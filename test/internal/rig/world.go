@@ -161,6 +161,8 @@ func (w *World) Start(args ...string) {
 func (w *World) Kill() {
 	if w.running = false; w.Sim == nil {
 		w.Operator.Kill()
+	} else {
+		w.Sim.Restart()
 	}
 }
 

@@ -44,6 +44,10 @@ type Sim struct {
 	// OnWrite sees each object that the operator writes or deletes.
 	OnWrite func(client.Object)
 
+	// ClusterUID is that of the workload cluster's kube-system.
+	ClusterUID types.UID
+
+	watch  nodeWatch
 	mu     sync.Mutex
 	events []corev1.Event
 	writes int
@@ -51,7 +55,7 @@ type Sim struct {
 
 // New returns an empty simulation.
 func New(now time.Time) *Sim {
-	s := &Sim{Now: now, Link: targets.LinkUp, Options: healthcheck.Options{Marker: claim.Claim{Instance: "default"}.String()}}
+	s := &Sim{Now: now, Link: targets.LinkUp, ClusterUID: "workload", Options: healthcheck.Options{Marker: claim.Claim{Instance: "default"}.String()}}
 	s.Management, s.Workload = s.newServer(), s.newServer()
 	return s
 }
@@ -90,21 +94,6 @@ func (s *Sim) Snapshot(ctx context.Context, key types.NamespacedName) (*targets.
 	return snapshot, nil
 }
 
-func (s *Sim) readNodes(ctx context.Context, fields healthcheck.NodeFields) targets.Workload {
-	var nodes corev1.NodeList
-	if s.Link != targets.LinkUp {
-		return targets.Workload{Link: s.Link, Reason: v1beta1.ConnectionFailedReason, Message: "The link is cut"}
-	} else if err := s.Workload.List(ctx, &nodes); err != nil {
-		return targets.Workload{Link: targets.LinkDown, Reason: v1beta1.ConnectionFailedReason, Message: err.Error()}
-	}
-	view := targets.Workload{Link: targets.LinkUp, Nodes: map[string]*corev1.Node{}}
-	for _, node := range nodes.Items {
-		fields.Trim(&node)
-		view.Nodes[node.Name] = &node
-	}
-	return view
-}
-
 // Settle makes passes until one writes nothing, and returns that one's Plan. each, if not nil, sees every decision.
 func (s *Sim) Settle(ctx context.Context, key types.NamespacedName, each func(*targets.Snapshot, *healthcheck.Plan)) (*healthcheck.Plan, error) {
 	applier := &remediation.Applier{Client: interceptor.NewClient(s.Management, interceptor.Funcs{
@@ -132,6 +121,7 @@ func (s *Sim) Settle(ctx context.Context, key types.NamespacedName, each func(*t
 		if err != nil {
 			return nil, err
 		}
+		s.watch.wakeAt = plan.WakeAt
 		if each != nil {
 			each(snapshot, plan)
 		}

@@ -51,18 +51,23 @@ func Assess(machines []*input.Machine) [][]Assessment {
 	for i, m := range machines {
 		all[i] = make([]Assessment, len(m.HealthChecks))
 		for j, h := range m.HealthChecks {
-			results = Run(results[:0], m, h)
-			all[i][j] = assess(m, h, results)
+			in := Input{m.Cluster, m, h, m.StoredTimers(h)}
+			results = run(results[:0], in)
+			all[i][j] = assess(in, results)
 		}
 	}
 	return all
 }
 
-// Run appends the results of every check to a list. It never stops at the first cause.
-func Run(results []Result, m *input.Machine, h *input.HealthCheck) []Result {
-	in, gate := Input{m.Cluster, m, h, h.StoredTimers.Machines[m.Object.UID]}, closedGate(m)
+// Run returns the results of every check. It never stops at the first cause.
+func Run(m *input.Machine, h *input.HealthCheck) []Result {
+	return run(nil, Input{m.Cluster, m, h, m.StoredTimers(h)})
+}
+
+func run(results []Result, in Input) []Result {
+	gate := closedGate(in.Machine)
 	for _, c := range checks {
-		if c.enabled != nil && !c.enabled(h.Rules) {
+		if c.enabled != nil && !c.enabled(in.HealthCheck.Rules) {
 			continue
 		}
 		first := len(results)
@@ -91,8 +96,8 @@ func closedGate(m *input.Machine) string {
 	return ""
 }
 
-func assess(m *input.Machine, h *input.HealthCheck, results []Result) Assessment {
-	a, starting := Assessment{HealthCheck: h}, false
+func assess(in Input, results []Result) Assessment {
+	m, a, starting := in.Machine, Assessment{HealthCheck: in.HealthCheck}, false
 	for _, result := range results {
 		switch result.Status {
 		case Skipped, Clear:
@@ -110,7 +115,7 @@ func assess(m *input.Machine, h *input.HealthCheck, results []Result) Assessment
 	}
 	slices.SortStableFunc(a.Causes, ByReason)
 	slices.SortStableFunc(a.Running, ByReason)
-	a.CanTell, a.Timers = canTell(m.LastFailed, results), timersOf(m, h, results)
+	a.CanTell, a.Timers = canTell(m.LastFailed, results), timersOf(in, results)
 	if m.Cluster.Unreachable {
 		a.Doubt = nodeUnreadable
 	}

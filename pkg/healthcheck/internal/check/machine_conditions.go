@@ -28,14 +28,14 @@ func unhealthyMachineConditions(in Input, results []Result) []Result {
 func machineCondition(in Input, result Result, stored *metav1.Condition) Result {
 	mirrorsNode := stored.Type == clusterv1.MachineNodeReadyCondition || stored.Type == clusterv1.MachineNodeHealthyCondition
 	switch matches := result.Observed == result.Listed; {
-	case mirrorsNode && (in.Cluster.Unreachable || in.nodeIsStarting()):
+	case mirrorsNode && (in.Cluster.Unreachable || in.Machine.Namesake != nil || in.nodeIsStarting()):
 	case mirrorsNode && in.Machine.Node != nil:
 		return mirroredCondition(in, result, stored)
 	case uninformed(stored) && (matches || wasCause(in.Machine, result.Key, stored)):
 		result.Status, result.Message = Unknown, fmt.Sprintf("%s for %s, which says nothing about the Machine", result.Condition("Unknown"), stored.Reason)
 	case uninformed(stored):
 	case matches:
-		return in.matched(result, stored.Reason, stored.LastTransitionTime.Time)
+		return in.matched(result, stored.Reason, stored.LastTransitionTime.Time, nil)
 	case !mirrorsNode:
 		result.Status = Clear
 	}
@@ -44,14 +44,14 @@ func machineCondition(in Input, result Result, stored *metav1.Condition) Result 
 
 // mirroredCondition confirms and times NodeReady or NodeHealthy on the Node itself.
 func mirroredCondition(in Input, result Result, stored *metav1.Condition) Result {
-	switch status, changed := summarize(in.Machine.Node, stored.Type); {
+	switch status, changed, part := summarize(in.Machine.Node, stored.Type); {
 	case string(status) != result.Listed:
 		result.Status = Clear
 	case result.Observed == result.Listed && !uninformed(stored):
-		return in.matched(result, stored.Reason, changed)
+		return in.matched(result, stored.Reason, changed, part)
 	default:
 		// A continuous timer runs on while the core manager catches up with the Node.
-		result.Since, result.Timer = in.unhealthySince(result.Key, result.Listed, changed)
+		result.Since, result.Timer = in.unhealthySince(result.Key, stateOf(result, changed, part), part)
 		result.Status, result.Message = Unknown, fmt.Sprintf("the Node makes %s %s, which Cluster API has not confirmed", stored.Type, status)
 	}
 	return result
@@ -72,12 +72,13 @@ func wasCause(m *input.Machine, key Key, condition *metav1.Condition) bool {
 }
 
 // summarize returns what a Machine's NodeReady or NodeHealthy should be, by the Node itself, and since when.
-func summarize(node *corev1.Node, machineCondition string) (corev1.ConditionStatus, time.Time) {
+// It also returns the condition that has that time, or nil.
+func summarize(node *corev1.Node, machineCondition string) (corev1.ConditionStatus, time.Time, *corev1.NodeCondition) {
 	parts := []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}
 	if machineCondition == clusterv1.MachineNodeReadyCondition {
 		parts = parts[:1]
 	}
-	since := map[corev1.ConditionStatus]time.Time{}
+	since, first := map[corev1.ConditionStatus]time.Time{}, map[corev1.ConditionStatus]*corev1.NodeCondition{}
 	for _, part := range parts {
 		status, changed := corev1.ConditionUnknown, node.CreationTimestamp.Time
 		if found := input.NodeCondition(node, part); found != nil {
@@ -91,13 +92,13 @@ func summarize(node *corev1.Node, machineCondition string) (corev1.ConditionStat
 			}
 		}
 		if earlier, found := since[status]; !found || changed.Before(earlier) {
-			since[status] = changed
+			since[status], first[status] = changed, input.NodeCondition(node, part)
 		}
 	}
 	for _, worst := range []corev1.ConditionStatus{corev1.ConditionFalse, corev1.ConditionUnknown} {
 		if changed, found := since[worst]; found {
-			return worst, changed
+			return worst, changed, first[worst]
 		}
 	}
-	return corev1.ConditionTrue, since[corev1.ConditionTrue]
+	return corev1.ConditionTrue, since[corev1.ConditionTrue], first[corev1.ConditionTrue]
 }

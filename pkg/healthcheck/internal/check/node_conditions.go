@@ -12,11 +12,12 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 func unhealthyNodeConditions(in Input, results []Result) []Result {
 	listed := in.HealthCheck.Object.Spec.Checks.UnhealthyNodeConditions
-	applies := in.Machine.Node != nil && in.Machine.Object.Status.NodeRef.IsDefined() && !in.nodeIsStarting()
+	applies := in.Cluster.Initialized && in.Machine.Node != nil && in.Machine.Object.Status.NodeRef.IsDefined() && !in.nodeIsStarting()
 	for _, entry := range listed {
 		result, found := listedCondition(UnhealthyNode, string(entry.Type), string(entry.Status), entry.TimeoutSeconds), input.NodeCondition(in.Machine.Node, entry.Type)
 		if found != nil {
@@ -25,7 +26,7 @@ func unhealthyNodeConditions(in Input, results []Result) []Result {
 		switch {
 		case !applies:
 		case found != nil && found.Status == entry.Status:
-			result = in.matched(result, found.Reason, found.LastTransitionTime.Time)
+			result = in.matched(result, found.Reason, found.LastTransitionTime.Time, found)
 		default:
 			result.Status = Clear
 		}
@@ -52,15 +53,22 @@ func listedCondition(reason v1beta1.VerdictReason, conditionType, status string,
 	return Result{Key: Key{reason, text.Line(conditionType, 100)}, Listed: text.Line(status, 40), Timeout: timers.Seconds(ptr.Deref(timeoutSeconds, 0))}
 }
 
-// matched times a condition that has its listed status.
-func (in Input) matched(result Result, reason string, changed time.Time) Result {
+// matched times a condition that has its listed status. ofNode is the Node's condition whose time that is, or nil.
+func (in Input) matched(result Result, reason string, changed time.Time, ofNode *corev1.NodeCondition) Result {
 	var since time.Time
-	since, result.Timer = in.unhealthySince(result.Key, result.Listed, changed)
+	since, result.Timer = in.unhealthySince(result.Key, stateOf(result, changed, ofNode), ofNode)
 	if reason != "" {
 		reason = ", reason " + text.Line(reason, 80)
 	}
 	result.Message = fmt.Sprintf("%s, unhealthy since %s (timeout %s%s)", result.Condition(result.Listed), text.Time(since), result.Timeout, reason)
 	return in.timed(result, since, result.Timeout)
+}
+
+func stateOf(result Result, changed time.Time, ofNode *corev1.NodeCondition) targets.ConditionState {
+	if ofNode != nil {
+		return targets.StateOf(ofNode)
+	}
+	return targets.ConditionState{Status: corev1.ConditionStatus(result.Observed), Changed: changed.UTC()}
 }
 
 // Condition says that a result's condition has a status. It is empty for a result of another kind.

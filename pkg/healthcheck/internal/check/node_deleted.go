@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -14,6 +15,9 @@ func nodeDeleted(in Input, results []Result) []Result {
 	switch {
 	case !in.Cluster.Initialized || in.Cluster.Unreachable || !nodeRef.IsDefined():
 		return results
+	case in.Machine.Namesake != nil:
+		return append(results, Result{Key: deletedKey, Status: Unknown, Message: fmt.Sprintf("Node %s is another host's, with the providerID %s",
+			in.Machine.Namesake.Name, text.Line(in.Machine.Namesake.Spec.ProviderID, 200))})
 	case in.Machine.Node != nil:
 		return append(results, Result{Key: deletedKey, Status: Clear})
 	}
@@ -22,11 +26,21 @@ func nodeDeleted(in Input, results []Result) []Result {
 	if grace == 0 {
 		return append(results, result)
 	}
-	since := in.Timers.MissingSince
-	if since.IsZero() || in.HealthCheck.WasPaused() {
-		since = timers.Start(in.Cluster.Now)
-	}
+	since := in.missingSince(grace)
 	result.Message += fmt.Sprintf(" since %s (grace %s)", text.Time(since), grace)
 	result.Timer = &timers.Observation{Since: since}
 	return append(results, in.timed(result, since, grace))
+}
+
+// missingSince counts only time that was watched: a Node may have come and gone in any other. A mark that has been made stays.
+func (in Input) missingSince(grace time.Duration) time.Time {
+	stored := in.Timers.MissingSince
+	switch watch, deleted := in.watch(), in.Machine.NodeHistory().Deleted; {
+	case watch != nil && (stored.IsZero() || deleted.After(stored) || watch.Since.Sub(stored) > quickRestart && !in.Machine.Marked()):
+		return timers.Start(timers.Latest(watch.Since, deleted))
+	case watch != nil:
+	case stored.IsZero() || in.HealthCheck.WasPaused() || in.sleptThrough(stored.Add(grace)):
+		return timers.Start(in.Cluster.Now)
+	}
+	return stored
 }

@@ -2,6 +2,7 @@ package check
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -14,18 +15,24 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 var startupKey = Key{Reason: NodeStartupTimeout}
 
 func nodeStartupTimeout(in Input, results []Result) []Result {
-	if in.Cluster.Unreachable {
+	if in.Cluster.Unreachable || in.Machine.Namesake != nil {
 		return results
 	}
 	result, node := Result{Key: startupKey, Status: Clear, Timer: in.neverReady()}, in.Machine.Node
 	switch registered := in.Cluster.Initialized && in.Machine.Object.Status.NodeRef.IsDefined(); {
 	case !registered && node == nil:
 		result = stillStarting(in, result, "has not registered")
+		if result.Message != "" {
+			result.Message += unmatchedNode(in.Machine)
+		}
+	case in.inheritedNodeIsSilent():
+		result = stillStarting(in, result, "has not reported")
 	case !registered:
 		return append(results, result, Result{
 			Key: Key{NodeStartupTimeout, "status.nodeRef"}, Status: Unknown,
@@ -37,8 +44,31 @@ func nodeStartupTimeout(in Input, results []Result) []Result {
 	return append(results, result)
 }
 
+// unmatchedNode names a Node that may be the Machine's, and that a missing providerID keeps apart from it.
+func unmatchedNode(m *input.Machine) string {
+	if !m.Cluster.SeesNodes {
+		return ""
+	}
+	if node := m.Cluster.Snapshot.Workload.Nodes[m.Name]; node != nil && node.Spec.ProviderID != "" {
+		return fmt.Sprintf("; Node %s has the providerID %q, and the Machine has %q", m.Name, text.Line(node.Spec.ProviderID, 200), text.Line(m.Object.Spec.ProviderID, 200))
+	}
+	names := m.Cluster.NodesWithoutProviderID()
+	if len(names) == 0 {
+		return ""
+	}
+	i, found := slices.BinarySearch(names, m.Name)
+	if !found {
+		i = 0
+	}
+	return fmt.Sprintf("; Node %s has no providerID, and so belongs to no Machine: check the cloud controller manager, or the kubelet's --provider-id", names[i])
+}
+
+func (in Input) startupTimeout() time.Duration {
+	return timers.Seconds(ptr.Deref(in.HealthCheck.Object.Spec.Checks.NodeStartupTimeoutSeconds, clusterv1.DefaultNodeStartupTimeoutSeconds))
+}
+
 func stillStarting(in Input, result Result, lack string) Result {
-	timeout := timers.Seconds(ptr.Deref(in.HealthCheck.Object.Spec.Checks.NodeStartupTimeoutSeconds, clusterv1.DefaultNodeStartupTimeoutSeconds))
+	timeout := in.startupTimeout()
 	if timeout == 0 {
 		result.Status = Pending
 		return result
@@ -64,7 +94,28 @@ func startupBegan(m *input.Machine) time.Time {
 
 // nodeIsStarting reports whether the Machine has a Node that is still under the startup timeout.
 func (in Input) nodeIsStarting() bool {
-	return in.Machine.Node != nil && in.neverReady() != nil
+	return in.Machine.Node != nil && (in.inheritedNodeIsSilent() || in.neverReady() != nil)
+}
+
+// The node lifecycle controller takes up to this long to call a silent Node Unknown.
+const lifecycleDelay = 2 * time.Minute
+
+// inheritedNodeIsSilent reports whether all that the Node says is from before its Machine.
+func (in Input) inheritedNodeIsSilent() bool {
+	if !in.Machine.InheritsNode() || in.startupTimeout() == 0 {
+		return false
+	}
+	ready, created := input.NodeCondition(in.Machine.Node, corev1.NodeReady), in.Machine.Object.CreationTimestamp.Time
+	if ready == nil || ready.Status == corev1.ConditionTrue {
+		return false
+	}
+	if !targets.WrittenByNode(ready) && ready.LastTransitionTime.Time.Before(created.Add(lifecycleDelay)) && !ready.LastHeartbeatTime.After(ready.LastTransitionTime.Time) {
+		// Some tools stamp the heartbeat with the transition, so only an earlier one is the Node's.
+		return !ready.LastHeartbeatTime.After(created) && (!ready.LastHeartbeatTime.IsZero() || ready.LastTransitionTime.Time.Before(created))
+	}
+	// A Machine that has been healthy has started, whatever its Node's clock says.
+	hasStarted := meta.IsStatusConditionTrue(in.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) || in.Machine.StoredUnhealthy && !in.Machine.FailedToStart()
+	return !hasStarted && ready.LastHeartbeatTime.Time.Before(created) && in.began(targets.StateOf(ready), ready, in.transitions(ready)).Before(created)
 }
 
 // neverReady returns the timer of a Machine that has been watched from before its Node registered,
@@ -74,23 +125,49 @@ func (in Input) neverReady() *timers.Observation {
 	if in.HealthCheck.Rules.Detection.StartupEndsAt != v1beta1.StartupEndsAtNodeReady || input.NodeIsReady(node) {
 		return nil
 	}
-	var seen timers.Observation
-	if ready := input.NodeCondition(node, corev1.NodeReady); ready != nil {
-		seen = timers.Observation{Status: string(ready.Status), Changed: ready.LastTransitionTime.UTC()}
-	}
-	switch stored := in.Timers.NeverReady; {
+	ready, stored := input.NodeCondition(node, corev1.NodeReady), in.Timers.NeverReady
+	switch {
+	case in.inheritedNodeIsSilent():
 	case stored == nil:
 		// After a move a working Machine has no nodeRef for a moment, and its Cluster seems new.
-		if node != nil || machine.Status.NodeRef.IsDefined() || !in.Cluster.Initialized && machine.Spec.ProviderID != "" {
+		if node != nil || machine.Status.NodeRef.IsDefined() || !in.Cluster.Initialized && machine.Spec.ProviderID != "" || in.Machine.Moved() {
 			return nil
 		}
-	case seen.Status == "":
-	case stored.Status == "":
-		if seen.Changed.Sub(node.CreationTimestamp.Time) > unwatchedAfter {
-			return nil
-		}
-	case !in.unbroken(*stored, seen):
+	case ready != nil && !in.stayedUnready(*stored, ready):
 		return nil
 	}
-	return &seen
+	if ready == nil {
+		return &timers.Observation{}
+	}
+	return &timers.Observation{Status: string(ready.Status), Changed: ready.LastTransitionTime.UTC()}
 }
+
+// stayedUnready reports whether a Node cannot have been Ready since a timer was stored.
+func (in Input) stayedUnready(stored timers.Observation, ready *corev1.NodeCondition) bool {
+	state, transitions := targets.StateOf(ready), in.transitions(ready)
+	if stored.Shows(state) {
+		return true
+	}
+	for _, transition := range slices.Backward(transitions) {
+		if state = transition.From; stored.Shows(state) {
+			return true
+		} else if state.Status == corev1.ConditionTrue {
+			return false
+		} else if state.Status == "" {
+			// Either the Node is new, or something may have been missed.
+			state = transition.To
+			return stored.Status == "" && transition.At.Sub(in.Machine.Node.CreationTimestamp.Time) <= registrationTime
+		}
+	}
+	sinceRegistration := state.Changed.Sub(in.Machine.Node.CreationTimestamp.Time)
+	if in.watch() != nil {
+		return stored.Status == "" && sinceRegistration.Abs() <= registrationTime
+	}
+	if stored.Status == "" {
+		return sinceRegistration <= unwatchedAfter
+	}
+	return !in.HealthCheck.WasPaused() && !in.HealthCheck.WasUnreachable() && (state.Changed.IsZero() || in.Cluster.Now.Sub(state.Changed) <= unwatchedAfter)
+}
+
+// A kubelet writes its first conditions within this time of registering.
+const registrationTime = 15 * time.Second

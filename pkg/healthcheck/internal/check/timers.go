@@ -1,16 +1,20 @@
 package check
 
 import (
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/utils/ptr"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// A change that is older than this when first seen happened while nobody watched.
-// The condition may have been healthy in between.
-const unwatchedAfter = time.Minute
+// A timer runs on through a gap in the watch that ended this soon after the timer was stored. No Node has recovered in so short a time.
+const quickRestart = 20 * time.Second
 
 // timerName is a stored format.
 func timerName(key Key) string {
@@ -20,9 +24,9 @@ func timerName(key Key) string {
 	return "Node condition " + key.Name
 }
 
-// timersOf collects the timers that the results ask for. While Nodes cannot be read, the stored ones stay.
-func timersOf(m *input.Machine, h *input.HealthCheck, results []Result) *timers.Machine {
-	var next timers.Machine
+// timersOf collects the timers that the results ask for. While a Machine's Node cannot be looked at, the stored ones stay.
+func timersOf(in Input, results []Result) *timers.Machine {
+	next, stored := timers.Machine{BehindSeconds: int32(in.clockBehind() / time.Second)}, in.Timers
 	for _, result := range results {
 		switch {
 		case result.Timer == nil:
@@ -36,9 +40,11 @@ func timersOf(m *input.Machine, h *input.HealthCheck, results []Result) *timers.
 			next.Unhealthy[timerName(result.Key)] = *result.Timer
 		}
 	}
-	if m.Cluster.Unreachable {
-		stored := h.StoredTimers.Machines[m.Object.UID]
-		next = timers.Machine{NeverReady: stored.NeverReady, MissingSince: stored.MissingSince, Unhealthy: stored.Unhealthy}
+	switch m := in.Machine; {
+	case in.Cluster.Unreachable:
+		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy
+	case m.Moved() && (!m.Object.Status.NodeRef.IsDefined() || !in.Cluster.Initialized):
+		next.Unhealthy = stored.Unhealthy
 	}
 	if next.IsZero() {
 		return nil
@@ -46,27 +52,98 @@ func timersOf(m *input.Machine, h *input.HealthCheck, results []Result) *timers.
 	return new(next)
 }
 
-// unhealthySince returns when a fault's timeout began, and the Timer for its result, if one is needed.
-// changed is the fault's lastTransitionTime. Where it has none, the fault is timed from when it was first seen.
-func (in Input) unhealthySince(key Key, status string, changed time.Time) (time.Time, *timers.Observation) {
-	continuous := in.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous
-	if !continuous && !changed.IsZero() {
-		return changed, nil
-	}
-	seen := timers.Observation{Since: changed.UTC(), Status: status, Changed: changed.UTC()}
-	if changed.IsZero() {
-		seen.Since = timers.Start(in.Cluster.Now)
-	}
-	if stored := in.Timers.Unhealthy[timerName(key)]; !stored.Since.IsZero() && (continuous || stored.Status == status) && in.unbroken(stored, seen) {
-		seen.Since = stored.Since.UTC()
-	}
-	return seen.Since, &seen
+func (in Input) continuous() bool {
+	return in.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous
 }
 
-// unbroken reports whether a condition went straight from what was stored to what is seen now.
-func (in Input) unbroken(stored, seen timers.Observation) bool {
-	if stored.Status == seen.Status {
-		return stored.Changed.Equal(seen.Changed)
+// unhealthySince returns when a fault's timeout began, and the Timer for its result, if one is needed.
+// condition is nil for one of the Machine's, of which no watch keeps a history.
+func (in Input) unhealthySince(key Key, state targets.ConditionState, condition *corev1.NodeCondition) (time.Time, *timers.Observation) {
+	stored, seen := in.Timers.Unhealthy[timerName(key)], timers.Observation{Status: string(state.Status), Changed: state.Changed, Seen: record.Stamp(in.Cluster.Now).Time}
+	transitions := in.transitions(condition)
+	began := in.began(state, condition, transitions)
+	if seen.Since = began; stored.Shows(state) {
+		began, seen.Since, seen.Seen, seen.Restamped = stored.Began(), stored.Since, stored.Seen, stored.Restamped
+	} else if len(transitions) > 0 {
+		last := transitions[len(transitions)-1]
+		seen.Restamped = last.From.Status == state.Status && state.Changed.After(last.From.Changed)
 	}
-	return !in.HealthCheck.WasPaused() && !in.HealthCheck.WasUnreachable() && (seen.Changed.IsZero() || in.Cluster.Now.Sub(seen.Changed) <= unwatchedAfter)
+	switch {
+	case !in.continuous():
+		seen.Since = began
+	case stored.Shows(state):
+	case len(transitions) == 0 && !stored.Seen.IsZero() && in.watch() != nil && in.watch().Since.After(stored.Seen) && in.watch().Since.Sub(stored.Seen) <= quickRestart:
+		seen.Since = timers.Earliest(began, stored.Since)
+	case condition != nil && in.watch() != nil:
+		seen.Since = timers.Earliest(began, in.runBegan(key, transitions, stored))
+	case !stored.Since.IsZero() && in.presumedUnbroken(key, stored, seen):
+		seen.Since = timers.Earliest(began, stored.Since)
+	}
+	if !began.Equal(seen.Since) && !began.Equal(seen.Changed) {
+		seen.ChangedAt = began
+	}
+	since := seen.Since
+	if in.Machine.InheritsNode() && key.Reason == UnhealthyNode {
+		since = timers.Latest(since, in.Machine.Object.CreationTimestamp.UTC())
+	}
+	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped {
+		return since, nil
+	}
+	seen.Skewed = !began.Equal(seen.Changed)
+	return since, &seen
+}
+
+// runBegan follows a condition back through the statuses that are listed, for as far as it was watched.
+func (in Input) runBegan(key Key, transitions []targets.Transition, stored timers.Observation) (since time.Time) {
+	for i, transition := range slices.Backward(transitions) {
+		from := transition.From
+		if _, listed := in.timeouts(key)[string(from.Status)]; !listed && !stored.Shows(from) && from.Status != transition.To.Status {
+			break
+		}
+		switch {
+		case stored.Shows(from):
+			return stored.Since
+		case i > 0 && transitions[i-1].To == from:
+			since = realTime(transitions[i-1])
+		case i == 0 && in.Timers.BehindSeconds == 0 && in.Machine.NodeHistory().Behind == 0 && realTime(transition).Equal(transition.To.Changed) && !from.Changed.IsZero():
+			// The Node vouches for what it showed when the watch began, if its clock is right.
+			return from.Changed
+		default:
+			return since
+		}
+	}
+	return since
+}
+
+// A change that is older than this when first seen happened while nobody watched. The condition may have been healthy in between.
+const unwatchedAfter = time.Minute
+
+// presumedUnbroken reports, where there is no history, whether a condition went straight from what was stored to what is seen now.
+func (in Input) presumedUnbroken(key Key, stored, seen timers.Observation) bool {
+	if in.HealthCheck.WasPaused() || in.HealthCheck.WasUnreachable() || in.watch() != nil && seen.Changed.Before(in.watch().Since.Truncate(time.Second)) && !seen.Changed.IsZero() {
+		return false
+	}
+	return (seen.Changed.IsZero() || in.Cluster.Now.Sub(seen.Changed) <= unwatchedAfter) && !in.sleptThrough(stored.Since.Add(in.timeouts(key)[stored.Status]))
+}
+
+// sleptThrough reports whether a deadline is long past, and no verdict shows that anybody was there.
+func (in Input) sleptThrough(deadline time.Time) bool {
+	return in.Cluster.Now.Sub(deadline) > unwatchedAfter && !in.Machine.StoredUnhealthy && in.Machine.Exclusion == "" && in.HealthCheck.Acts() &&
+		closedGate(in.Machine) == ""
+}
+
+// timeouts returns those of a condition, by the statuses that are listed.
+func (in Input) timeouts(key Key) map[string]time.Duration {
+	checks, timeouts := in.HealthCheck.Object.Spec.Checks, map[string]time.Duration{}
+	for _, entry := range checks.UnhealthyNodeConditions {
+		if key == (Key{UnhealthyNode, string(entry.Type)}) {
+			timeouts[string(entry.Status)] = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0))
+		}
+	}
+	for _, entry := range checks.UnhealthyMachineConditions {
+		if key == (Key{UnhealthyMachine, entry.Type}) {
+			timeouts[string(entry.Status)] = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0))
+		}
+	}
+	return timeouts
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -32,13 +33,24 @@ type HealthCheck struct {
 	SelectorError error
 	Paused        bool
 	StoredTimers  timers.Set
+	Identity      timers.Identity
+
+	timersByName func() map[string]timers.Machine
 }
 
 func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, snapshot *targets.Snapshot) *HealthCheck {
 	h := &HealthCheck{
 		Index: index, Name: mhc.Name, Object: mhc, Steps: []v1beta1.Step{ImpliedStep(mhc)},
 		Paused: Annotated(mhc, clusterv1.PausedAnnotation), StoredTimers: timers.Parse(mhc.Annotations[v1beta1.ClocksAnnotation]),
+		Identity: timers.ParseIdentity(mhc.Annotations[v1beta1.ClusterAnnotation]),
 	}
+	h.timersByName = sync.OnceValue(func() map[string]timers.Machine {
+		byName := map[string]timers.Machine{}
+		for _, stored := range h.StoredTimers.Machines {
+			byName[stored.Name] = stored
+		}
+		return byName
+	})
 	if policies := PoliciesOf(mhc, snapshot.Policies); len(policies) > 0 {
 		h.Policy, h.Overridden, h.Rules = policies[0], policies[1:], policies[0].Spec
 	}

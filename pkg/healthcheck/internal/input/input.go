@@ -8,14 +8,15 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -36,8 +37,17 @@ type Cluster struct {
 	Standby string
 
 	Paused, InfrastructureReady, Initialized bool
-	// Unreachable is true when Nodes are needed and cannot be read.
-	Unreachable bool
+	// SeesNodes is true when Nodes have been read, and Unreachable when they are needed and have not. LinkReason and LinkMessage then say why.
+	SeesNodes, Unreachable  bool
+	LinkReason, LinkMessage string
+	// KubeSystemUID is the one to remember. Unverified is true when nothing shows that the Nodes are this Cluster's.
+	KubeSystemUID          types.UID
+	Unverified             bool
+	NodesWithoutProviderID func() []string
+
+	// MovedBefore and RestoredAt are as in timers.Identity. No repair starts until RestoringUntil, or until the AwaitedPolicy has come.
+	MovedBefore, RestoredAt, RestoringUntil time.Time
+	AwaitedPolicy                           string
 }
 
 // Reached reports whether a deadline has come.
@@ -47,16 +57,16 @@ func (c *Cluster) Reached(deadline time.Time) bool {
 
 // Read arranges a Snapshot as of now.
 func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
-	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby}
+	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby, NodesWithoutProviderID: nodesWithoutProviderID(snapshot)}
+	in := Input{Cluster: c}
+	for i, mhc := range sortedByName(snapshot.HealthChecks) {
+		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, snapshot))
+	}
 	if cluster := snapshot.Cluster; cluster != nil {
 		c.Paused = ptr.Deref(cluster.Spec.Paused, false)
 		c.InfrastructureReady = meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterInfrastructureReadyCondition)
 		c.Initialized = meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition)
-		c.Unreachable = c.Initialized && snapshot.Workload.Link != targets.LinkUp
-	}
-	in := Input{Cluster: c}
-	for i, mhc := range sortedByName(snapshot.HealthChecks) {
-		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, snapshot))
+		*c = withMove(withWorkload(*c), in.HealthChecks)
 	}
 	objects := sortedByName(snapshot.Machines)
 	in.Records = record.Load(snapshot, func(name string) *clusterv1.Machine {
@@ -67,6 +77,10 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 	}, now)
 
 	records, nodeOf := record.ByMachine(in.Records), nodeFinder(c)
+	zones := map[string]string{}
+	for _, h := range in.HealthChecks {
+		h.StoredTimers.Zones.AddTo(zones)
+	}
 	var selecting []*HealthCheck
 	in.Machines = make([]*Machine, len(objects))
 	for i, object := range objects {
@@ -74,37 +88,17 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		if i == 0 || !maps.Equal(object.Labels, objects[i-1].Labels) {
 			selecting = slices.DeleteFunc(slices.Clone(in.HealthChecks), func(h *HealthCheck) bool { return !h.Selector.Matches(labels.Set(object.Labels)) })
 		}
-		m := new(ReadMachine(object, nodeOf(object)))
+		node, namesake := nodeOf(object)
+		m := new(ReadMachine(object, node))
+		if m.Namesake = namesake; m.FailureDomain == "" && len(zones) > 0 {
+			m.FailureDomain = zones[timers.ZoneKey(object)]
+		}
 		m.Index, m.Cluster, m.HealthChecks, m.Record = i, c, selecting, records[m.Name]
 		m.Requests, m.RequestsProblem = requestsOf(m)
 		m.LastFailed = lastFailed(m)
 		in.Machines[i] = m
 	}
 	return in
-}
-
-// nodeFinder also finds a Node that has joined while the core manager was too slow to set nodeRef.
-func nodeFinder(c *Cluster) func(*clusterv1.Machine) *corev1.Node {
-	nodes := c.Snapshot.Workload.Nodes
-	var byProviderID map[string]*corev1.Node
-	return func(machine *clusterv1.Machine) *corev1.Node {
-		switch {
-		case !c.Initialized || c.Unreachable:
-			return nil
-		case machine.Status.NodeRef.IsDefined():
-			return nodes[machine.Status.NodeRef.Name]
-		case machine.Spec.ProviderID == "":
-			return nil
-		case byProviderID == nil:
-			byProviderID = make(map[string]*corev1.Node, len(nodes))
-			for _, node := range nodes {
-				if other := byProviderID[node.Spec.ProviderID]; other == nil || node.Name < other.Name {
-					byProviderID[node.Spec.ProviderID] = node
-				}
-			}
-		}
-		return byProviderID[machine.Spec.ProviderID]
-	}
 }
 
 func sortedByName[T metav1.Object](objects []T) []T {

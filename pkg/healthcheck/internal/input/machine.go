@@ -24,9 +24,11 @@ type Machine struct {
 	Cluster *Cluster
 	// Node is nil when there is none, and when it cannot be read.
 	Node *corev1.Node
+	// Namesake is a Node that has the name of its own, and the providerID of another host.
+	Namesake *corev1.Node
 	// HealthChecks are those that select it.
 	HealthChecks []*HealthCheck
-	// FailureDomain is its own, else the zone of its Node.
+	// FailureDomain is its own, else the zone that its Node has or had.
 	FailureDomain string
 	Deleting      bool
 	// Exclusion is the annotation that takes it out of every check, if it has one.
@@ -87,6 +89,13 @@ func lastFailed(m *Machine) []v1beta1.FailedCheck {
 // Condition returns a stored condition, or nil.
 func (m *Machine) Condition(conditionType string) *metav1.Condition {
 	return meta.FindStatusCondition(m.Object.Status.Conditions, conditionType)
+}
+
+// FailedToStart reports whether the stored verdict is about the startup timeout.
+func (m *Machine) FailedToStart() bool {
+	return slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+		return failed.Reason == clusterv1.MachineHealthCheckNodeStartupTimeoutReason
+	})
 }
 
 // Marked reports whether an owner would delete the Machine as it is stored.

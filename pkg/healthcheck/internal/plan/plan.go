@@ -47,6 +47,7 @@ func (p *Plan) WakeAt() time.Time {
 			}
 		}
 	}
+	consider(p.RestoringUntil)
 	for _, h := range p.HealthChecks {
 		consider(h.CooldownEnd(h.Timers.CooldownFrom), repair.TakeoverDeadline(p.Cluster, h), pauseEnd(h.Pause))
 		for _, machine := range h.Timers.Machines {

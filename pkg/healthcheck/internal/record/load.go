@@ -16,6 +16,9 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
+// RestoreTime is how long the objects of a restore may take to come.
+const RestoreTime = 10 * time.Minute
+
 // Load returns a Cluster's records, the oldest first, with what a move or the resume annotation
 // has changed. machineNamed returns nil for a name that no Machine has.
 func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machine, now time.Time) []*Record {

@@ -83,10 +83,12 @@ func reachableCondition(p *plan.Plan) metav1.Condition {
 	switch {
 	case p.Snapshot.Cluster == nil:
 		return condition(reachable, metav1.ConditionUnknown, v1beta1.ClusterNotFoundReason, "")
-	case !p.Initialized:
-		return condition(reachable, metav1.ConditionUnknown, v1beta1.ControlPlaneNotInitializedReason, "No Node is read until the control plane is initialized")
 	case p.Unreachable:
-		return condition(reachable, metav1.ConditionFalse, p.Snapshot.Workload.Reason, p.Snapshot.Workload.Message)
+		return condition(reachable, metav1.ConditionFalse, p.LinkReason, p.LinkMessage)
+	case !p.Initialized:
+		return condition(reachable, metav1.ConditionUnknown, v1beta1.ControlPlaneNotInitializedReason, "No Node is checked until the control plane is initialized")
+	case p.Snapshot.Workload.Watch != nil && p.Snapshot.Workload.Watch.Silent:
+		return condition(reachable, metav1.ConditionTrue, v1beta1.ReachableReason, "The watch on Nodes delivers no events, so they are listed every 30 s: look for a proxy that buffers")
 	}
 	return condition(reachable, metav1.ConditionTrue, v1beta1.ReachableReason, "")
 }

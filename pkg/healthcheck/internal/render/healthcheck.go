@@ -51,7 +51,7 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	}
 	paused := h.Paused || p.Paused
 	if !paused && p.Snapshot.Cluster != nil {
-		desired.ObjectMeta = metadata(desired.ObjectMeta, p.Snapshot.Cluster, h.Timers)
+		desired.ObjectMeta = metadata(desired.ObjectMeta, p.Snapshot.Cluster, h.Timers, identity(p, h))
 		report.StatusAfterMetadata = h.Timers.CooldownFrom.After(h.StoredTimers.CooldownFrom)
 	}
 	// A restart must not be reported as an outage.
@@ -69,7 +69,7 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	return report
 }
 
-func metadata(desired metav1.ObjectMeta, cluster *clusterv1.Cluster, running timers.Set) metav1.ObjectMeta {
+func metadata(desired metav1.ObjectMeta, cluster *clusterv1.Cluster, running timers.Set, identity timers.Identity) metav1.ObjectMeta {
 	desired.Labels = labels.Merge(desired.Labels, labels.Set{clusterv1.ClusterNameLabel: cluster.Name})
 	owner := ClusterReference(cluster)
 	if !slices.ContainsFunc(desired.OwnerReferences, func(ref metav1.OwnerReference) bool {
@@ -78,13 +78,24 @@ func metadata(desired metav1.ObjectMeta, cluster *clusterv1.Cluster, running tim
 		desired.OwnerReferences = slices.DeleteFunc(slices.Clone(desired.OwnerReferences), func(ref metav1.OwnerReference) bool { return ref.Kind == owner.Kind && ref.Name == owner.Name })
 		desired.OwnerReferences = append(desired.OwnerReferences, owner)
 	}
-	if encoded := running.Encode(); encoded != desired.Annotations[v1beta1.ClocksAnnotation] {
-		desired.Annotations = labels.Merge(desired.Annotations, labels.Set{v1beta1.ClocksAnnotation: encoded})
-		if encoded == "" {
-			delete(desired.Annotations, v1beta1.ClocksAnnotation)
+	for key, encoded := range map[string]string{v1beta1.ClocksAnnotation: running.Encode(), v1beta1.ClusterAnnotation: identity.Encode()} {
+		if encoded != desired.Annotations[key] {
+			if desired.Annotations = labels.Merge(desired.Annotations, labels.Set{key: encoded}); encoded == "" {
+				delete(desired.Annotations, key)
+			}
 		}
 	}
 	return desired
+}
+
+func identity(p *plan.Plan, h *verdict.HealthCheck) timers.Identity {
+	identity := timers.Identity{ClusterUID: p.Snapshot.Cluster.UID, KubeSystemUID: p.KubeSystemUID, MovedBefore: p.MovedBefore.UTC(), RestoredAt: p.RestoredAt.UTC()}
+	if p.AwaitedPolicy != "" {
+		identity.Policy = h.Identity.Policy
+	} else if h.Policy != nil {
+		identity.Policy = h.Policy.Name
+	}
+	return identity
 }
 
 // status writes the status of a MachineHealthCheck that is the renderer's own copy.

@@ -20,7 +20,7 @@ type Evidence struct {
 
 // EvidenceOf lists what fails, then what is running, then the rest.
 func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
-	results := check.Run(nil, m, h)
+	results := check.Run(m, h)
 	order := map[check.Status]int{check.Failing: -2, check.Pending: -1}
 	slices.SortStableFunc(results, func(a, b check.Result) int {
 		if order[a.Status] < 0 && a.Status == b.Status {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // An object's annotations may hold 256 KiB in all. A Machine that finds no room is timed by its Node alone.
@@ -17,13 +19,20 @@ const maxBytes = 128 << 10
 type Set struct {
 	CooldownFrom time.Time `json:"cooldownFrom,omitzero"`
 	// CooldownAfter tells people what has ended.
-	CooldownAfter string                `json:"cooldownAfter,omitempty"`
-	HeldDomains   []string              `json:"heldDomains,omitempty"`
-	Machines      map[types.UID]Machine `json:"machines,omitempty"`
+	CooldownAfter string   `json:"cooldownAfter,omitempty"`
+	HeldDomains   []string `json:"heldDomains,omitempty"`
+	// DomainsHeldSince is when the first of the HeldDomains was.
+	DomainsHeldSince time.Time             `json:"domainsHeldSince,omitzero"`
+	Zones            Zones                 `json:"zones,omitempty"`
+	Machines         map[types.UID]Machine `json:"machines,omitempty"`
 }
 
 // Machine is the timers of one Machine.
 type Machine struct {
+	// Name finds the timers again after a move, which changes the UID.
+	Name string `json:"name,omitempty"`
+	// BehindSeconds is how far its Node's clock is behind.
+	BehindSeconds int32 `json:"behindSeconds,omitempty"`
 	// NeverReady is set from before the Node registers until it is first Ready.
 	NeverReady   *Observation           `json:"neverReady,omitempty"`
 	MissingSince time.Time              `json:"missingSince,omitzero"`
@@ -34,7 +43,7 @@ type Machine struct {
 
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
-	return m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+	return m.BehindSeconds == 0 && m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
 }
 
 // Observation is a condition as it was last seen, and when its trouble began.
@@ -42,6 +51,26 @@ type Observation struct {
 	Since   time.Time `json:"since,omitzero"`
 	Status  string    `json:"status,omitempty"`
 	Changed time.Time `json:"changed,omitzero"`
+	// Seen is when this was first stored.
+	Seen time.Time `json:"seen,omitzero"`
+	// Skewed is true when Changed is by a wrong clock. The real time is ChangedAt, or Since where that is zero.
+	Skewed    bool      `json:"skewed,omitempty"`
+	ChangedAt time.Time `json:"changedAt,omitzero"`
+	// Restamped is true when Changed was renewed, and the status was not.
+	Restamped bool `json:"restamped,omitempty"`
+}
+
+// Shows reports whether it is of a condition in this very state.
+func (o Observation) Shows(state targets.ConditionState) bool {
+	return o.Status != "" && o.Status == string(state.Status) && o.Changed.Equal(state.Changed)
+}
+
+// Began returns the real time of the condition's last change.
+func (o Observation) Began() time.Time {
+	if o.Skewed || o.Changed.IsZero() {
+		return Latest(o.Since, o.ChangedAt)
+	}
+	return o.Changed
 }
 
 // Parse treats a damaged annotation as no history.

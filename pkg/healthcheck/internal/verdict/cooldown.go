@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
@@ -32,15 +34,28 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 			machine.Paused, machine.ResumedAt = machineCooldown(m, h)
 		}
 		if !machine.IsZero() {
+			machine.Name = m.Name
 			next.Machines[m.Object.UID] = machine
+		}
+	}
+	stored := h.StoredTimers
+	if next.Zones = zonesOf(h); !c.RestoringUntil.IsZero() {
+		// Their Machines may be still to come.
+		next.Zones = stored.Zones
+		for uid, machine := range stored.Machines {
+			if !slices.ContainsFunc(h.Machines, func(m *Machine) bool { return m.Name == machine.Name }) {
+				next.Machines[uid] = machine
+			}
 		}
 	}
 	if !cools {
 		return next
 	}
-	stored := h.StoredTimers
 	if next.HeldDomains = slices.Sorted(maps.Keys(h.Outages)); c.Unreachable {
 		next.HeldDomains = stored.HeldDomains
+	}
+	if len(next.HeldDomains) > 0 {
+		next.DomainsHeldSince = cmp.Or(stored.DomainsHeldSince, timers.Start(c.Now))
 	}
 	if ended := disturbanceEnded(c, h); ended != "" {
 		next.CooldownFrom, next.CooldownAfter = timers.Start(c.Now), ended
@@ -50,24 +65,28 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 	return next
 }
 
+// A blip that is shorter starts no cooldown, or a flapping Node would hold a dead one for ever.
+const shortestOutage = 15 * time.Second
+
 // disturbanceEnded tells what has ended since the last pass, and so starts a cooldown.
 func disturbanceEnded(c *input.Cluster, h *HealthCheck) string {
-	switch {
+	lasted := func(since time.Time) bool { return c.Reached(since.Add(shortestOutage)) }
+	switch allowed := h.Stored(clusterv1.MachineHealthCheckRemediationAllowedCondition); {
 	case h.WasPaused():
 		return "the pause ended"
 	case c.Unreachable:
-	case h.WasUnreachable():
+	case h.WasUnreachable() && lasted(h.Stored(v1beta1.WorkloadClusterReachableCondition).LastTransitionTime.Time):
 		return "the connection returned"
-	case h.Stored(clusterv1.MachineHealthCheckRemediationAllowedCondition).Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy:
+	case allowed.Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy && lasted(allowed.LastTransitionTime.Time):
 		return "the breaker cleared"
-	case slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool { return h.Outages[domain] == Outage{} }):
+	case lasted(h.StoredTimers.DomainsHeldSince) && slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool { return h.Outages[domain] == Outage{} }):
 		return "a failure domain cleared"
 	}
 	return ""
 }
 
 func machineCooldown(m *Machine, h *HealthCheck) (paused bool, resumedAt time.Time) {
-	switch stored := h.StoredTimers.Machines[m.Object.UID]; {
+	switch stored := m.StoredTimers(h.HealthCheck); {
 	case input.Annotated(m.Object, clusterv1.PausedAnnotation):
 		return true, time.Time{}
 	case stored.Paused:

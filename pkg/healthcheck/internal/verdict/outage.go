@@ -2,9 +2,11 @@ package verdict
 
 import (
 	"maps"
+	"strings"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // Outage counts the Machines of a failure domain that has reached the policy's breaker.failureDomain.
@@ -27,4 +29,25 @@ func outagesUnder(c *Cluster, policy *v1beta1.RemediationPolicy) map[string]Outa
 		return name == "" || domain.Unhealthy < max(int(limit.MinUnhealthy), 1) || domain.Unhealthy*100 < int(limit.UnhealthyPercent)*domain.Total
 	})
 	return domains
+}
+
+// So many zones fill half of the annotation. Beyond them, only those of Machines that are not healthy are kept.
+const maxStoredZones = 8000
+
+// zonesOf returns the zones to remember, where a policy counts by them.
+func zonesOf(h *HealthCheck) timers.Zones {
+	if h.Rules.Breaker.FailureDomain == nil {
+		return nil
+	}
+	keys := map[string][]string{}
+	for i, m := range h.Machines {
+		if m.FailureDomain != "" && m.Object.Spec.FailureDomain == "" && m.Object.Status.FailureDomain == "" && (i < maxStoredZones || m.State != health.Healthy) {
+			keys[m.FailureDomain] = append(keys[m.FailureDomain], timers.ZoneKey(m.Object))
+		}
+	}
+	zones := timers.Zones{}
+	for zone, ofZone := range keys {
+		zones[zone] = strings.Join(ofZone, "")
+	}
+	return zones
 }

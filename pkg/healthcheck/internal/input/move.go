@@ -1,0 +1,82 @@
+package input
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+const (
+	// A restore brings objects in any order. Repairs wait this long after the last that is seen, and for a policy up to record.RestoreTime.
+	restoreSettles = time.Minute
+)
+
+// withMove notices that the Cluster has come from another management cluster, or from a backup.
+func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
+	cluster := c.Snapshot.Cluster
+	// `clusterctl move` points owner references at the new Cluster, and keeps it paused until all has come.
+	restored := func(object metav1.Object) {
+		if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == cluster.UID }) {
+			c.RestoredAt = timers.Latest(c.RestoredAt, timers.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
+		}
+	}
+	known := false
+	for _, h := range healthChecks {
+		switch h.Identity.ClusterUID {
+		case "":
+		case cluster.UID:
+			known, c.MovedBefore, c.RestoredAt = true, timers.Latest(c.MovedBefore, h.Identity.MovedBefore), timers.Latest(c.RestoredAt, h.Identity.RestoredAt)
+		default:
+			c.MovedBefore = timers.Start(c.Now)
+			restored(h.Object)
+		}
+	}
+	for _, stored := range c.Snapshot.Records {
+		if !known && stored.Spec.ClusterUID != cluster.UID {
+			restored(stored)
+		}
+	}
+	if c.RestoredAt.IsZero() {
+		return c
+	}
+	c.MovedBefore, c.RestoringUntil = timers.Latest(c.MovedBefore, c.RestoredAt.Add(record.RestoreTime)), c.RestoredAt.Add(restoreSettles)
+	for _, h := range healthChecks {
+		name := h.Identity.Policy
+		if name != "" && !slices.ContainsFunc(c.Snapshot.Policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == name }) {
+			c.AwaitedPolicy, c.RestoringUntil = name, c.RestoredAt.Add(record.RestoreTime)
+		}
+	}
+	if c.Reached(c.RestoringUntil) {
+		c.RestoredAt, c.RestoringUntil, c.AwaitedPolicy = time.Time{}, time.Time{}, ""
+	}
+	return c
+}
+
+// Moved reports whether the Machine is a new copy of an old one.
+func (m *Machine) Moved() bool {
+	return !m.Cluster.MovedBefore.Before(m.Object.CreationTimestamp.Time)
+}
+
+// StoredTimers returns the Machine's timers on a MachineHealthCheck. A moved one finds its own by name.
+func (m *Machine) StoredTimers(h *HealthCheck) timers.Machine {
+	stored, found := h.StoredTimers.Machines[m.Object.UID]
+	if !found && len(h.StoredTimers.Machines) > 0 && m.Moved() {
+		return h.timersByName()[m.Name]
+	}
+	return stored
+}
+
+// A Node that is this much older than its Machine was an earlier Machine's.
+const inheritedNodeAge = 2 * time.Minute
+
+// InheritsNode reports whether the Machine has been given the Node of one that has gone, whose faults are not its own.
+func (m *Machine) InheritsNode() bool {
+	created := m.Object.CreationTimestamp
+	return m.Node != nil && !m.Node.CreationTimestamp.IsZero() && created.Sub(m.Node.CreationTimestamp.Time) > inheritedNodeAge && !m.Moved() &&
+		(m.Record == nil || !m.Record.StartedAt.Before(&created))
+}
