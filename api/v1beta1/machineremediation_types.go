@@ -65,6 +65,14 @@ type MachineRemediationSpec struct {
 	// +kubebuilder:validation:MinItems=1
 	Steps []StepRecord `json:"steps"`
 
+	// interruptions are those of the last step.
+	// +optional
+	Interruptions Interruptions `json:"interruptions,omitempty,omitzero"`
+	// holds are what the repair waited for.
+	// +optional
+	// +listType=atomic
+	Holds []HoldRecord `json:"holds,omitempty"`
+
 	// replacement names the Machine that took this one's place.
 	// +optional
 	Replacement string `json:"replacement,omitempty"`
@@ -118,7 +126,7 @@ type FailedCheck struct {
 
 // StepRecord is one step as it was carried out.
 type StepRecord struct {
-	// index is the step's place in the policy, from 0.
+	// index is the step's place in the policy when it began, from 0.
 	// +kubebuilder:validation:Minimum=0
 	Index int32    `json:"index"`
 	Type  StepType `json:"type"`
@@ -132,6 +140,28 @@ type StepRecord struct {
 	EndedAt metav1.Time `json:"endedAt,omitempty,omitzero"`
 	// +optional
 	Result StepResult `json:"result,omitempty"`
+}
+
+// Interruptions tells how a step did not run straight through.
+type Interruptions struct {
+	// repeats counts the times that its mark or request was made again, and repeatedAt is the last of them.
+	// +optional
+	Repeats int32 `json:"repeats,omitempty"`
+	// +optional
+	RepeatedAt metav1.Time `json:"repeatedAt,omitempty,omitzero"`
+	// pausedSeconds do not count for its timeout. resumedAt is the end of the last pause of the Cluster among them.
+	// +optional
+	PausedSeconds int32 `json:"pausedSeconds,omitempty"`
+	// +optional
+	ResumedAt metav1.Time `json:"resumedAt,omitempty,omitzero"`
+}
+
+// HoldRecord is a rule that held a repair.
+type HoldRecord struct {
+	Rule string `json:"rule"`
+	// since is when it first did, and seconds for how long in all.
+	Since   metav1.Time `json:"since"`
+	Seconds int32       `json:"seconds"`
 }
 
 // StepResult tells how a step ended.

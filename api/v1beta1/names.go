@@ -13,7 +13,12 @@ const (
 	ClocksAnnotation = "healthcheck.cluster.x-k8s.io/clocks"
 	// ClusterAnnotation is where it keeps, on a MachineHealthCheck, which Cluster and which workload cluster that is about.
 	ClusterAnnotation = "healthcheck.cluster.x-k8s.io/cluster"
+	// LaterFieldsAnnotation is where it keeps those fields of a MachineRemediation that an outdated CRD drops.
+	LaterFieldsAnnotation = "healthcheck.cluster.x-k8s.io/later-fields"
 )
+
+// UnderWayLabel is on a MachineRemediation that has no outcome yet.
+const UnderWayLabel = "healthcheck.cluster.x-k8s.io/under-way"
 
 // HealthCheckSucceededCondition of a MachineHealthCheck explains every Machine that is not plainly healthy.
 const HealthCheckSucceededCondition = "HealthCheckSucceeded"
@@ -44,6 +49,7 @@ const (
 // Reasons for RemediationAllowed=False, beside Cluster API's TooManyUnhealthy.
 const (
 	ClusterNotFoundReason            = "ClusterNotFound"
+	ClusterPausedReason              = "ClusterPaused"
 	InvalidSelectorReason            = "InvalidSelector"
 	InvalidLimitReason               = "InvalidLimit"
 	InvalidPolicyReason              = "InvalidPolicy"

@@ -43,7 +43,7 @@ spec:
         summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been under way for over an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairstuck
     - alert: MHCRepairBlocked
-      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"FailureDomain|InvalidConfiguration|OutOfSteps|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
+      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:
@@ -62,3 +62,31 @@ spec:
       annotations:
         summary: "A paused or skipped Machine in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been failing for four hours."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcexcludedmachineunhealthy
+    - alert: MHCMachineNotRepaired
+      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_unrepaired_machines) > 0
+      for: 30m
+      labels: {severity: warning}
+      annotations:
+        summary: "A Machine in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is in trouble, and nothing will repair it: {{ $labels.reason }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcmachinenotrepaired
+    - alert: MHCPauseOverrun
+      expr: max by (namespace, cluster, healthcheck) (mhc_manager_warnings{reason=~"PauseOverrun|PauseExpiryUnreadable"}) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "A pause under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} should have ended, and has not."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcpauseoverrun
+    - alert: MHCPoolStopped
+      expr: max by (namespace, cluster, healthcheck) (mhc_manager_stopped_pools) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "A pool under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is stopped: its next failed Machine will not be repaired."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcpoolstopped
+    - alert: MHCNeedsAttention
+      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckNeverFires|ConditionRestamped|NodeNameTaken|RecoveryNotSeen|RepairStalled|TemplateUnavailable"}) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "{{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} warns of {{ $labels.reason }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcneedsattention

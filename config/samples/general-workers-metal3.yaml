@@ -1,4 +1,4 @@
-# Workers that Metal3 reboots, in the v1beta1 spelling.
+# Workers that Metal3 reboots, in the v1beta1 spelling. The policy has one replaced when Metal3 gives up, which nothing else does.
 apiVersion: cluster.x-k8s.io/v1beta1
 kind: MachineHealthCheck
 metadata:
@@ -27,3 +27,19 @@ spec:
   template:
     spec:
       strategy: {type: Reboot, retryLimit: 2, timeout: 300s}
+---
+apiVersion: healthcheck.cluster.x-k8s.io/v1beta1
+kind: RemediationPolicy
+metadata:
+  name: demo-workers
+spec:
+  healthCheckSelector:
+    matchLabels:
+      cluster.x-k8s.io/cluster-name: demo
+      cluster.x-k8s.io/deployment-name: workers
+  steps:
+  # Longer than the template's own tries, so that Metal3 gives up first, and takes the bad host out of its pool.
+  - type: External
+    templateRef: {apiVersion: infrastructure.cluster.x-k8s.io/v1beta1, kind: Metal3RemediationTemplate, name: reboot}
+    timeoutSeconds: 1800
+  - type: Owner

@@ -80,7 +80,8 @@ var disturbances = []struct {
 		w.Requests[ref.RequestKind()], w.Templates[*ref] = list, targets.Template{Problem: oneOf(w, "", "", "", "the template is missing")}
 	}},
 	{"refusal", 1, func(w *world, m *clusterv1.Machine) {
-		w.Refusals = map[types.UID]targets.Refusal{m.UID: {OfRequest: oneOf(w, true, false), Message: "refused"}}
+		refusal := targets.Refusal{OfRequest: oneOf(w, true, false), Message: "refused"}
+		w.Refusals = map[types.UID]targets.Refusal{m.UID: refusal, w.HealthChecks[0].UID: refusal}
 	}},
 	{"resume", 1, func(w *world, _ *clusterv1.Machine) {
 		if len(w.Records) > 0 {

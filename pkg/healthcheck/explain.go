@@ -100,3 +100,17 @@ func Stops(snapshot *targets.Snapshot, now time.Time) []*v1beta1.MachineRemediat
 	}
 	return stops
 }
+
+// Unmarks returns the Plan that only takes back the marks which this one would. It needs no live read, even if this one does.
+func (p *Plan) Unmarks() *Plan {
+	unmarks := &Plan{HealthChecks: p.HealthChecks}
+	for _, m := range p.Machines {
+		if m.Action() == ActionUnmark {
+			only := *m
+			// Some owners act on the verdict alone.
+			only.Change = &MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition, clusterv1.MachineHealthCheckSucceededCondition}, Events: m.Change.Events}
+			unmarks.Machines = append(unmarks.Machines, &only)
+		}
+	}
+	return unmarks
+}

@@ -27,7 +27,7 @@ func export(p *plan.Plan, marker string) *Plan {
 	}
 	for _, r := range slices.Backward(p.History.Records) {
 		switch {
-		case p.Paused || beginning[r]:
+		case p.Paused || p.Restoring() || beginning[r]:
 		case p.Pruned[r]:
 			exported.Records = append(exported.Records, RecordChange{Stored: r.Stored})
 		case r.Changed():
@@ -57,7 +57,12 @@ func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 		}
 	}
 	if m.By != nil {
-		exported.RepairedBy = m.By.Name
+		exported.RepairedBy, exported.OwnerDeletes = m.By.Name, m.Owner() != nil
+	}
+	if r := p.Repairs[m.Index]; r.Event == repair.Failed && r.State != repair.GaveUp {
+		for _, place := range r.StepsLeft() {
+			exported.StepsLeft = append(exported.StepsLeft, m.Steps.Steps[place])
+		}
 	}
 	for _, h := range p.Holds[m.Name] {
 		purpose, command := render.Command(m, h)
@@ -91,6 +96,8 @@ func machineChange(p *plan.Plan, m *verdict.Machine) *MachineChange {
 		change.Start = &Start{Step: next, Due: r.Due, Deletes: step.Of(next.Type).Marks() && m.Owner() != nil}
 		if r.Record.Changed() {
 			change.Start.Record = recordChange(p, r.Record)
+		} else {
+			change.Start.Recorded = r.Record.Stored
 		}
 		if next.TemplateRef != nil {
 			change.Start.Template = p.Snapshot.Templates[*next.TemplateRef]
@@ -100,22 +107,29 @@ func machineChange(p *plan.Plan, m *verdict.Machine) *MachineChange {
 }
 
 func recordChange(p *plan.Plan, r *record.Record) RecordChange {
-	return RecordChange{Stored: r.Stored, Record: render.Record(p.Snapshot, r), Required: r.Policy != "" || p.History.PolicyOf(r) != nil}
+	return RecordChange{Stored: r.Stored, Record: render.Record(p.Snapshot, r), Required: (r.Policy != "" || p.History.PolicyOf(r) != nil) && !r.OnlyAdopted()}
 }
 
 func exportHealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) *CheckPlan {
 	report := render.HealthCheck(p, h, marker)
 	exported := &CheckPlan{
 		Stored: h.Object, Desired: report.Desired, Policy: h.Policy, Paused: h.Paused || p.Paused, Observes: h.Observes(),
-		Breaker: Breaker(h.Breaker), States: map[State]int{}, Held: map[Rule]int{},
+		Breaker: Breaker(h.Breaker), States: map[State]int{}, Held: map[Rule]int{}, Holds: map[Rule]int{},
+		Unrepaired: render.Unrepaired(p, h), Warnings: report.Warnings, OnlyHistoryChanges: report.OnlyHistoryChanges,
 		StatusAfterMetadata: report.StatusAfterMetadata, MetadataEvents: events(report.MetadataEvents), StatusEvents: events(report.StatusEvents),
+	}
+	for _, r := range render.Stops(p, h) {
+		exported.StoppedPools = append(exported.StoppedPools, r.Pool.Name)
 	}
 	for _, m := range h.Machines {
 		exported.States[State(m.StateUnder(h.HealthCheck))]++
 		if held := p.Hold(m); held != nil && m.By == h {
 			exported.Held[Rule(held.Rule.Name)]++
+			for _, each := range p.Holds[m.Name] {
+				exported.Holds[Rule(each.Rule.Name)]++
+			}
 		}
-		if m.State == health.Excluded && m.AssessmentBy(h.HealthCheck).State == health.Failed {
+		if m.State == health.Excluded && (m.AssessmentBy(h.HealthCheck).State == health.Failed || m.Namesake != nil) {
 			exported.ExcludedUnhealthy++
 		}
 	}

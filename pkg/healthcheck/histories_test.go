@@ -13,7 +13,6 @@ import (
 	"time"
 
 	gocmp "github.com/google/go-cmp/cmp"
-	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -231,28 +230,6 @@ func TestWhatALiveReadWouldChangeIsAskedFor(t *testing.T) {
 func starts(plan *Plan) []string {
 	return slices.DeleteFunc(writes(plan), func(line string) bool {
 		return !strings.Contains(line, " starts ") && !strings.Contains(line, `"clusterName"`)
-	})
-}
-
-// Helm upgrades no CRD, and an API server drops the fields that its CRD lacks.
-func TestUnderTheReleasedCRDNoRecordIsWrittenAgainAndAgain(t *testing.T) {
-	t.Parallel()
-	eachDecision(t, *histories/3, func(w *world, _ *Plan) error {
-		for _, r := range w.Records {
-			r.Spec.FailedChecks = nil
-		}
-		plan := Decide(w.Snapshot, w.options, w.now)
-		for _, change := range plan.Records {
-			if change.Record == nil || change.Stored == nil {
-				continue
-			}
-			sticks := change.Record.Spec.DeepCopy()
-			sticks.FailedChecks = nil
-			if equality.Semantic.DeepEqual(sticks, &change.Stored.Spec) && !slices.ContainsFunc(plan.Machines, func(m *MachinePlan) bool { return m.Machine.Name == sticks.MachineName && m.Change != nil }) {
-				return fmt.Errorf("%s is written for %+v alone", change.Record.Name, change.Record.Spec.FailedChecks)
-			}
-		}
-		return nil
 	})
 }
 

@@ -136,6 +136,9 @@ type MachinePlan struct {
 	Repair string
 	// RepairStates are those that the repair has passed through in this decision, for logs. A Machine that stays Idle has none.
 	RepairStates []string
+	// StepsLeft are those that a failed Machine has still to go through, the present one included. OwnerDeletes is true when its owner answers a mark so.
+	StepsLeft    []v1beta1.Step
+	OwnerDeletes bool
 	// Holds are all that apply, and Hold is the first of them, or nil.
 	Hold  *Hold
 	Holds []Hold
@@ -167,8 +170,9 @@ type MachineChange struct {
 type Start struct {
 	Step     v1beta1.Step
 	Template targets.Template
-	// Record has no Record when the stored one already tells of this step.
-	Record RecordChange
+	// Record has no Record when the stored one, which is then Recorded, already tells of this step.
+	Record   RecordChange
+	Recorded *v1beta1.MachineRemediation
 	// Due is the deadline that a repair's first step answers. It is zero for later steps.
 	Due time.Time
 	// Deletes is true when an owner answers the step by deleting the Machine.
@@ -201,11 +205,19 @@ type CheckPlan struct {
 	// States counts the selected Machines, and Held their waiting repairs.
 	States map[State]int
 	Held   map[Rule]int
+	// Holds counts the Machines that each rule holds, where Held has only the first rule of each.
+	Holds map[Rule]int
+	// StoppedPools names those whose repairs did not last, whether or not a Machine waits.
+	StoppedPools []string
+	// Unrepaired counts, by reason, the Machines in trouble that no rule holds and nothing will repair. Warnings counts those by their reasons.
+	Unrepaired, Warnings map[string]int
 	// ExcludedUnhealthy counts the skipped and paused Machines that fail the checks.
 	ExcludedUnhealthy int
 	// StatusAfterMetadata forbids the status until the metadata is written: the stored
 	// status is the only other trace of what starts a cooldown.
 	StatusAfterMetadata bool
+	// OnlyHistoryChanges is true when no decision depends on the change to the timers.
+	OnlyHistoryChanges bool
 	// MetadataEvents tell of the change to the metadata, and StatusEvents of that to the status.
 	MetadataEvents, StatusEvents []Event
 }

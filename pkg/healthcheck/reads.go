@@ -22,7 +22,7 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 	}
 	snapshot, judged := p.Snapshot, map[string]bool{}
 	for _, r := range p.History.Records {
-		changed := r.Changed() && !p.Pruned[r]
+		changed := r.Changed() && !p.Pruned[r] && !r.OnlyAdopted()
 		if changed {
 			// A record tells of its Machine's health, and of its replacement's.
 			judged[r.Replacement] = true
@@ -35,16 +35,23 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 			needs.Pools = input.AppendNew(needs.Pools, r.Pool)
 		}
 	}
+	queued := func(r repair.Repair) bool { return r.State == repair.Queued || r.State == repair.Begun }
+	anyQueued := slices.ContainsFunc(p.Repairs, queued)
 	for i, m := range p.Machines {
 		r, change := &p.Repairs[i], rendered.Machines[i].Change
 		if judged[m.Name] || restsOnNode(r, change) {
 			needs = withNode(needs, m)
 		}
-		if change != nil || m.State == health.Failed || m.StoredUnhealthy || m.Record.Open() || m.RequestCondition != nil {
+		// A request that has been deleted may still have its slot.
+		lingers := anyQueued && m.Record != nil && !p.Reached(m.Record.FinishedAt.Add(repair.LingeringTime))
+		if change != nil || m.State == health.Failed || m.StoredUnhealthy || m.Record.Open() || m.RequestCondition != nil || lingers {
 			needs.RequestKinds = withUnread(needs.RequestKinds, snapshot.Requests, m.RequestKinds()...)
 		}
 		if template := r.Step().TemplateRef; template != nil {
 			needs.Templates = withUnread(needs.Templates, snapshot.Templates, *template)
+		}
+		if queued(*r) {
+			needs.Pools = withUnread(needs.Pools, snapshot.Pools, m.Pools()...)
 		}
 		needs.AllNodes = needs.AllNodes || r.State == repair.Begun && nodesAreCached(m.Cluster) && restsOnCount(p, m)
 		if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {
@@ -52,6 +59,7 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 		}
 	}
 	for _, h := range p.HealthChecks {
+		needs.Templates = withUnread(needs.Templates, snapshot.Templates, h.Templates()...)
 		needs.AllNodes = needs.AllNodes || h.Paused && h.Pause != nil && h.Pause.Ends && nodesAreCached(p.Cluster.Cluster)
 	}
 	return needs
@@ -62,7 +70,8 @@ func restsOnNode(r *repair.Repair, change *MachineChange) bool {
 	if change == nil || change.Routine {
 		return false
 	}
-	onlyWithdraws := change.Start == nil && len(change.Conditions)+len(change.V1Beta1Conditions)+len(change.RemoveAnnotations) == 0
+	// The verdict beside a mark is False already, and only gains the name of the hold.
+	onlyWithdraws := change.Start == nil && len(change.RemoveAnnotations) == 0 && (r.Unmark && r.Machine.Marked() || len(change.Conditions)+len(change.V1Beta1Conditions) == 0)
 	return !onlyWithdraws || !r.AtOnce
 }
 
@@ -79,10 +88,7 @@ func restsOnCount(p *plan.Plan, m *verdict.Machine) bool {
 
 // restsOnPool reports whether a changed record has newly been given a replacement, an end without one, or a relapse.
 func restsOnPool(r *record.Record) bool {
-	var stored v1beta1.MachineRemediationSpec
-	if r.Stored != nil {
-		stored = r.Stored.Spec
-	}
+	stored := r.Loaded()
 	return r.Replacement != stored.Replacement || r.Replacement == "" && r.Outcome == v1beta1.OutcomeReplaced && stored.Outcome == "" || r.Relapse != nil && stored.Relapse == nil
 }
 

@@ -35,11 +35,19 @@ type Memory interface {
 	Forget(client.Object)
 }
 
+// Guard looks after each write that begins a step.
+type Guard interface {
+	// Write calls write. Once the Plan no longer holds, it returns targets.ErrStale in its place, or cuts it short.
+	Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error
+}
+
 // Applier writes Plans. Its Client must not read from a cache.
 type Applier struct {
 	Client   client.Client
 	Recorder record.EventRecorder
 	Memory   Memory
+	// Guard may be nil.
+	Guard Guard
 }
 
 // Result tells what came of a Plan.
@@ -152,7 +160,7 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 			recordsErr = err
 		}
 	})
-	if len(repairs) > 0 && time.Now().After(deadline) && r.result.Err == nil {
+	if len(repairs) > 0 && time.Now().After(deadline) && r.result.Err == nil && a.Guard == nil {
 		// The live reads have grown old. After an error the next pass would be no quicker.
 		r.result.Unfinished = true
 		return r.result

@@ -1,6 +1,7 @@
 package remediation
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -10,12 +11,14 @@ import (
 
 	"gomodules.xyz/jsonpatch/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -29,8 +32,10 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 	// Without a policy a mark does not wait for its record. A request does, for a moment:
 	// only the record finds it again once the template is changed.
 	recordFirst := start != nil && (start.Record.Required || start.Step.TemplateRef != nil)
+	var record *v1beta1.MachineRemediation
 	if recordFirst {
-		if err := r.writeRecord(ctx, start.Record); !r.note(err) && start.Record.Required {
+		written, err := r.sendRecord(ctx, start.Record)
+		if record = cmp.Or(written, start.Recorded); !r.note(err) && start.Record.Required {
 			if !stale(err) {
 				r.refuse(machine.UID, recordRefusal(err))
 			}
@@ -38,23 +43,51 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 		}
 	}
 
-	err := r.patchMachine(ctx, machine, change)
+	err := r.guarded(ctx, plan, func(ctx context.Context) error { return r.patchMachine(ctx, machine, change) })
 	if err != nil && !stale(err) {
 		r.refuse(machine.UID, targets.Refusal{Message: "the Machine cannot be written: " + text.Line(err.Error(), 300)})
 	}
 	done := r.note(err)
+	if done {
+		logVerdict(ctx, plan)
+	}
 	if !stale(err) {
 		for _, request := range change.DeleteRequests {
 			done = r.note(r.deleteRequest(ctx, request)) && done
 		}
 	}
-	if !done || start != nil && start.Step.TemplateRef != nil && !r.createRequest(ctx, machine, start) {
+	if !done || start != nil && start.Step.TemplateRef != nil && !r.createRequest(ctx, plan, record) {
 		return
 	}
 	if start != nil && !recordFirst {
 		r.note(r.writeRecord(ctx, start.Record))
 	}
 	r.announce(ctx, plan)
+}
+
+// guarded lets the Guard stop a write that begins a step.
+func (r *run) guarded(ctx context.Context, plan *healthcheck.MachinePlan, write func(context.Context) error) error {
+	if r.Guard == nil || plan.Change.Start == nil {
+		return write(ctx)
+	}
+	return r.Guard.Write(ctx, plan, write)
+}
+
+// logVerdict has one line for each change of a verdict, or of the holds that its message names. A first True verdict is no news.
+func logVerdict(ctx context.Context, plan *healthcheck.MachinePlan) {
+	logger := log.FromContext(ctx).WithValues("Machine", plan.Machine.Name)
+	if plan.Change.Routine {
+		logger = logger.V(3)
+	}
+	if verdict := meta.FindStatusCondition(plan.Change.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil {
+		holds := make([]healthcheck.Rule, len(plan.Holds))
+		for i, hold := range plan.Holds {
+			holds[i] = hold.Rule
+		}
+		logger.Info("The verdict or its holds changed", "status", verdict.Status, "reason", verdict.Reason, "holds", holds, "message", verdict.Message)
+	} else if slices.Contains(plan.Change.RemoveConditions, clusterv1.MachineHealthCheckSucceededCondition) {
+		logger.Info("The verdict is removed")
+	}
 }
 
 // announce also tells the MachineHealthCheck, which is still there when the Machine has gone.

@@ -40,7 +40,7 @@ func (r *run) report(ctx context.Context, check *healthcheck.CheckPlan) {
 			return
 		default:
 			// Metadata passes through Cluster API's webhook, which is down when its manager is.
-			if stored.Annotations[v1beta1.ClocksAnnotation] != desired.Annotations[v1beta1.ClocksAnnotation] {
+			if stored.Annotations[v1beta1.ClocksAnnotation] != desired.Annotations[v1beta1.ClocksAnnotation] && !check.OnlyHistoryChanges {
 				r.refuse(stored.UID, targets.Refusal{Message: "its timers cannot be saved on the MachineHealthCheck: " + text.Line(err.Error(), 300)})
 			}
 			if check.StatusAfterMetadata {

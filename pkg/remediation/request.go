@@ -11,12 +11,14 @@ import (
 	"sigs.k8s.io/cluster-api/controllers/external"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // createRequest reports whether the request was made.
-func (r *run) createRequest(ctx context.Context, machine *clusterv1.Machine, start *healthcheck.Start) bool {
+func (r *run) createRequest(ctx context.Context, plan *healthcheck.MachinePlan, record *v1beta1.MachineRemediation) bool {
+	machine, start := plan.Machine, plan.Change.Start
 	ref := start.Step.TemplateRef
 	request, err := external.GenerateTemplate(&external.GenerateTemplateInput{
 		Template:    start.Template.Object,
@@ -29,12 +31,15 @@ func (r *run) createRequest(ctx context.Context, machine *clusterv1.Machine, sta
 	if err == nil {
 		// A template that names a kind of its own must not turn our rights to another use.
 		request.SetGroupVersionKind(ref.RequestKind())
-		err = r.Client.Create(ctx, request)
+		err = r.guarded(ctx, plan, func(ctx context.Context) error { return r.Client.Create(ctx, request) })
 	}
 	if err == nil {
+		r.noteRequest(ctx, record, request.GetCreationTimestamp())
 		return true
 	}
-	r.refuse(machine.UID, targets.Refusal{OfRequest: true, Message: fmt.Sprintf("the %s cannot be created: %s", ref.RequestKind().Kind, targets.Explain(err))})
+	if !stale(err) {
+		r.refuse(machine.UID, targets.Refusal{OfRequest: true, Message: fmt.Sprintf("the %s cannot be created: %s", ref.RequestKind().Kind, targets.Explain(err))})
+	}
 	return r.note(fmt.Errorf("creating the request for Machine %s: %w", machine.Name, err))
 }
 

@@ -2,11 +2,9 @@ package targets
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -33,17 +31,25 @@ func (s *Snapshot) Fill(ctx context.Context, live client.Reader, needs Needs) er
 	if s.Pools == nil {
 		s.Pools = map[v1beta1.PoolReference]Pool{}
 	}
-	for _, kind := range needs.RequestKinds {
-		s.Requests[kind] = s.readRequests(ctx, live, kind)
-	}
-	for _, ref := range needs.Templates {
-		s.Templates[ref] = s.readTemplate(ctx, live, ref)
-	}
-	for _, ref := range needs.Pools {
-		s.Pools[ref] = s.readPool(ctx, live, ref)
-	}
+	var reads sync.WaitGroup
+	readEach(&reads, s.Requests, needs.RequestKinds, func(kind schema.GroupVersionKind) RequestList { return s.readRequests(ctx, live, kind) })
+	readEach(&reads, s.Templates, needs.Templates, func(ref v1beta1.TemplateReference) Template { return s.readTemplate(ctx, live, ref) })
+	readEach(&reads, s.Pools, needs.Pools, func(ref v1beta1.PoolReference) Pool { return s.readPool(ctx, live, ref) })
+	reads.Wait()
 	// Last, so that a user's pause has the least time in which to go unseen.
 	return s.verify(ctx, live, needs.Verify)
+}
+
+func readEach[K comparable, V any](reads *sync.WaitGroup, into map[K]V, keys []K, read func(K) V) {
+	var mu sync.Mutex
+	for _, key := range keys {
+		reads.Go(func() {
+			value := read(key)
+			mu.Lock()
+			defer mu.Unlock()
+			into[key] = value
+		})
+	}
 }
 
 func (s *Snapshot) readRequests(ctx context.Context, live client.Reader, kind schema.GroupVersionKind) RequestList {
@@ -83,29 +89,6 @@ func (s *Snapshot) readTemplate(ctx context.Context, live client.Reader, ref v1b
 		return Template{Problem: fmt.Sprintf("%s %s cannot be read: %s", ref.Kind, ref.Name, Explain(err))}
 	}
 	return Template{Object: object}
-}
-
-func (s *Snapshot) readPool(ctx context.Context, live client.Reader, ref v1beta1.PoolReference) Pool {
-	object, err := s.read(ctx, live, ref.APIVersion, ref.Kind, ref.Name)
-	if apierrors.IsNotFound(err) || err == nil && object.GetDeletionTimestamp() != nil {
-		return Pool{Known: true}
-	}
-	spec, _, _ := unstructured.NestedMap(object.Object, "spec")
-	replicas, found, _ := unstructured.NestedInt64(spec, "replicas")
-	if err != nil || !found {
-		return Pool{}
-	}
-	// A control plane spreads its template over the whole spec.
-	delete(spec, "replicas")
-	if template, found, _ := unstructured.NestedMap(spec, "template", "spec"); found {
-		spec = template
-	}
-	encoded, err := json.Marshal(spec)
-	if err != nil {
-		return Pool{}
-	}
-	digest := sha256.Sum256(encoded)
-	return Pool{Known: true, Replicas: int(replicas), Template: hex.EncodeToString(digest[:8])}
 }
 
 // Explain words an API error about a template or a request, with its remedy where one is known.

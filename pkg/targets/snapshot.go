@@ -33,6 +33,8 @@ type Snapshot struct {
 	// Verified names the MachineHealthChecks that, with their Cluster, policies and
 	// records, were just found to be current.
 	Verified sets.Set[string]
+	// Unverifiable, when set, is why that could not be found. It holds every repair.
+	Unverifiable string
 	// Refusals are the writes that failed earlier in this pass, by the UID of their Machine or MachineHealthCheck.
 	Refusals map[types.UID]Refusal
 }
@@ -91,14 +93,17 @@ type Template struct {
 	Problem string
 }
 
-// Pool is a MachineDeployment, a MachineSet or a control plane.
+// Pool is a MachineDeployment, a MachineSet, a MachinePool or a control plane.
 type Pool struct {
 	// Known is false when the pool could not be read.
 	Known bool
 	// Replicas is 0 for a pool that is gone.
 	Replicas int
-	// Template is a digest of what new Machines are made from.
-	Template string
+	// Template is a digest of what new Machines are made from. WholeTemplate includes the fields that change in place, as earlier releases stored it.
+	Template, WholeTemplate string
+	Paused                  bool
+	// Problem is set when a passing fault kept it from being read.
+	Problem string
 }
 
 // Needs lists the live reads without which a decision must not be acted on.

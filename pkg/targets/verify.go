@@ -1,6 +1,7 @@
 package targets
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,20 +30,23 @@ func (s *Snapshot) verify(ctx context.Context, live client.Reader, healthChecks 
 	reads.Go(func() error { return verifyList(ctx, live, s.Key.Namespace, "RemediationPolicyList", s.Policies, nil) })
 	if len(s.Policies) > 0 {
 		reads.Go(func() error {
-			return verifyList(ctx, live, s.Key.Namespace, "MachineRemediationList", s.Records, map[string]string{clusterv1.ClusterNameLabel: s.Key.Name})
+			// Only repairs under way count for a limit, so history delays none.
+			underWay := slices.DeleteFunc(slices.Clone(s.Records), func(record *v1beta1.MachineRemediation) bool {
+				return !metav1.HasLabel(record.ObjectMeta, v1beta1.UnderWayLabel)
+			})
+			return verifyList(ctx, live, s.Key.Namespace, "MachineRemediationList", underWay, map[string]string{clusterv1.ClusterNameLabel: s.Key.Name, v1beta1.UnderWayLabel: "true"})
 		})
 	}
-	for _, mhc := range s.HealthChecks {
-		if slices.Contains(healthChecks, mhc.Name) {
-			reads.Go(func() error { return verifyHealthCheck(ctx, live, mhc) })
-		}
-	}
+	reads.Go(func() error { return s.verifyHealthChecks(ctx, live) })
 	if err := reads.Wait(); apierrors.IsNotFound(err) {
 		return ErrStale
 	} else if err != nil {
-		return fmt.Errorf("checking that nothing has changed before a repair: %w", err)
+		return fmt.Errorf("the management cluster cannot be read: %w", err)
 	}
 	s.Verified = s.Verified.Union(sets.New(healthChecks...))
+	for _, mhc := range s.HealthChecks {
+		s.Verified.Insert(mhc.Name)
+	}
 	return nil
 }
 
@@ -52,12 +56,44 @@ func (s *Snapshot) verifyCluster(ctx context.Context, live client.Reader) error 
 		return err
 	}
 	same := current.UID == s.Cluster.UID && maps.Equal(current.Labels, s.Cluster.Labels) &&
+		metav1.HasAnnotation(current.ObjectMeta, clusterv1.PausedAnnotation) == metav1.HasAnnotation(s.Cluster.ObjectMeta, clusterv1.PausedAnnotation) &&
 		ptr.Deref(current.Spec.Paused, false) == ptr.Deref(s.Cluster.Spec.Paused, false)
 	for _, gate := range []string{clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneInitializedCondition} {
 		same = same && meta.IsStatusConditionTrue(current.Status.Conditions, gate) == meta.IsStatusConditionTrue(s.Cluster.Status.Conditions, gate)
 	}
 	if !same {
 		return ErrStale
+	}
+	return nil
+}
+
+// verifyHealthChecks reads them all, since any that covers a Machine may protect it. Cluster API's webhook gives each the label.
+func (s *Snapshot) verifyHealthChecks(ctx context.Context, live client.Reader) error {
+	list := &metav1.PartialObjectMetadataList{}
+	list.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineHealthCheckList"))
+	if err := live.List(ctx, list, client.InNamespace(s.Key.Namespace), client.MatchingLabels{clusterv1.ClusterNameLabel: s.Key.Name}); err != nil {
+		return err
+	}
+	versions := map[string]string{}
+	for _, item := range list.Items {
+		versions[item.Name] = item.ResourceVersion
+	}
+	for _, mhc := range s.HealthChecks {
+		version, listed := versions[mhc.Name]
+		if delete(versions, mhc.Name); listed && version != mhc.ResourceVersion {
+			return ErrStale
+		} else if !listed {
+			if err := verifyHealthCheck(ctx, live, mhc); err != nil {
+				return err
+			}
+		}
+	}
+	for name := range versions {
+		// A copy of another Cluster's check may have kept the label.
+		unknown := &clusterv1.MachineHealthCheck{}
+		if err := live.Get(ctx, client.ObjectKey{Namespace: s.Key.Namespace, Name: name}, unknown); err != nil || unknown.Spec.ClusterName == s.Key.Name {
+			return cmp.Or(err, ErrStale)
+		}
 	}
 	return nil
 }

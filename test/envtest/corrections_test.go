@@ -8,6 +8,7 @@ import (
 
 	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -216,7 +217,7 @@ func TestCorrection11NodesOfOneNameInTwoClusters(t *testing.T) {
 	other := w.Sibling("other")
 	other.Workload = box.Management
 	other.SetKubeconfig(sandbox.Kubeconfig(box.Management.Config))
-	other.Machine("b", rig.NoNode)
+	other.Machine("b", rig.NoNode, func(m *clusterv1.Machine) { m.Spec.ProviderID = sandbox.ProviderID(w.NodeName("a")) })
 	other.AddNode("a", other.Ready("True"))
 	other.EditStatus(rig.Machine, "b", "nodeRef: {name: "+w.NodeName("a")+"}")
 	other.Check("other")

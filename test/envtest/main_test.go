@@ -38,6 +38,13 @@ func both(t *testing.T, scenario func(*rig.World)) {
 	rig.Both(t, box, scenario)
 }
 
+// onFakeClock is for what takes hours.
+func onFakeClock(t *testing.T) *rig.World {
+	t.Helper()
+	t.Parallel()
+	return rig.Fake(t)
+}
+
 // onServer is for what a fake cannot show.
 func onServer(t *testing.T) *rig.World {
 	t.Helper()

@@ -46,6 +46,11 @@ func TestSampleGeneralWorkersWithMetal3(t *testing.T) {
 	w.WantRequest("m0", "Metal3Remediation")
 	w.Heal("m0")
 	w.WantNoRequest("m0", "Metal3Remediation")
+
+	w.Down("m1")
+	w.WantRequest("m1", "Metal3Remediation")
+	w.EditStatus("Metal3Remediation", "m1", "phase: Deleting machine")
+	w.WantMarked("m1")
 }
 
 func TestSampleProviderReportedHealth(t *testing.T) {
@@ -142,6 +147,7 @@ func TestSampleProductionPolicy(t *testing.T) {
 	w.DeleteNode("m1")
 	w.WantSaid("m1", "grace 1m")
 	w.WantHeld("m0", healthcheck.HeldByBreaker)
+	w.Reach(w.Now().Add(17 * time.Second))
 	w.AddNode("m1", w.Ready("True"))
 	w.WantHeld("m0", healthcheck.HeldByCooldown)
 }

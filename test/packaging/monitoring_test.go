@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/yaml"
@@ -79,6 +81,23 @@ func TestEachAlertFiresWhenItShouldAndHasARunbookEntry(t *testing.T) {
 	}
 }
 
+func TestTheDashboardCountsARepairWhoseCounterFirstAppearsAtOne(t *testing.T) {
+	_, panels := queries(t)
+	for metric, labels := range map[string]string{"steps_started_total": `action="Owner",cause="NodeDeleted"`, "repairs_total": `outcome="Replaced"`} {
+		query := panels[slices.IndexFunc(panels, func(panel rule) bool { return strings.Contains(panel.Expr, metric) })].Expr
+		cases, err := box.WriteFile(fmt.Appendf(nil, `tests:
+- input_series: [{series: 'mhc_manager_%s{namespace="ns",cluster="prod",%s}', values: _x10 1x100}]
+  promql_expr_test:
+  - {eval_time: 30m, expr: %q, exp_samples: [{labels: '{%[2]s}', value: 1}]}
+  - {eval_time: 100m, expr: %[3]q, exp_samples: [{labels: '{%[2]s}', value: 0}]}
+`, metric, labels, strings.NewReplacer("$namespace", ".*", "$cluster", ".*").Replace(query)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		mustRun(t, "promtool", "test", "rules", cases)
+	}
+}
+
 func TestMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
 	w := rig.Real(t, box)
 	w.Must(box.Install(w.Context(), "config/default"))
@@ -87,6 +106,11 @@ func TestMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
 	w.Machines("machine-recovers", "machine-held", "machine-also-held", "machine-skipped")
 	w.Check("mhc", rig.Reboot, rig.Limit("1"))
 	w.Start("--diagnostics-address=" + address)
+	w.Check("paused", "selector: {matchLabels: {role: worker}}", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: KernelDeadlock, status: 'True', timeoutSeconds: 0}]}")
+	w.Edit(rig.Check, "paused", "metadata: {annotations: {cluster.x-k8s.io/paused: '', healthcheck.cluster.x-k8s.io/pause-until: soon}}")
+	w.WantCheck("paused", "Paused", "True")
+	w.Machines("machine-deadlocked")
+	w.Backdate("KernelDeadlock", "True", time.Minute, "machine-deadlocked")
 	w.Annotate(rig.Machine, "machine-skipped", "cluster.x-k8s.io/skip-remediation", "")
 	w.Down("machine-skipped")
 	w.Down("machine-recovers")
@@ -124,6 +148,12 @@ machines{CLUSTER,CHECK,NAMESPACE,state="Failed"} 2
 breaker_tripped{CLUSTER,CHECK,NAMESPACE} 1
 held_repairs{CLUSTER,CHECK,NAMESPACE,reason="Breaker"} 1
 excluded_unhealthy_machines{CLUSTER,CHECK,NAMESPACE} 1
+holds{CLUSTER,CHECK,NAMESPACE,reason="Breaker"} 1
+stopped_pools{CLUSTER,CHECK,NAMESPACE} 0
+healthcheck_paused{CLUSTER,healthcheck="paused",NAMESPACE} 1
+unrepaired_machines{CLUSTER,healthcheck="paused",NAMESPACE,reason="Paused"} 1
+warnings{CLUSTER,healthcheck="paused",NAMESPACE,reason="PauseExpiryUnreadable"} 1
+repairs_total{action="Owner",cause="UnhealthyNode",CLUSTER,NAMESPACE,outcome="Replaced"} 0
 healthcheck_claimed{CLUSTER,CHECK,NAMESPACE} 1
 workload_cluster_reachable{CLUSTER,NAMESPACE} 1
 steps_started_total{action="External",cause="UnhealthyNode",CLUSTER,NAMESPACE} 2

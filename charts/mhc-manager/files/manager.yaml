@@ -19,9 +19,9 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [machines/status, machinehealthchecks/status]
   verbs: [patch]
-# A pool's size tells whether a replacement is coming, and its template whether a retry stop is over.
+# A pool's size tells whether a replacement is coming, its template whether a retry stop is over, and its annotations whether it is paused.
 - apiGroups: [cluster.x-k8s.io]
-  resources: [machinedeployments, machinesets]
+  resources: [machinedeployments, machinesets, machinepools]
   verbs: [get]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: ["*"]

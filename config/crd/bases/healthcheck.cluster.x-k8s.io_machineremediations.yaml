@@ -147,6 +147,48 @@ spec:
                 description: healthCheck names the MachineHealthCheck that asked for
                   the repair.
                 type: string
+              holds:
+                description: holds are what the repair waited for.
+                items:
+                  description: HoldRecord is a rule that held a repair.
+                  properties:
+                    rule:
+                      type: string
+                    seconds:
+                      format: int32
+                      type: integer
+                    since:
+                      description: since is when it first did, and seconds for how
+                        long in all.
+                      format: date-time
+                      type: string
+                  required:
+                  - rule
+                  - seconds
+                  - since
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              interruptions:
+                description: interruptions are those of the last step.
+                properties:
+                  pausedSeconds:
+                    description: pausedSeconds do not count for its timeout. resumedAt
+                      is the end of the last pause of the Cluster among them.
+                    format: int32
+                    type: integer
+                  repeatedAt:
+                    format: date-time
+                    type: string
+                  repeats:
+                    description: repeats counts the times that its mark or request
+                      was made again, and repeatedAt is the last of them.
+                    format: int32
+                    type: integer
+                  resumedAt:
+                    format: date-time
+                    type: string
+                type: object
               liftedAt:
                 description: |-
                   liftedAt is when the record stopped holding repairs back: the Machine recovered, a
@@ -238,7 +280,8 @@ spec:
                       format: date-time
                       type: string
                     index:
-                      description: index is the step's place in the policy, from 0.
+                      description: index is the step's place in the policy when it
+                        began, from 0.
                       format: int32
                       minimum: 0
                       type: integer

@@ -16,10 +16,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-const (
-	firstRetry = 2 * time.Second
-	maxRetry   = 10 * time.Second
-)
+const maxRetry = 10 * time.Second
 
 // link keeps the connection to one workload cluster.
 type link struct {
@@ -33,8 +30,9 @@ type link struct {
 	failed      chan error
 	proofWanted *time.Timer
 	distrusted  atomic.Bool
-	failedReads atomic.Int32
-	connection  atomic.Pointer[connection]
+	// failedRead is the client whose live read was the last to fail, or nil once one has worked.
+	failedRead atomic.Pointer[workload.Nodes]
+	connection atomic.Pointer[connection]
 }
 
 // connection is one reading of the kubeconfig Secret, and what it led to. It never changes.
@@ -57,38 +55,48 @@ func (k *link) current() connection {
 // run takes one failure for no outage: it may be an expired token, or a lost packet. It connects again at once, and the watch goes on where it was.
 func (k *link) run(ctx context.Context) {
 	defer forgetMetrics(k.key)
-	var wait time.Duration
-	for ctx.Err() == nil {
+	var kubeconfig [sha256.Size]byte
+	for failures := 0; ctx.Err() == nil; {
 		c, problem := k.connect(ctx)
+		if c.kubeconfig != kubeconfig {
+			kubeconfig, failures = c.kubeconfig, 0
+			k.failedRead.Store(nil)
+		}
+		failedBefore := k.failedRead.Load()
 		if began := time.Now(); problem == nil {
 			k.connection.Store(&c)
 			reportConnection(k.key, true)
 			ctrl.Log.V(2).Info("Connected", "Cluster", k.key.String())
 			k.notify()
 			problem = c.nodes.Explain(k.follow(ctx, c))
-			if time.Since(began) > probeInterval {
-				wait = 0
+			if readsKeepFailing := failedBefore != nil && k.failedRead.Load() == c.nodes; readsKeepFailing {
+				failures++
+			} else if time.Since(began) > probeInterval {
+				failures = 0
 			}
 		} else {
-			wait = max(wait, firstRetry)
+			failures++
 		}
 		if c.nodes != nil {
 			c.nodes.Close()
 		}
-		if k.failedReads.Load() > 1 {
-			wait = max(wait, firstRetry)
+		if failures++; failures > 1 {
+			k.beDown(ctx, problem, min(time.Duration(failures)*time.Second, maxRetry))
 		}
-		if wait > 0 && ctx.Err() == nil {
-			if before := k.connection.Swap(&connection{down: problem}); before == nil || before.down == nil || *before.down != *problem {
-				k.notify()
-			}
-			reportConnection(k.key, false)
-			select {
-			case <-ctx.Done():
-			case <-time.After(wait):
-			}
-		}
-		wait = min(max(2*wait, firstRetry), maxRetry)
+	}
+}
+
+func (k *link) beDown(ctx context.Context, problem *workload.Problem, wait time.Duration) {
+	if ctx.Err() != nil {
+		return
+	}
+	if before := k.connection.Swap(&connection{down: problem}); before == nil || before.down == nil || *before.down != *problem {
+		k.notify()
+	}
+	reportConnection(k.key, false)
+	select {
+	case <-ctx.Done():
+	case <-time.After(wait):
 	}
 }
 
@@ -135,13 +143,13 @@ func (k *link) withNewStore(ctx context.Context, c connection) (connection, *wor
 	return c, nil
 }
 
-// noteRead has the link connect again after a live read has failed. The second in a row is an outage.
+// noteRead has the link connect again after a live read has failed. If it fails on the new connection too, that is an outage.
 func (k *link) noteRead(ctx context.Context, c connection, err error) {
 	switch {
 	case err == nil:
-		k.failedReads.Store(0)
+		k.failedRead.Store(nil)
 	case ctx.Err() == nil && k.current().nodes == c.nodes:
-		k.failedReads.Add(1)
+		k.failedRead.Store(c.nodes)
 		select {
 		case k.failed <- err:
 		default:

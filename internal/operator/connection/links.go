@@ -74,7 +74,7 @@ func (l *Links) Stop(key types.NamespacedName) {
 	}
 }
 
-// View returns a Cluster's cached Nodes, and a number that is the same for as long as they lead to the same decision.
+// View returns a Cluster's cached Nodes, and a Revision that is the same for as long as they lead to the same decision.
 func (l *Links) View(key types.NamespacedName) (targets.Workload, Revision) {
 	k := l.get(key)
 	if k == nil {
@@ -84,7 +84,7 @@ func (l *Links) View(key types.NamespacedName) (targets.Workload, Revision) {
 	if c.store == nil {
 		return workload.Down(c.down), Revision{}
 	}
-	revision := Revision{c.store, c.store.progress().changes}
+	revision := c.revision()
 	view := c.store.View(time.Now())
 	view.ClusterUID = c.clusterUID
 	return view, revision
@@ -94,6 +94,18 @@ func (l *Links) View(key types.NamespacedName) (targets.Workload, Revision) {
 type Revision struct {
 	store   *Store
 	changes int
+}
+
+// Revision returns that of a View, at less cost.
+func (l *Links) Revision(key types.NamespacedName) Revision {
+	return l.get(key).current().revision()
+}
+
+func (c connection) revision() Revision {
+	if c.store == nil {
+		return Revision{}
+	}
+	return Revision{c.store, c.store.progress().changes}
 }
 
 // Confirm makes the live reads that needs asks for, and brings a view up to date. If it cannot, the view says so.

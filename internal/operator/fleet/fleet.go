@@ -120,26 +120,32 @@ func sameMachine(before, after *clusterv1.Machine) bool {
 // Gather returns what the caches hold of a Cluster, Nodes aside, and the fields of its
 // MachineHealthChecks that this release does not know, by name.
 func (f *Fleet) Gather(ctx context.Context, key types.NamespacedName) (*targets.Snapshot, map[string][]string, error) {
-	snapshot := &targets.Snapshot{
-		Key:      key,
-		Cluster:  &clusterv1.Cluster{},
-		Records:  f.records.list(key),
-		Machines: f.machines.list(key),
-		Policies: f.Policies(key.Namespace),
-	}
-	if err := f.clusters.Get(ctx, key, snapshot.Cluster); apierrors.IsNotFound(err) {
-		snapshot.Cluster = nil
-	} else if err != nil {
+	snapshot, err := f.Settings(ctx, key)
+	if err != nil {
 		return nil, nil, err
 	}
+	snapshot.Records, snapshot.Machines = f.records.list(key), f.machines.list(key)
 	unknown := map[string][]string{}
 	for _, mhc := range f.healthChecks.list(key) {
-		snapshot.HealthChecks = append(snapshot.HealthChecks, &mhc.MachineHealthCheck)
 		if len(mhc.UnknownFields) > 0 {
 			unknown[mhc.Name] = mhc.UnknownFields
 		}
 	}
 	return snapshot, unknown, nil
+}
+
+// Settings returns a Cluster with its MachineHealthChecks and policies, and nothing else.
+func (f *Fleet) Settings(ctx context.Context, key types.NamespacedName) (*targets.Snapshot, error) {
+	snapshot := &targets.Snapshot{Key: key, Cluster: &clusterv1.Cluster{}, Policies: f.Policies(key.Namespace)}
+	if err := f.clusters.Get(ctx, key, snapshot.Cluster); apierrors.IsNotFound(err) {
+		snapshot.Cluster = nil
+	} else if err != nil {
+		return nil, err
+	}
+	for _, mhc := range f.healthChecks.list(key) {
+		snapshot.HealthChecks = append(snapshot.HealthChecks, &mhc.MachineHealthCheck)
+	}
+	return snapshot, nil
 }
 
 // Policies returns a namespace's policies.

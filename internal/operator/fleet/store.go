@@ -71,7 +71,8 @@ func (s *store[T]) list(group types.NamespacedName) []T {
 		object := item.(T)
 		switch ours, found := written[object.GetName()]; {
 		case !found:
-		case ours.gone && ours.object.GetUID() == object.GetUID():
+		// An object that a finalizer keeps comes back with its deletionTimestamp.
+		case ours.gone && ours.object.GetUID() == object.GetUID() && (object.GetDeletionTimestamp() == nil || ours.object.GetDeletionTimestamp() != nil):
 			hidden[object.GetName()] = true
 			continue
 		case !atLeast(object.GetResourceVersion(), ours.object.GetResourceVersion()):

@@ -73,9 +73,13 @@ func (c *Contest) SeeClaims(healthChecks []*clusterv1.MachineHealthCheck, instan
 }
 
 // SeeWrites yields when the same verdict has had to be written again and again.
-func (c *Contest) SeeWrites(written []*healthcheck.MachinePlan, now time.Time) {
+func (c *Contest) SeeWrites(plan *healthcheck.Plan, written []*healthcheck.MachinePlan, now time.Time) {
 	maps.DeleteFunc(c.verdicts, func(_ types.UID, v verdict) bool { return now.Sub(v.at) > overwriteWindow })
-	for _, machine := range written {
+	done := sets.New(written...)
+	for _, machine := range plan.Machines {
+		if machine.Change == nil {
+			continue
+		}
 		ours := meta.FindStatusCondition(machine.Change.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 		stored := meta.FindStatusCondition(machine.Machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 		last, known := c.verdicts[machine.Machine.UID]
@@ -84,6 +88,9 @@ func (c *Contest) SeeWrites(written []*healthcheck.MachinePlan, now time.Time) {
 			continue
 		case stored == nil:
 			delete(c.verdicts, machine.Machine.UID)
+			continue
+		// A write that failed may have taken effect all the same, so our next one is no sign of another writer.
+		case known && last.status == ours.Status && !done.Has(machine):
 			continue
 		case known && last.status == ours.Status:
 			last.overwrites++

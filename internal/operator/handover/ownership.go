@@ -56,7 +56,7 @@ type Ownership struct {
 
 // Ownership settles who has a Cluster. unknown holds the spec fields that we do not implement, by MachineHealthCheck.
 func (s Scope) Ownership(snapshot *targets.Snapshot, unknown map[string][]string) Ownership {
-	var held, offered, underPolicy bool
+	var held, offered bool
 	rival := ""
 	for _, mhc := range snapshot.HealthChecks {
 		switch c := claim.Of(mhc); {
@@ -65,7 +65,6 @@ func (s Scope) Ownership(snapshot *targets.Snapshot, unknown map[string][]string
 		case c.Instance != "" && !c.Offered && (rival == "" || c.Instance < rival):
 			rival = c.Instance
 		}
-		underPolicy = underPolicy || len(healthcheck.PoliciesOf(mhc, snapshot.Policies)) > 0
 	}
 	inScope := held || s.Clusters.Empty()
 	if snapshot.Cluster != nil {
@@ -93,7 +92,10 @@ func (s Scope) Ownership(snapshot *targets.Snapshot, unknown map[string][]string
 		return Ownership{Action: Manage, Claim: claim.Claim{Instance: s.Instance}}
 	}
 
-	if held && underPolicy {
+	underPolicy := func(mhc *clusterv1.MachineHealthCheck) bool {
+		return len(healthcheck.PoliciesOf(mhc, snapshot.Policies)) > 0
+	}
+	if held && slices.ContainsFunc(snapshot.HealthChecks, underPolicy) {
 		return Ownership{Action: Manage, Claim: claim.Claim{Instance: s.Instance, Offered: !inScope},
 			Standby: why.Message + ". No repair starts. The Cluster is not handed back while a RemediationPolicy covers it, because the built-in controller would replace what the policy holds"}
 	}
@@ -120,6 +122,11 @@ func Claims(plan *healthcheck.Plan, instance string) []*healthcheck.CheckPlan {
 		}
 	}
 	return writes
+}
+
+// Claimed returns the reports on the MachineHealthChecks that an instance holds.
+func Claimed(reports []*healthcheck.CheckPlan, instance string) []*healthcheck.CheckPlan {
+	return slices.DeleteFunc(slices.Clone(reports), func(check *healthcheck.CheckPlan) bool { return claim.Of(check.Stored).Instance != instance })
 }
 
 // Releases returns the writes that give an instance's claims up.

@@ -2,12 +2,16 @@
 package metrics
 
 import (
+	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -22,14 +26,19 @@ func clusterGauge(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	machines  = clusterGauge("machines", "Machines that a MachineHealthCheck selects, by state.", "healthcheck", "state")
-	overLimit = clusterGauge("breaker_tripped", "1 while too many unhealthy Machines hold a failed Machine's repair.", "healthcheck")
-	held      = clusterGauge("held_repairs", "Failed Machines whose repair waits, by the rule that holds it.", "healthcheck", "reason")
-	excluded  = clusterGauge("excluded_unhealthy_machines", "Skipped and paused Machines that fail the checks.", "healthcheck")
-	claimed   = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
-	contested = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of the admission policy.")
-	reachable = clusterGauge("workload_cluster_reachable", "1 when the Cluster's Nodes can be read.")
-	oldest    = clusterGauge("oldest_repair_start_timestamp_seconds", "When the oldest unfinished repair began.")
+	machines   = clusterGauge("machines", "Machines that a MachineHealthCheck selects, by state.", "healthcheck", "state")
+	overLimit  = clusterGauge("breaker_tripped", "1 while too many unhealthy Machines hold a failed Machine's repair.", "healthcheck")
+	held       = clusterGauge("held_repairs", "Failed Machines whose repair waits, by the rule that holds it.", "healthcheck", "reason")
+	excluded   = clusterGauge("excluded_unhealthy_machines", "Skipped and paused Machines that fail the checks.", "healthcheck")
+	holds      = clusterGauge("holds", "Failed Machines that each rule holds. A Machine counts for all of its holds.", "healthcheck", "reason")
+	stopped    = clusterGauge("stopped_pools", "Pools whose repairs did not last and are stopped, whether or not a Machine waits.", "healthcheck")
+	unrepaired = clusterGauge("unrepaired_machines", "Machines in trouble that no rule holds, and nothing will repair.", "healthcheck", "reason")
+	warnings   = clusterGauge("warnings", "Warnings in the status of a MachineHealthCheck.", "healthcheck", "reason")
+	paused     = clusterGauge("healthcheck_paused", "1 while the MachineHealthCheck or its Cluster is paused.", "healthcheck")
+	claimed    = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
+	contested  = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of the admission policy.")
+	reachable  = clusterGauge("workload_cluster_reachable", "1 when the Cluster's Nodes can be read.")
+	oldest     = clusterGauge("oldest_repair_start_timestamp_seconds", "When the oldest unfinished repair began.")
 
 	states = []healthcheck.State{
 		healthcheck.Healthy, healthcheck.Starting, healthcheck.Pending, healthcheck.Failed,
@@ -47,6 +56,7 @@ type sample struct {
 type Metrics struct {
 	mu       sync.Mutex
 	clusters map[types.NamespacedName][]sample
+	counting sets.Set[types.NamespacedName]
 
 	active                     prometheus.Gauge
 	steps, repairs             *prometheus.CounterVec
@@ -60,7 +70,7 @@ func New(dryRun bool) *Metrics {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: prefix + name, Help: help}, append([]string{"namespace", "cluster"}, labels...))
 	}
 	return &Metrics{
-		clusters: map[types.NamespacedName][]sample{},
+		clusters: map[types.NamespacedName][]sample{}, counting: sets.New[types.NamespacedName](),
 		active: prometheus.NewGauge(prometheus.GaugeOpts{
 			Name: prefix + "active", Help: "1 on the replica that leads and has filled its caches.",
 			ConstLabels: prometheus.Labels{"dry_run": strconv.FormatBool(dryRun)},
@@ -90,7 +100,7 @@ func (m *Metrics) collectors() []prometheus.Collector {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{machines, overLimit, held, excluded, claimed, contested, reachable, oldest} {
+	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, warnings, paused, excluded, claimed, contested, reachable, oldest} {
 		out <- desc
 	}
 	for _, collector := range m.collectors() {
@@ -125,6 +135,13 @@ func OneIf(b bool) float64 {
 	return 0
 }
 
+func byReason[R ~string](desc *prometheus.Desc, healthCheck string, counts map[R]int) (samples []sample) {
+	for reason, count := range counts {
+		samples = append(samples, sample{desc, float64(count), []string{healthCheck, string(reason)}})
+	}
+	return samples
+}
+
 // Observe replaces a Cluster's gauges. plan is nil for a Cluster that was not decided.
 func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ours, yielding bool) {
 	var samples []sample
@@ -137,15 +154,17 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 	if len(snapshot.HealthChecks) > 0 {
 		add(contested, OneIf(yielding))
 	}
+	troubled := false
 	if plan != nil {
 		for _, check := range plan.HealthChecks {
 			name := check.Stored.Name
+			troubled = troubled || check.States[healthcheck.Pending]+check.States[healthcheck.Failed] > 0
 			for _, state := range states {
 				add(machines, float64(check.States[state]), name, string(state))
 			}
-			for rule, count := range check.Held {
-				add(held, float64(count), name, string(rule))
-			}
+			samples = append(samples, slices.Concat(byReason(held, name, check.Held), byReason(holds, name, check.Holds), byReason(unrepaired, name, check.Unrepaired), byReason(warnings, name, check.Warnings))...)
+			add(stopped, float64(len(check.StoppedPools)), name)
+			add(paused, OneIf(check.Paused || snapshot.Cluster != nil && metav1.HasAnnotation(snapshot.Cluster.ObjectMeta, clusterv1.PausedAnnotation)), name)
 			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
 			add(excluded, float64(check.ExcludedUnhealthy), name)
 		}
@@ -164,7 +183,25 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ou
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.clusters[snapshot.Key] = samples
+	if m.clusters[snapshot.Key] = samples; troubled && !m.counting.Has(snapshot.Key) {
+		m.counting.Insert(snapshot.Key)
+		m.startCounters(snapshot.Key)
+	}
+}
+
+// startCounters has a Cluster's counters at 0 before its first repair, which increase() would miss. One that never has trouble needs none.
+func (m *Metrics) startCounters(key types.NamespacedName) {
+	for _, cause := range []string{
+		clusterv1.MachineHealthCheckHasRemediateAnnotationReason, clusterv1.MachineHealthCheckUnhealthyMachineReason, clusterv1.MachineHealthCheckNodeDeletedReason,
+		clusterv1.MachineHealthCheckNodeStartupTimeoutReason, clusterv1.MachineHealthCheckUnhealthyNodeReason,
+	} {
+		for _, action := range []v1beta1.StepType{v1beta1.StepOwner, v1beta1.StepExternal} {
+			m.steps.WithLabelValues(key.Namespace, key.Name, cause, string(action))
+			for _, outcome := range []v1beta1.Outcome{v1beta1.OutcomeRecovered, v1beta1.OutcomeReplaced, v1beta1.OutcomeWithdrawn, v1beta1.OutcomeGaveUp} {
+				m.repairs.WithLabelValues(key.Namespace, key.Name, cause, string(action), string(outcome))
+			}
+		}
+	}
 }
 
 // Count adds what a pass has done.
@@ -204,4 +241,5 @@ func (m *Metrics) Forget(key types.NamespacedName) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	delete(m.clusters, key)
+	m.counting.Delete(key)
 }

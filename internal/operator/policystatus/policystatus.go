@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/util/workqueue"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -26,12 +27,15 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const (
 	maxEntries = 100
 	// Changes are gathered for this long, because a repair makes several.
 	settleTime = 500 * time.Millisecond
+	// Nothing watches templates.
+	templateRecheck = 30 * time.Second
 )
 
 // Reconciler takes one namespace at a time.
@@ -70,7 +74,17 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	healthChecks, records := r.Fleet.Namespace(request.Namespace)
 	var result ctrl.Result
 	var errs error
-	for i, status := range statuses(policies, healthChecks, records) {
+	// A mistyped template is told of when the policy is applied, not when a Node fails.
+	read, needs := &targets.Snapshot{Key: request.NamespacedName}, targets.Needs{Templates: templatesOf(policies...)}
+	if err := read.Fill(ctx, r.Client, needs); err != nil {
+		return result, err
+	}
+	for _, template := range read.Templates {
+		if template.Problem != "" {
+			result.RequeueAfter = templateRecheck
+		}
+	}
+	for i, status := range statuses(policies, healthChecks, records, read.Templates) {
 		if equality.Semantic.DeepEqual(status, policies[i].Status) {
 			continue
 		}
@@ -93,14 +107,16 @@ type coverage struct {
 	unclaimed, overridden []string
 }
 
-func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.MachineHealthCheck, records []*v1beta1.MachineRemediation) []v1beta1.RemediationPolicyStatus {
+func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.MachineHealthCheck, records []*v1beta1.MachineRemediation,
+	templates map[v1beta1.TemplateReference]targets.Template,
+) []v1beta1.RemediationPolicyStatus {
 	covered := map[*v1beta1.RemediationPolicy]*coverage{}
 	for _, policy := range policies {
 		covered[policy] = &coverage{status: v1beta1.RemediationPolicyStatus{ObservedGeneration: policy.Generation, Conditions: slices.Clone(policy.Status.Conditions)}}
 	}
-	byCheck := map[string]*coverage{}
+	byCheck, policiesOf := map[string]*coverage{}, healthcheck.PolicyFinder(policies, len(healthChecks))
 	for _, mhc := range healthChecks {
-		matching := healthcheck.PoliciesOf(mhc, policies)
+		matching := policiesOf(mhc)
 		for i, policy := range matching {
 			switch c := covered[policy]; {
 			case i > 0:
@@ -126,10 +142,29 @@ func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.M
 	result := make([]v1beta1.RemediationPolicyStatus, len(policies))
 	for i, policy := range policies {
 		c := covered[policy]
-		meta.SetStatusCondition(&c.status.Conditions, c.enforced(policy))
+		enforced := c.enforced(policy)
+		for _, ref := range templatesOf(policy) {
+			if problem := templates[ref].Problem; problem != "" {
+				enforced.Message = strings.TrimSpace(enforced.Message + "\nA repair would be held: " + problem)
+			}
+		}
+		meta.SetStatusCondition(&c.status.Conditions, enforced)
 		result[i] = c.status
 	}
 	return result
+}
+
+func templatesOf(policies ...*v1beta1.RemediationPolicy) (refs []v1beta1.TemplateReference) {
+	seen := sets.New[v1beta1.TemplateReference]()
+	for _, policy := range policies {
+		for _, step := range policy.Spec.Steps {
+			if ref := step.TemplateRef; ref != nil && !seen.Has(*ref) {
+				refs = append(refs, *ref)
+				seen.Insert(*ref)
+			}
+		}
+	}
+	return refs
 }
 
 func appendBounded[T any](list *[]T, item T) {

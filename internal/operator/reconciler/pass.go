@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/shared/live"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
@@ -20,8 +21,14 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// A pass decides again after a claim, a conflict or a refusal, but not for ever.
-const maxRounds = 4
+const (
+	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
+	maxRounds = 4
+	// A pass whose reads take longer than this goes on without its worker, so that slow Clusters cannot use them all up.
+	slowRead = 20 * time.Millisecond
+	// A cache that is still behind once the back-off has come to this holds repairs visibly.
+	staleTime = 800 * time.Millisecond
+)
 
 // pass is one reconciliation of one Cluster.
 type pass struct {
@@ -29,6 +36,9 @@ type pass struct {
 	*cluster
 	key      types.NamespacedName
 	refusals map[types.UID]targets.Refusal
+
+	// freeWorker may be called any number of times.
+	freeWorker func()
 
 	wakeAt      time.Time
 	gone, stale bool
@@ -71,11 +81,13 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		return false, err
 	}
 
-	snapshot.Refusals = p.refusals
-	snapshot.Workload = p.workloadOf(snapshot, ownership)
-	plan, err := p.decide(ctx, snapshot, ownership)
-	if errors.Is(err, targets.ErrStale) {
-		p.stale = true
+	g := &guard{pass: p, snapshot: snapshot, options: p.Options}
+	g.options.Marker, g.options.Standby = ownership.Claim.String(), ownership.Standby
+	defer p.withdrawMeanwhile(ctx, g.options)()
+	view, revision := p.workloadOf(snapshot, ownership)
+	snapshot.Refusals, snapshot.Workload, g.seen = p.refusals, view, stateOf(snapshot, revision)
+	plan, err := p.decide(ctx, g)
+	if p.stale = errors.Is(err, targets.ErrStale); p.stale {
 		return false, nil
 	} else if err != nil {
 		return false, err
@@ -86,28 +98,38 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, p.Clock.Now()))
 		return false, nil
 	}
-	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 {
+	// Outside our scope a claim is only kept, never made.
+	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 && !ownership.Claim.Offered {
 		return p.claim(ctx, claims, last)
 	}
+	return p.apply(ctx, g, plan, last)
+}
 
-	result := p.Applier.Repair(ctx, plan)
+// apply reports whether to gather and decide again at once.
+func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last bool) (bool, error) {
+	applier := *p.Applier
+	applier.Guard = g
+	p.wakeBy(p.routine.postpone(plan, p.Clock.Now()))
+	result := applier.Repair(ctx, plan)
+	p.routine.note(plan, result, p.Clock.Now())
 	p.Metrics.Count(p.key, result, p.Clock.Now())
-	p.contest.SeeWrites(result.Written, p.Clock.Now())
+	p.contest.SeeWrites(plan, result.Written, p.Clock.Now())
 	known := len(p.refusals)
 	maps.Copy(p.refusals, result.Refusals)
 	if (result.Stale || len(p.refusals) > known) && !last {
 		return true, result.Err
 	}
-	if result.Unfinished {
+	// After an error the rest waits for the back-off.
+	if result.Unfinished && result.Err == nil {
 		p.wakeIn(0)
 	}
 	if result.Hurried {
 		// The status would tell of repairs that are not written yet, and delay them.
 		return false, nil
 	}
-	reported := p.Applier.Report(ctx, plan.HealthChecks)
+	reported := applier.Report(ctx, handover.Claimed(plan.HealthChecks, p.Scope.Instance))
 	p.timerRefusals = reported.Refusals
-	p.stale = result.Stale || reported.Stale
+	p.stale = result.Stale || reported.Stale || g.snapshot.Unverifiable != ""
 	return false, errors.Join(result.Err, reported.Err)
 }
 
@@ -168,29 +190,34 @@ func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last 
 	return !p.stale && result.Err == nil, result.Err
 }
 
-func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) targets.Workload {
-	if !healthcheck.NeedsNodes(snapshot) {
+func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) (targets.Workload, connection.Revision) {
+	switch {
+	case !healthcheck.NeedsNodes(snapshot):
 		p.Links.Stop(p.key)
-		return targets.Workload{}
-	}
-	if ownership.Claim.Offered {
+		return targets.Workload{}, connection.Revision{}
+	case ownership.Claim.Offered:
 		p.Links.Stop(p.key)
-		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"})
+		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"}), connection.Revision{}
 	}
-	return p.view(snapshot)
+	p.connect(p.key, healthcheck.NodeFieldsOf(snapshot))
+	return p.Links.View(p.key)
 }
 
 // decide also notes when the Plan wants the next pass.
-func (p *pass) decide(ctx context.Context, snapshot *targets.Snapshot, ownership handover.Ownership) (*healthcheck.Plan, error) {
-	options := p.Options
-	options.Marker, options.Standby = ownership.Claim.String(), ownership.Standby
+func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) {
+	snapshot := g.snapshot
 	if p.DryRun {
 		p.trial.Restore(snapshot)
 	}
-	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
-		p.Links.Confirm(ctx, p.key, view, needs)
+	defer time.AfterFunc(slowRead, p.freeWorker).Stop()
+	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+		cached := *view
+		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
+			p.withdrawMarks(ctx, cached, g.options)
+		}
+		g.noteRead(needs)
 	}}
-	plan, err := loop.Decide(ctx, snapshot, options)
+	plan, err := loop.Decide(ctx, snapshot, g.options)
 	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
 	p.Links.Distrust(p.key, plan.Distrusted)
 	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/go-logr/logr"
@@ -30,7 +31,7 @@ import (
 const (
 	firstRetry = 100 * time.Millisecond
 	maxRetry   = 10 * time.Second
-	// No call may hold a worker for ever.
+	// No call may hold a Cluster for ever.
 	passTimeout = 2 * time.Minute
 	// Filling the caches takes long in a large fleet.
 	startTimeout = 10 * time.Minute
@@ -52,8 +53,9 @@ type Reconciler struct {
 	// Filled is closed once the caches are.
 	Filled chan struct{}
 
-	// view starts Node watches, which outlive the pass that asks for them.
-	view     func(*targets.Snapshot) targets.Workload
+	// Node watches and slow passes outlive the call that starts them, and end with lifetime.
+	lifetime context.Context
+	queue    workqueue.TypedRateLimitingInterface[ctrl.Request]
 	clusters sync.Map
 }
 
@@ -65,13 +67,16 @@ type cluster struct {
 	warned map[types.UID]string
 	// timerRefusals are the MachineHealthChecks on which the last pass could not save its timers.
 	timerRefusals map[types.UID]targets.Refusal
+	routine       routineBackoff
 	retry         time.Duration
+	// calls counts those of Reconcile since its pass began, and is 0 while none runs.
+	calls atomic.Int32
 }
 
 // Setup adds the controller to a manager.
 func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("machinehealthcheck").
-		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, CacheSyncTimeout: startTimeout, ReconciliationTimeout: passTimeout}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: concurrency, CacheSyncTimeout: startTimeout}).
 		Watches(&clusterv1.Cluster{}, &handler.EnqueueRequestForObject{}).
 		WatchesRawSource(source.Func(r.Start)).
 		Complete(r)
@@ -79,19 +84,8 @@ func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 
 // Start runs once this replica leads, so that its caches begin after the old leader's last write.
 func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
-	enqueue := func(key types.NamespacedName) {
-		if key.Name != "" {
-			queue.Add(ctrl.Request{NamespacedName: key})
-		}
-	}
-	r.view = func(snapshot *targets.Snapshot) targets.Workload {
-		// The watch keeps this function, which must not keep the snapshot.
-		key := snapshot.Key
-		r.Links.Start(ctx, key, healthcheck.NodeFieldsOf(snapshot), func() { enqueue(key) })
-		view, _ := r.Links.View(key)
-		return view
-	}
-	if err := r.Fleet.OnClusterChange(enqueue); err != nil {
+	r.lifetime, r.queue = ctx, queue
+	if err := r.Fleet.OnClusterChange(r.enqueue); err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
 	go func() {
@@ -104,25 +98,54 @@ func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitin
 	return nil
 }
 
-// Reconcile returns no error, because the queue's own back-off would sleep through a deadline.
+func (r *Reconciler) enqueue(key types.NamespacedName) {
+	if key.Name != "" {
+		r.queue.Add(ctrl.Request{NamespacedName: key})
+	}
+}
+
+func (r *Reconciler) connect(key types.NamespacedName, fields healthcheck.NodeFields) {
+	r.Links.Start(r.lifetime, key, fields, func() { r.enqueue(key) })
+}
+
+// Reconcile returns no error, because the queue's own back-off would sleep through a deadline. A pass queues its Cluster again by itself.
 func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	select {
 	case <-r.Filled:
 	case <-ctx.Done():
 		return ctrl.Result{RequeueAfter: maxRetry}, nil
 	}
-	ctx = ctrl.LoggerInto(ctx, r.Log.WithValues("Cluster", request.String()))
-	stored, _ := r.clusters.LoadOrStore(request.NamespacedName, &cluster{})
-	p := &pass{Reconciler: r, cluster: stored.(*cluster), key: request.NamespacedName, wakeAt: r.Clock.Now().Add(r.SyncPeriod)}
-
-	err := p.run(ctx)
-	if p.gone {
-		r.Links.Stop(p.key)
-		r.Metrics.Forget(p.key)
-		r.clusters.Delete(p.key)
+	stored, _ := r.clusters.LoadOrStore(request.NamespacedName, &cluster{routine: routineBackoff{}})
+	c := stored.(*cluster)
+	if c.calls.Add(1) > 1 {
 		return ctrl.Result{}, nil
 	}
-	if err != nil && ctx.Err() == nil {
+	free := make(chan struct{})
+	p := &pass{Reconciler: r, cluster: c, key: request.NamespacedName, wakeAt: r.Clock.Now().Add(r.SyncPeriod), freeWorker: sync.OnceFunc(func() { close(free) })}
+	go func() {
+		defer p.freeWorker()
+		p.runAndBackOff()
+		if calledMeanwhile := c.calls.Swap(0) > 1; calledMeanwhile {
+			r.queue.Add(request)
+		} else if !p.gone {
+			r.queue.AddAfter(request, max(p.wakeAt.Sub(r.Clock.Now()), time.Nanosecond))
+		}
+	}()
+	<-free
+	return ctrl.Result{}, nil
+}
+
+func (p *pass) runAndBackOff() {
+	ctx, cancel := context.WithTimeout(ctrl.LoggerInto(p.lifetime, p.Log.WithValues("Cluster", p.key.String())), passTimeout)
+	defer cancel()
+	err := p.run(ctx)
+	if p.gone {
+		p.Links.Stop(p.key)
+		p.Metrics.Forget(p.key)
+		p.clusters.Delete(p.key)
+		return
+	}
+	if err != nil && p.lifetime.Err() == nil {
 		ctrl.LoggerFrom(ctx).Error(err, "The pass failed, and will be tried again")
 	}
 	if err != nil || p.stale {
@@ -131,5 +154,4 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	} else {
 		p.retry = 0
 	}
-	return ctrl.Result{RequeueAfter: max(p.wakeAt.Sub(r.Clock.Now()), time.Nanosecond)}, nil
 }

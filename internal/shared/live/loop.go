@@ -4,13 +4,16 @@ package live
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -26,6 +29,8 @@ type Loop struct {
 	// It is nil where the Snapshot was gathered live just now, which leaves nothing of that to confirm.
 	ConfirmNodes func(context.Context, *targets.Workload, targets.Needs)
 	Clock        clock.PassiveClock
+	// Impatient makes a cache that is behind a hold on repairs, where it would be targets.ErrStale. Any other failure to verify always is one.
+	Impatient bool
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
@@ -51,10 +56,18 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 		if plan = decide(now); plan.Needs.None() {
 			return plan, nil
 		}
-		if plan.Needs.AllNodes || len(plan.Needs.Nodes) > 0 {
-			l.ConfirmNodes(ctx, &snapshot.Workload, plan.Needs)
+		var nodes sync.WaitGroup
+		if needs := plan.Needs; needs.AllNodes || len(needs.Nodes) > 0 {
+			nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
 		}
-		if err := snapshot.Fill(ctx, l.Management, plan.Needs); err != nil {
+		err := snapshot.Fill(ctx, l.Management, plan.Needs)
+		switch nodes.Wait(); {
+		case err == nil:
+		case !errors.Is(err, targets.ErrStale):
+			snapshot.Unverifiable = text.Line(err.Error(), 400)
+		case l.Impatient:
+			snapshot.Unverifiable = "the watch on the management cluster is behind its API server"
+		default:
 			return plan, err
 		}
 	}

@@ -32,11 +32,16 @@ func Machine(machine *clusterv1.Machine) {
 	if owner := metav1.GetControllerOfNoCopy(machine); owner != nil {
 		owners = []metav1.OwnerReference{{APIVersion: Share(owner.APIVersion), Kind: Share(owner.Kind), Name: Share(owner.Name), Controller: owner.Controller}}
 	}
+	// Finalizers are read only to tell why a deletion hangs.
+	var finalizers []string
+	if machine.DeletionTimestamp != nil {
+		finalizers = machine.Finalizers
+	}
 	machine.TypeMeta = metav1.TypeMeta{}
 	machine.ObjectMeta = metav1.ObjectMeta{
 		Namespace: Share(machine.Namespace), Name: machine.Name, UID: machine.UID,
 		ResourceVersion: machine.ResourceVersion, Generation: machine.Generation,
-		CreationTimestamp: machine.CreationTimestamp, DeletionTimestamp: machine.DeletionTimestamp,
+		CreationTimestamp: machine.CreationTimestamp, DeletionTimestamp: machine.DeletionTimestamp, Finalizers: finalizers,
 		Labels: ShareMap(machine.Labels), Annotations: ShareMap(annotations), OwnerReferences: owners,
 	}
 	machine.Spec = clusterv1.MachineSpec{

@@ -98,7 +98,7 @@ func (w *World) Sample(name string) {
 func (w *World) Object(kind, name string) *unstructured.Unstructured {
 	version := sandbox.Provider
 	switch kind {
-	case Machine, Check, Cluster, Pool:
+	case Machine, Check, Cluster, Pool, "MachineSet", "MachinePool":
 		version = clusterv1.GroupVersion
 	case Policy, Record:
 		version = v1beta1.GroupVersion

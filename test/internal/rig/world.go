@@ -178,6 +178,28 @@ func (w *World) Reach(instant time.Time) {
 	w.await(func() error { return Require(!w.Now().Before(instant), "it is not yet %s", instant) }, instant)
 }
 
+// Pass lets time go by on the fake clock, with a pass at each wake time. With each, it makes one every 10 s, after calling that.
+func (w *World) Pass(d time.Duration, each ...func()) {
+	w.Helper()
+	for end := w.Sim.Now.Add(d); ; {
+		next := end
+		for _, f := range each {
+			f()
+			next = w.Sim.Now.Add(min(10*time.Second, end.Sub(w.Sim.Now)))
+		}
+		if w.running {
+			plan, err := w.Sim.Settle(w.Context(), w.Key, nil)
+			if w.Must(err); !plan.WakeAt.IsZero() && plan.WakeAt.Before(next) {
+				next = plan.WakeAt
+			}
+		}
+		if !w.Sim.Now.Before(end) {
+			return
+		}
+		w.Sim.Now = next
+	}
+}
+
 func (w *World) await(check func() error, alarm time.Time) {
 	w.Helper()
 	if w.Sim == nil {

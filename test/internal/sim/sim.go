@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer"
@@ -64,8 +65,8 @@ func (s *Sim) newServer() client.WithWatch {
 	scheme := runtime.NewScheme()
 	scheme.AddKnownTypes(corev1.SchemeGroupVersion, &corev1.Node{}, &corev1.NodeList{}, &corev1.Secret{}, &corev1.Namespace{})
 	utilruntime.Must(errors.Join(clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)))
-	return fake.NewClientBuilder().WithScheme(scheme).
-		WithObjectTracker(clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())).
+	tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
+	return fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).
 		WithStatusSubresource(&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineHealthCheck{}, &v1beta1.RemediationPolicy{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, options ...client.CreateOption) error {
 			if object.GetUID() == "" {
@@ -74,6 +75,18 @@ func (s *Sim) newServer() client.WithWatch {
 				object.SetCreationTimestamp(metav1.NewTime(s.Now.Truncate(time.Second)))
 			}
 			return c.Create(ctx, object, options...)
+		}, Delete: func(ctx context.Context, c client.WithWatch, object client.Object, options ...client.DeleteOption) error {
+			kind, _ := c.GroupVersionKindFor(object)
+			resource, _ := meta.UnsafeGuessKindToResource(kind)
+			if err := c.Delete(ctx, object, options...); err != nil {
+				return err
+			}
+			// The fake client has stamped an object that a finalizer keeps by the real clock.
+			if kept, _ := tracker.Get(resource, object.GetNamespace(), object.GetName()); kept != nil {
+				kept.(client.Object).SetDeletionTimestamp(new(metav1.NewTime(s.Now.Truncate(time.Second))))
+				return tracker.Update(resource, kept, object.GetNamespace())
+			}
+			return nil
 		}}).Build()
 }
 

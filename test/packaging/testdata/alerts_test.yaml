@@ -69,3 +69,39 @@ tests:
   - eval_time: 240m
     expr: ALERTS{alertname="MHCExcludedMachineUnhealthy", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCExcludedMachineUnhealthy",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCMachineNotRepaired
+  input_series:
+  - {series: 'mhc_manager_unrepaired_machines{namespace="ns", cluster="prod", healthcheck="workers", reason="Observe"}', values: 1x35}
+  - {series: 'mhc_manager_unrepaired_machines{namespace="ns", cluster="prod", healthcheck="other", reason="Paused"}', values: 0x35}
+  promql_expr_test:
+  - {eval_time: 29m, expr: 'ALERTS{alertname="MHCMachineNotRepaired", alertstate="firing"}', exp_samples: []}
+  - eval_time: 30m
+    expr: ALERTS{alertname="MHCMachineNotRepaired", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCMachineNotRepaired",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",reason="Observe"}', value: 1}]
+- name: MHCPauseOverrun
+  input_series:
+  - {series: 'mhc_manager_warnings{namespace="ns", cluster="prod", healthcheck="workers", reason="PauseOverrun"}', values: 1x20}
+  - {series: 'mhc_manager_warnings{namespace="ns", cluster="prod", healthcheck="other", reason="OverlappingChecks"}', values: 1x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCPauseOverrun", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCPauseOverrun", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCPauseOverrun",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCPoolStopped
+  input_series:
+  - {series: 'mhc_manager_stopped_pools{namespace="ns", cluster="prod", healthcheck="workers"}', values: 1x20}
+  - {series: 'mhc_manager_stopped_pools{namespace="ns", cluster="prod", healthcheck="other"}', values: 0x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCPoolStopped", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCPoolStopped", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCPoolStopped",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCNeedsAttention
+  input_series:
+  - {series: 'mhc_manager_warnings{namespace="ns", cluster="prod", healthcheck="workers", reason="NodeNameTaken"}', values: 1x20}
+  - {series: 'mhc_manager_warnings{namespace="ns", cluster="prod", healthcheck="other", reason="OverlappingChecks"}', values: 1x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCNeedsAttention", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCNeedsAttention", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCNeedsAttention",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",reason="NodeNameTaken"}', value: 1}]

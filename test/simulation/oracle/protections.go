@@ -61,25 +61,44 @@ func (o *Oracle) count(checks []check, since time.Time, counts func(*clusterv1.M
 	return down, total
 }
 
+// tooManyUnhealthy reports whether every check that fails a Machine is over its limit, or every one under the Machine's policy.
+// As under the built-in controller, a check's limit does not bind another check that is its equal.
 func (o *Oracle) tooManyUnhealthy(m *clusterv1.Machine, since time.Time) bool {
-	return !o.machinesAreStale() && slices.ContainsFunc(o.checksOf(m), func(c check) bool {
-		down, limit := o.count([]check{c}, since, func(*clusterv1.Machine, *world.Host) bool { return true })
-		switch trigger := c.Spec.Remediation.TriggerIf; {
-		case trigger.UnhealthyInRange != "":
-			limit = int(trigger.UnhealthyInRange[len("[0-")] - '0')
-		case trigger.UnhealthyLessThanOrEqualTo == nil:
-		case trigger.UnhealthyLessThanOrEqualTo.Type == intstr.Int:
-			limit = trigger.UnhealthyLessThanOrEqualTo.IntValue()
-		default:
-			limit = max(limit*40/100, int(c.rules().Breaker.MinAllowed))
-		}
-		return c.acts() && c.downSince(o.w.Host(m.Name), since) && down > limit
+	h, policy := o.w.Host(m.Name), o.policyOf(m)
+	allOver := func(counts func(check) bool) bool {
+		checks := slices.DeleteFunc(o.checksOf(m), func(c check) bool { return !c.acts() || !counts(c) })
+		return len(checks) > 0 && !slices.ContainsFunc(checks, func(c check) bool { return !o.overLimit(c, since) })
+	}
+	failing := func(c check) bool {
+		return !c.failedSince(h).IsZero() || metav1.HasAnnotation(m.ObjectMeta, clusterv1.RemediateMachineAnnotation)
+	}
+	return !o.machinesAreStale() && (allOver(failing) || policy != nil && !o.keepsEarlierPolicy(m) && allOver(func(c check) bool { return c.policy == policy }))
+}
+
+// keepsEarlierPolicy reports whether a Machine's repair began under another policy than the one that covers it now.
+func (o *Oracle) keepsEarlierPolicy(m *clusterv1.Machine) bool {
+	return slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
+		return r.Spec.MachineName == m.Name && r.Spec.Outcome == "" && r.Spec.StartedAt.Time.Before(o.w.Faults.Edited) && r.Spec.Policy != "" && r.Spec.Policy != o.policyOf(m).Name
 	})
+}
+
+func (o *Oracle) overLimit(c check, since time.Time) bool {
+	down, limit := o.count([]check{c}, since, func(*clusterv1.Machine, *world.Host) bool { return true })
+	switch trigger := c.Spec.Remediation.TriggerIf; {
+	case trigger.UnhealthyInRange != "":
+		limit = int(trigger.UnhealthyInRange[len("[0-")] - '0')
+	case trigger.UnhealthyLessThanOrEqualTo == nil:
+	case trigger.UnhealthyLessThanOrEqualTo.Type == intstr.Int:
+		limit = trigger.UnhealthyLessThanOrEqualTo.IntValue()
+	default:
+		limit = max(limit*40/100, int(c.rules().Breaker.MinAllowed))
+	}
+	return down > limit
 }
 
 func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
 	policy, host := o.policyOf(m), o.w.Host(m.Name)
-	if policy == nil || policy.Spec.Breaker.FailureDomain == nil || host.Zone == "" || !host.WasReady() || o.machinesAreStale() {
+	if policy == nil || policy.Spec.Breaker.FailureDomain == nil || host.Zone == "" || o.keepsEarlierPolicy(m) || !host.WasReady() || o.machinesAreStale() {
 		return false
 	}
 	zoneIsLost := false

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -86,12 +87,14 @@ func (c managementClient) Get(ctx context.Context, key client.ObjectKey, into cl
 	})
 }
 
-// List ignores selectors: there is one namespace, with one Cluster.
-func (c managementClient) List(ctx context.Context, list client.ObjectList, _ ...client.ListOption) error {
+func (c managementClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	selector := (&client.ListOptions{}).ApplyOptions(options).LabelSelector
 	return c.call(ctx, "list", list, "", func(call Call) error {
 		var items []runtime.Object
 		for _, stored := range c.world.Management.All(call.Kind) {
-			items = append(items, copyAs(list, stored))
+			if selector == nil || selector.Matches(labels.Set(stored.GetLabels())) {
+				items = append(items, copyAs(list, stored))
+			}
 		}
 		list.SetResourceVersion(strconv.Itoa(c.world.Management.version))
 		return meta.SetList(list, items)

@@ -199,9 +199,9 @@ func (w *World) fillClusterStatus(initialized bool) {
 func (w *World) writeCheck(name string, spec clusterv1.MachineHealthCheckSpec) {
 	check := Get[clusterv1.MachineHealthCheck](w.Management, name).DeepCopy()
 	if check == nil {
-		check = &clusterv1.MachineHealthCheck{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		check = &clusterv1.MachineHealthCheck{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{clusterv1.ClusterNameLabel: ClusterName}}}
 		if name == MainCheck {
-			check.Labels = map[string]string{"tier": "metal"}
+			check.Labels["tier"] = "metal"
 		}
 	}
 	check.Spec, check.Generation = spec, check.Generation+1

@@ -72,9 +72,14 @@ func waiting(c *verdict.Cluster, repairs []repair.Repair) []int {
 	slices.SortStableFunc(queue, func(i, j int) int {
 		a, b := repairs[i].Machine, repairs[j].Machine
 		return cmp.Or(
-			repair.TrueFirst(input.Annotated(a.Object, clusterv1.RemediateMachineAnnotation), input.Annotated(b.Object, clusterv1.RemediateMachineAnnotation)),
-			repair.TrueFirst(a.ControlPlane(), b.ControlPlane()),
+			verdict.TrueFirst(input.Annotated(a.Object, clusterv1.RemediateMachineAnnotation), input.Annotated(b.Object, clusterv1.RemediateMachineAnnotation)),
+			verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()),
 			repair.UnhealthySince(a.Causes, c.Now).Compare(repair.UnhealthySince(b.Causes, c.Now)))
 	})
+	// A control plane's marks go before its requests, which they hold.
+	marksControlPlane := func(i int) bool { return repairs[i].Machine.ControlPlane() && repairs[i].Step().TemplateRef == nil }
+	if first := slices.IndexFunc(queue, func(i int) bool { return repairs[i].Machine.ControlPlane() && !marksControlPlane(i) }); first >= 0 {
+		slices.SortStableFunc(queue[first:], func(i, j int) int { return verdict.TrueFirst(marksControlPlane(i), marksControlPlane(j)) })
+	}
 	return queue
 }

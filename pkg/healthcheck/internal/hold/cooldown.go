@@ -4,10 +4,19 @@ import (
 	"fmt"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
 func cooldown(in Input) *Hold {
-	h := in.Machine.By
+	for _, h := range in.Machine.Guards(in.Cluster) {
+		if hold := cooldownOf(in, h); hold != nil {
+			return hold
+		}
+	}
+	return nil
+}
+
+func cooldownOf(in Input, h *verdict.HealthCheck) *Hold {
 	from, after := h.Timers.CooldownFrom, h.Timers.CooldownAfter
 	if resumed := h.Timers.Machines[in.Machine.Object.UID].ResumedAt; resumed.After(from) {
 		from, after = resumed, "its pause ended"

@@ -15,6 +15,9 @@ const (
 	RequestRefused      = "RequestRefused"
 )
 
+// RetryStopped is shown even while it holds no Machine.
+const RetryStopped = "RetryStopped"
+
 // Nothing watches requests and templates, so a hold that rests on one asks for a read after one of these.
 const (
 	recheckSoon  = time.Second

@@ -1,8 +1,10 @@
 package hold
 
 func invalidConfiguration(in Input) *Hold {
-	if problem := in.Machine.By.Problem; problem != nil {
-		return &Hold{Message: problem.Message}
+	for _, h := range in.Machine.Guards(in.Cluster) {
+		if h.Problem != nil {
+			return &Hold{Message: h.Problem.Message}
+		}
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 )
 
 func retryStopped(in Input) *Hold {
@@ -33,7 +34,7 @@ func retryBackoff(in Input) *Hold {
 func relapsesInPool(in Input) iter.Seq[*record.Record] {
 	return func(yield func(*record.Record) bool) {
 		for _, r := range in.others.relapses {
-			if in.Machine.By.Rules.Pace.Retry != nil && input.SamePool(r.Pool, in.Machine.Pool()) && !yield(r) {
+			if repair.HoldsUnder(r, in.Machine.By.Policy, in.Cluster.Now) && input.SamePool(r.Pool, in.Machine.Pool()) && !yield(r) {
 				return
 			}
 		}

@@ -2,13 +2,14 @@ package hold
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -19,21 +20,29 @@ type underWay struct {
 	// slots has an entry for each policy that sets pace.maxInFlight.
 	slots map[*v1beta1.RemediationPolicy]*slots
 	// holders are the records that have a slot, by name.
-	holders map[string]*record.Record
-	// controlPlaneRequests names the control-plane Machines that have a request, or may have, in order.
-	controlPlaneRequests []string
+	holders map[string]holder
+	// These name, in order, the control-plane Machines that have a request or may have, and those that are marked, being deleted or being replaced.
+	controlPlaneRequests, controlPlaneLeaving []string
 	// relapses are the records that hold a pool.
 	relapses []*record.Record
+}
+
+type holder struct {
+	*record.Record
+	repair.Slot
 }
 
 // slots is what pace.maxInFlight allows, and the sorted names of the Machines that have it.
 type slots struct {
 	limit             int
 	all, controlPlane []string
+	// freedAt is when time alone next frees one, or zero. lingering is true when a deleted request has one.
+	freedAt   time.Time
+	lingering bool
 }
 
 func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Repair) *underWay {
-	u := &underWay{history: history, slots: map[*v1beta1.RemediationPolicy]*slots{}, holders: map[string]*record.Record{}}
+	u := &underWay{history: history, slots: map[*v1beta1.RemediationPolicy]*slots{}, holders: map[string]holder{}}
 	for _, h := range c.HealthChecks {
 		if h.Rules.Pace.MaxInFlight != nil && u.slots[h.Policy] == nil {
 			u.slots[h.Policy] = &slots{limit: slotsUnder(c, h.Policy)}
@@ -43,11 +52,18 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 		if u.count(r); repair.HoldsPool(r, c.Now) {
 			u.relapses = append(u.relapses, r)
 		}
+		if r.Open() && r.ControlPlane && history.Deleted(r) {
+			u.controlPlaneLeaving = withName(u.controlPlaneLeaving, r.MachineName)
+		}
 	}
 	for i := range repairs {
 		m := repairs[i].Machine
 		if (m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return !m.Inherited(request) })) && m.ControlPlane() {
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
+		}
+		// A mark that is being withdrawn is still there when a request is made.
+		if (m.Deleting || m.Marked()) && m.ControlPlane() {
+			u.controlPlaneLeaving = withName(u.controlPlaneLeaving, m.Name)
 		}
 	}
 	return u
@@ -68,33 +84,40 @@ func (u *underWay) add(r repair.Repair) {
 	for _, edited := range r.Edited {
 		u.count(edited)
 	}
-	if r.State == repair.Begun && r.Step().TemplateRef != nil && r.Machine.ControlPlane() {
+	switch {
+	case r.State != repair.Begun || !r.Machine.ControlPlane():
+	case r.Step().TemplateRef != nil:
 		u.controlPlaneRequests = withName(u.controlPlaneRequests, r.Machine.Name)
+	default:
+		u.controlPlaneLeaving = withName(u.controlPlaneLeaving, r.Machine.Name)
 	}
 }
 
 // count puts a record in the place of its earlier version.
 func (u *underWay) count(r *record.Record) {
-	if earlier := u.holders[r.Name]; earlier != nil {
-		u.slots[u.history.PolicyOf(earlier)].edit(earlier, withoutName)
+	if earlier, found := u.holders[r.Name]; found {
+		u.slots[u.history.PolicyOf(earlier.Record)].edit(earlier, withoutName)
 		delete(u.holders, r.Name)
 	}
-	if !u.holdsSlot(r) {
+	if len(u.slots) == 0 {
+		return
+	}
+	h := holder{r, u.history.SlotOf(r)}
+	if !h.OfAll && !h.OfControlPlane {
 		return
 	}
 	if s := u.slots[u.history.PolicyOf(r)]; s != nil {
-		s.edit(r, withName)
-		u.holders[r.Name] = r
+		s.edit(h, withName)
+		s.freedAt, s.lingering, u.holders[r.Name] = timers.Earliest(s.freedAt, h.Until), s.lingering || h.Lingers, h
 	}
 }
 
-func (u *underWay) holdsSlot(r *record.Record) bool {
-	return r.Open() && (!r.HasMachine || step.Of(r.Step().Type).TakesSlot(u.history.MachineOf(r).Machine))
-}
-
-func (s *slots) edit(r *record.Record, change func([]string, string) []string) {
-	if s.all = change(s.all, r.MachineName); r.ControlPlane {
-		s.controlPlane = change(s.controlPlane, r.MachineName)
+func (s *slots) edit(h holder, change func([]string, string) []string) {
+	if h.OfAll {
+		s.all = change(s.all, h.MachineName)
+	}
+	if h.OfControlPlane {
+		s.controlPlane = change(s.controlPlane, h.MachineName)
 	}
 }
 

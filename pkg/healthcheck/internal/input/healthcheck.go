@@ -1,9 +1,7 @@
 package input
 
 import (
-	"cmp"
 	"fmt"
-	"slices"
 	"sync"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -26,8 +24,8 @@ type HealthCheck struct {
 	Policy     *v1beta1.RemediationPolicy
 	Overridden []*v1beta1.RemediationPolicy
 	Rules      v1beta1.RemediationPolicySpec
-	// Steps are the policy's, else the one that the MachineHealthCheck implies.
-	Steps []v1beta1.Step
+	// OwnStep has the one step that the MachineHealthCheck implies.
+	OwnStep []v1beta1.Step
 	// Selector matches nothing when there is a SelectorError, or no Cluster.
 	Selector      labels.Selector
 	SelectorError error
@@ -38,9 +36,9 @@ type HealthCheck struct {
 	timersByName func() map[string]timers.Machine
 }
 
-func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, snapshot *targets.Snapshot) *HealthCheck {
+func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy, snapshot *targets.Snapshot) *HealthCheck {
 	h := &HealthCheck{
-		Index: index, Name: mhc.Name, Object: mhc, Steps: []v1beta1.Step{ImpliedStep(mhc)},
+		Index: index, Name: mhc.Name, Object: mhc, OwnStep: []v1beta1.Step{ImpliedStep(mhc)},
 		Paused: Annotated(mhc, clusterv1.PausedAnnotation), StoredTimers: timers.Parse(mhc.Annotations[v1beta1.ClocksAnnotation]),
 		Identity: timers.ParseIdentity(mhc.Annotations[v1beta1.ClusterAnnotation]),
 	}
@@ -51,16 +49,27 @@ func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, snapshot *tar
 		}
 		return byName
 	})
-	if policies := PoliciesOf(mhc, snapshot.Policies); len(policies) > 0 {
+	if len(policies) > 0 {
 		h.Policy, h.Overridden, h.Rules = policies[0], policies[1:], policies[0].Spec
-	}
-	if len(h.Rules.Steps) > 0 {
-		h.Steps = h.Rules.Steps
 	}
 	if h.Selector, h.SelectorError = SelectorOf(mhc); h.SelectorError != nil || snapshot.Cluster == nil {
 		h.Selector = labels.Nothing()
 	}
 	return h
+}
+
+// Templates returns those that its repairs would use.
+func (h *HealthCheck) Templates() (refs []v1beta1.TemplateReference) {
+	steps := h.Rules.Steps
+	if len(steps) == 0 {
+		steps = h.OwnStep
+	}
+	for _, step := range steps {
+		if step.TemplateRef != nil {
+			refs = AppendNew(refs, *step.TemplateRef)
+		}
+	}
+	return refs
 }
 
 // Acts reports whether its verdicts count.
@@ -107,41 +116,4 @@ func SelectorOf(mhc *clusterv1.MachineHealthCheck) (labels.Selector, error) {
 		return nil, fmt.Errorf("it names Cluster %q, but spec.clusterName is %q", name, mhc.Spec.ClusterName)
 	}
 	return metav1.LabelSelectorAsSelector(metav1.AddLabelToSelector(selector, clusterv1.ClusterNameLabel, mhc.Spec.ClusterName))
-}
-
-// PoliciesOf returns the policies that select a MachineHealthCheck. The first is in force.
-func PoliciesOf(mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy) []*v1beta1.RemediationPolicy {
-	if len(policies) == 0 {
-		return nil
-	}
-	// The cluster-name label counts before it is written, or a new check would act once without its policy.
-	set := labels.Merge(labels.Merge(mhc.Labels, mhc.Spec.Selector.MatchLabels), labels.Set{clusterv1.ClusterNameLabel: mhc.Spec.ClusterName})
-	var matching []*v1beta1.RemediationPolicy
-	for _, policy := range policies {
-		if policy.Namespace == mhc.Namespace && mayMatch(policy.Spec.HealthCheckSelector, set) {
-			matching = append(matching, policy)
-		}
-	}
-	slices.SortFunc(matching, func(a, b *v1beta1.RemediationPolicy) int {
-		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
-	})
-	return matching
-}
-
-// mayMatch lets an unreadable term match, so that a broken policy holds repairs instead of dropping its limits.
-func mayMatch(selector metav1.LabelSelector, set labels.Set) bool {
-	misses := func(term metav1.LabelSelector) bool {
-		parsed, err := metav1.LabelSelectorAsSelector(&term)
-		return err == nil && !parsed.Matches(set)
-	}
-	for key, value := range selector.MatchLabels {
-		if set[key] != value || !set.Has(key) {
-			if misses(metav1.LabelSelector{MatchLabels: map[string]string{key: value}}) {
-				return false
-			}
-		}
-	}
-	return !slices.ContainsFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
-		return misses(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
-	})
 }

@@ -15,6 +15,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -36,7 +37,8 @@ type Cluster struct {
 	// Standby, when set, is the reason why no repair may start.
 	Standby string
 
-	Paused, InfrastructureReady, Initialized bool
+	// Paused is spec.paused, and Annotated the annotation of that name.
+	Paused, Annotated, InfrastructureReady, Initialized bool
 	// SeesNodes is true when Nodes have been read, and Unreachable when they are needed and have not. LinkReason and LinkMessage then say why.
 	SeesNodes, Unreachable  bool
 	LinkReason, LinkMessage string
@@ -48,6 +50,8 @@ type Cluster struct {
 	// MovedBefore and RestoredAt are as in timers.Identity. No repair starts until RestoringUntil, or until the AwaitedPolicy has come.
 	MovedBefore, RestoredAt, RestoringUntil time.Time
 	AwaitedPolicy                           string
+	// RecordsAwaited is when the records that wait for their Machines stop waiting, or zero.
+	RecordsAwaited time.Time
 }
 
 // Reached reports whether a deadline has come.
@@ -55,21 +59,30 @@ func (c *Cluster) Reached(deadline time.Time) bool {
 	return !c.Now.Before(deadline)
 }
 
+// Policy returns the policy of a name, or nil.
+func (c *Cluster) Policy(name string) *v1beta1.RemediationPolicy {
+	if i := slices.IndexFunc(c.Snapshot.Policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == name }); i >= 0 {
+		return c.Snapshot.Policies[i]
+	}
+	return nil
+}
+
 // Read arranges a Snapshot as of now.
 func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby, NodesWithoutProviderID: nodesWithoutProviderID(snapshot)}
 	in := Input{Cluster: c}
+	policiesOf := PolicyFinder(snapshot.Policies, len(snapshot.HealthChecks))
 	for i, mhc := range sortedByName(snapshot.HealthChecks) {
-		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, snapshot))
+		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, policiesOf(mhc), snapshot))
 	}
 	if cluster := snapshot.Cluster; cluster != nil {
-		c.Paused = ptr.Deref(cluster.Spec.Paused, false)
+		c.Paused, c.Annotated = ptr.Deref(cluster.Spec.Paused, false), Annotated(cluster, clusterv1.PausedAnnotation)
 		c.InfrastructureReady = meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterInfrastructureReadyCondition)
 		c.Initialized = meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition)
 		*c = withMove(withWorkload(*c), in.HealthChecks)
 	}
 	objects := sortedByName(snapshot.Machines)
-	in.Records = record.Load(snapshot, func(name string) *clusterv1.Machine {
+	in.Records, c.RecordsAwaited = record.Load(snapshot, func(name string) *clusterv1.Machine {
 		if i, found := slices.BinarySearchFunc(objects, name, func(m *clusterv1.Machine, name string) int { return cmp.Compare(m.Name, name) }); found {
 			return objects[i]
 		}

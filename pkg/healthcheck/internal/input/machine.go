@@ -115,6 +115,19 @@ func (m *Machine) MarkedByRemediator() bool {
 	return len(m.Requests) > 0 || m.RequestCondition != nil
 }
 
+// MarkIsRefused reports whether the owner has said that it will not act on the mark, as for an old revision or for quorum.
+func (m *Machine) MarkIsRefused() bool {
+	return m.Marked() && !m.Deleting && m.Condition(clusterv1.MachineOwnerRemediatedCondition).Reason == clusterv1.MachineSetMachineCannotBeRemediatedReason
+}
+
+// RecordedPolicy returns the policy under which its open repair began, or nil.
+func (m *Machine) RecordedPolicy() *v1beta1.RemediationPolicy {
+	if !m.Record.Open() {
+		return nil
+	}
+	return m.Cluster.Policy(m.Record.Policy)
+}
+
 // ControlPlane reports whether the Machine belongs to the control plane.
 func (m *Machine) ControlPlane() bool {
 	_, found := m.Object.Labels[clusterv1.MachineControlPlaneLabel]
@@ -138,6 +151,18 @@ func (m *Machine) Pool() v1beta1.PoolReference {
 		return v1beta1.PoolReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name}
 	}
 	return v1beta1.PoolReference{}
+}
+
+// Pools returns its Pool, and its owner where that is another object.
+func (m *Machine) Pools() []v1beta1.PoolReference {
+	var pools []v1beta1.PoolReference
+	if pool := m.Pool(); pool.Name != "" {
+		pools = append(pools, pool)
+	}
+	if owner := metav1.GetControllerOfNoCopy(m.Object); owner != nil {
+		pools = AppendNew(pools, v1beta1.PoolReference{APIVersion: owner.APIVersion, Kind: owner.Kind, Name: owner.Name})
+	}
+	return pools
 }
 
 // SamePool ignores the API version, which changes when a provider is upgraded.
@@ -170,4 +195,21 @@ func NodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType) *c
 func NodeIsReady(node *corev1.Node) bool {
 	ready := NodeCondition(node, corev1.NodeReady)
 	return ready != nil && ready.Status == corev1.ConditionTrue
+}
+
+// StatusOf returns the present status of the condition that a check once failed the Machine for, or "" if it is absent.
+func (m *Machine) StatusOf(failed v1beta1.FailedCheck) string {
+	if condition := m.Condition(failed.Name); failed.Reason == clusterv1.MachineHealthCheckUnhealthyMachineReason && condition != nil {
+		return string(condition.Status)
+	}
+	if condition := NodeCondition(m.Node, corev1.NodeConditionType(failed.Name)); failed.Reason == clusterv1.MachineHealthCheckUnhealthyNodeReason && condition != nil {
+		return string(condition.Status)
+	}
+	return ""
+}
+
+// CannotSee reports whether a condition that failed the Machine has turned Unknown, or is absent, as when its detector has broken.
+func (m *Machine) CannotSee(failed v1beta1.FailedCheck) bool {
+	status := m.StatusOf(failed)
+	return failed.Status != "" && failed.Name != string(corev1.NodeReady) && m.Node != nil && (status == "" || status == string(corev1.ConditionUnknown))
 }

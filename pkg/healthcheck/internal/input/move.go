@@ -6,15 +6,12 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
-const (
-	// A restore brings objects in any order. Repairs wait this long after the last that is seen, and for a policy up to record.RestoreTime.
-	restoreSettles = time.Minute
-)
+// A restore brings objects in any order. Repairs wait this long after the last that is seen, and for a check or a policy up to record.RestoreTime.
+const restoreSettles = time.Minute
 
 // withMove notices that the Cluster has come from another management cluster, or from a backup.
 func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
@@ -25,19 +22,18 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 			c.RestoredAt = timers.Latest(c.RestoredAt, timers.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
 		}
 	}
-	known := false
 	for _, h := range healthChecks {
 		switch h.Identity.ClusterUID {
 		case "":
 		case cluster.UID:
-			known, c.MovedBefore, c.RestoredAt = true, timers.Latest(c.MovedBefore, h.Identity.MovedBefore), timers.Latest(c.RestoredAt, h.Identity.RestoredAt)
+			c.MovedBefore, c.RestoredAt = timers.Latest(c.MovedBefore, h.Identity.MovedBefore), timers.Latest(c.RestoredAt, h.Identity.RestoredAt)
 		default:
 			c.MovedBefore = timers.Start(c.Now)
 			restored(h.Object)
 		}
 	}
 	for _, stored := range c.Snapshot.Records {
-		if !known && stored.Spec.ClusterUID != cluster.UID {
+		if stored.Spec.ClusterUID != cluster.UID {
 			restored(stored)
 		}
 	}
@@ -45,9 +41,12 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		return c
 	}
 	c.MovedBefore, c.RestoringUntil = timers.Latest(c.MovedBefore, c.RestoredAt.Add(record.RestoreTime)), c.RestoredAt.Add(restoreSettles)
+	if len(healthChecks) == 0 {
+		c.RestoringUntil = c.RestoredAt.Add(record.RestoreTime)
+	}
 	for _, h := range healthChecks {
 		name := h.Identity.Policy
-		if name != "" && !slices.ContainsFunc(c.Snapshot.Policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == name }) {
+		if name != "" && c.Policy(name) == nil {
 			c.AwaitedPolicy, c.RestoringUntil = name, c.RestoredAt.Add(record.RestoreTime)
 		}
 	}
@@ -55,6 +54,11 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		c.RestoredAt, c.RestoringUntil, c.AwaitedPolicy = time.Time{}, time.Time{}, ""
 	}
 	return c
+}
+
+// Restoring reports whether objects of a backup may still be coming. No repair moves meanwhile, and no record is written.
+func (c *Cluster) Restoring() bool {
+	return !c.RestoringUntil.IsZero()
 }
 
 // Moved reports whether the Machine is a new copy of an old one.

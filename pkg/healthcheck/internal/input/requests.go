@@ -26,11 +26,14 @@ func (m *Machine) RequestKinds() []schema.GroupVersionKind {
 		}
 	}
 	for _, h := range m.HealthChecks {
-		for _, step := range h.Steps {
+		for _, step := range h.Rules.Steps {
 			add(step.TemplateRef)
 		}
-		if len(h.Rules.Steps) > 0 {
-			add(ImpliedStep(h.Object).TemplateRef)
+		add(h.OwnStep[0].TemplateRef)
+	}
+	if policy := m.RecordedPolicy(); policy != nil {
+		for _, step := range policy.Spec.Steps {
+			add(step.TemplateRef)
 		}
 	}
 	if m.Record != nil {

@@ -20,11 +20,15 @@ var (
 	startupTimeout   = regexp.MustCompile(`\* (Its Node has not |Node failed to report startup)`)
 )
 
+// HoldPrefix begins each line of a verdict that follows its causes.
+const HoldPrefix = "\nHeld by "
+
 // FailedChecks reads the False verdict of a repair that has no record of its failed checks:
 // one that Cluster API's built-in controller or an earlier release began.
 func FailedChecks(verdict metav1.Condition) []v1beta1.FailedCheck {
 	var failed []v1beta1.FailedCheck
-	for line := range strings.SplitSeq(strings.TrimPrefix(verdict.Message, "Health check failed:\n"), "\n") {
+	causes, _, _ := strings.Cut(verdict.Message, HoldPrefix)
+	for line := range strings.SplitSeq(strings.TrimPrefix(causes, "Health check failed:\n"), "\n") {
 		failed = append(failed, failedCheck(line, v1beta1.VerdictReason(verdict.Reason)))
 	}
 	return failed

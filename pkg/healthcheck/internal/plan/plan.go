@@ -2,6 +2,7 @@
 package plan
 
 import (
+	"maps"
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -13,8 +14,9 @@ import (
 
 // Requests and pools are read again after one of these.
 const (
-	recheckAfterWrite = 200 * time.Millisecond
-	recheckWhileOpen  = 5 * time.Second
+	recheckAfterWrite     = 200 * time.Millisecond
+	recheckWhileOpen      = 5 * time.Second
+	recheckUnusedTemplate = time.Minute
 )
 
 // Plan is what the stages have decided about one Cluster. It is only read from here on.
@@ -47,7 +49,7 @@ func (p *Plan) WakeAt() time.Time {
 			}
 		}
 	}
-	consider(p.RestoringUntil)
+	consider(p.RestoringUntil, p.RecordsAwaited)
 	for _, h := range p.HealthChecks {
 		consider(h.CooldownEnd(h.Timers.CooldownFrom), repair.TakeoverDeadline(p.Cluster, h), pauseEnd(h.Pause))
 		for _, machine := range h.Timers.Machines {
@@ -61,7 +63,7 @@ func (p *Plan) WakeAt() time.Time {
 			}
 		}
 		if consider(pauseEnd(m.Pause)); m.By != nil {
-			consider(p.Repairs[i].Record.StepDeadline(m.By.Steps))
+			consider(m.Steps.Deadline(p.Repairs[i].Record))
 		}
 	}
 	for _, holds := range p.Holds {
@@ -70,6 +72,7 @@ func (p *Plan) WakeAt() time.Time {
 		}
 	}
 	for _, r := range p.History.Records {
+		consider(p.StalledAt(r))
 		consider(repair.Deadlines(p.History, r, p.Retention)...)
 	}
 	return first
@@ -98,6 +101,9 @@ func (p *Plan) Recheck() time.Duration {
 			consider(true, h.Recheck)
 		}
 	}
+	for _, template := range p.Snapshot.Templates {
+		consider(template.Problem != "", recheckUnusedTemplate)
+	}
 	for _, r := range p.History.Records {
 		consider(p.AwaitsPool(r), recheckWhileOpen)
 	}
@@ -107,4 +113,45 @@ func (p *Plan) Recheck() time.Duration {
 // AwaitsPool reports whether a change in its pool would change a record.
 func (p *Plan) AwaitsPool(r *record.Record) bool {
 	return !p.Paused && (p.History.AwaitsReplacement(r) || p.History.AwaitsTemplate(r))
+}
+
+// StallTime is how long a repair may stay at one point before people are told.
+const StallTime = 15 * time.Minute
+
+// StalledAt returns when an open repair has stalled, or zero. One that has a timeout to come will move on by itself.
+func (p *Plan) StalledAt(r *record.Record) time.Time {
+	if !r.Open() {
+		return time.Time{}
+	}
+	moved := timers.Latest(r.LastBegun(), r.Step().EndedAt.Time)
+	if m := p.History.MachineOf(r); m != nil && m.Deleting {
+		moved = m.Object.DeletionTimestamp.Time
+	} else if m != nil {
+		moved = timers.Latest(moved, m.Steps.Deadline(r))
+	}
+	return moved.Add(StallTime)
+}
+
+// So many Machines' holds fit beside the timers that decisions need.
+const maxHeldMachines = 200
+
+// TimersOf returns those of a MachineHealthCheck, with the time for which each rule has held each failed Machine.
+func (p *Plan) TimersOf(h *verdict.HealthCheck) timers.Set {
+	all, room := h.Timers, maxHeldMachines
+	all.Machines = maps.Clone(all.Machines)
+	for _, m := range h.Machines {
+		if event := p.Repairs[m.Index].Event; m.By != h || event != repair.Failed && event != repair.Undecided || room == 0 {
+			continue
+		}
+		var rules []string
+		for _, held := range p.Holds[m.Name] {
+			rules = append(rules, held.Rule.Name)
+		}
+		machine := all.Machines[m.Object.UID]
+		if machine.Held = timers.HeldBy(m.StoredTimers(h.HealthCheck).Held, rules, p.Now); len(machine.Held) > 0 {
+			machine.Name, room = m.Name, room-1
+			all.Machines[m.Object.UID] = machine
+		}
+	}
+	return all
 }

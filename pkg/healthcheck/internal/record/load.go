@@ -13,24 +13,34 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // RestoreTime is how long the objects of a restore may take to come.
 const RestoreTime = 10 * time.Minute
 
-// Load returns a Cluster's records, the oldest first, with what a move or the resume annotation
-// has changed. machineNamed returns nil for a name that no Machine has.
-func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machine, now time.Time) []*Record {
+// Load returns a Cluster's records, the oldest first, with what a move or the resume annotation has changed. machineNamed returns
+// nil for a name that no Machine has. Records that a restore has brought before their Machines are left out until awaited.
+func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machine, now time.Time) (records []*Record, awaited time.Time) {
 	cluster := snapshot.Cluster
-	var records []*Record
-	for _, stored := range snapshot.Records {
-		if len(stored.Spec.Steps) == 0 || len(stored.Spec.Causes) == 0 || ofEarlierCluster(stored, cluster) {
+	for _, object := range snapshot.Records {
+		spec, ownerless := stored.Spec(object), len(object.OwnerReferences) == 0
+		if len(spec.Steps) == 0 || len(spec.Causes) == 0 || ofEarlierCluster(object, cluster) || cluster == nil && ownerless {
 			continue
 		}
 		// A move keeps names and changes UIDs. Otherwise a new UID is a new Machine, which inherits nothing.
-		moved, machine := cluster != nil && stored.Spec.ClusterUID != cluster.UID, machineNamed(stored.Spec.MachineName)
-		r := &Record{MachineRemediationSpec: stored.Spec, Name: stored.Name, Stored: stored, HasMachine: machine != nil && (moved || machine.UID == stored.Spec.MachineUID)}
+		moved, machine := cluster != nil && spec.ClusterUID != cluster.UID, machineNamed(spec.MachineName)
+		wasDeleted := spec.Outcome == v1beta1.OutcomeReplaced || spec.Steps[len(spec.Steps)-1].Result == v1beta1.StepMachineDeleted
+		if moved && ownerless && (machine == nil && !wasDeleted || spec.Outcome == "" && spec.Replacement != "" && machineNamed(spec.Replacement) == nil) {
+			if until := timers.Latest(object.CreationTimestamp.Time, cluster.CreationTimestamp.Time).Add(RestoreTime); now.Before(until) {
+				awaited = timers.Earliest(awaited, until)
+				continue
+			}
+		}
+		r := &Record{MachineRemediationSpec: spec, Name: object.Name, Stored: object, Moved: moved}
+		r.HasMachine = machine != nil && (machine.UID == spec.MachineUID || moved && (!wasDeleted || !machine.DeletionTimestamp.IsZero()))
 		if moved {
 			r = r.With(func(r *Record) {
 				if r.ClusterUID = cluster.UID; r.HasMachine {
@@ -38,7 +48,7 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 				}
 			})
 		}
-		if metav1.HasAnnotation(stored.ObjectMeta, v1beta1.ResumeAnnotation) && (r.Relapse != nil && !r.Lifted() || r.GaveUp()) {
+		if metav1.HasAnnotation(object.ObjectMeta, v1beta1.ResumeAnnotation) && (r.Relapse != nil && !r.Lifted() || r.GaveUp()) {
 			r = r.WithLift(now)
 		}
 		records = append(records, r)
@@ -46,12 +56,12 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 	slices.SortFunc(records, func(a, b *Record) int {
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt.Time), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
 	})
-	return records
+	return records, awaited
 }
 
 // ofEarlierCluster finds a record that only waits for the garbage collector.
-func ofEarlierCluster(stored *v1beta1.MachineRemediation, cluster *clusterv1.Cluster) bool {
-	return cluster != nil && slices.ContainsFunc(stored.OwnerReferences, func(owner metav1.OwnerReference) bool {
+func ofEarlierCluster(object *v1beta1.MachineRemediation, cluster *clusterv1.Cluster) bool {
+	return cluster != nil && slices.ContainsFunc(object.OwnerReferences, func(owner metav1.OwnerReference) bool {
 		return owner.Kind == "Cluster" && owner.UID != cluster.UID
 	})
 }
@@ -68,11 +78,11 @@ func ByMachine(oldestFirst []*Record) map[string]*Record {
 }
 
 // NextName names a record after its Machine, so that writing it twice fails instead of counting twice.
-func NextName(machine *clusterv1.Machine, stored []*v1beta1.MachineRemediation) string {
+func NextName(machine *clusterv1.Machine, existing []*v1beta1.MachineRemediation) string {
 	digest := sha256.Sum256([]byte(machine.UID))
 	stem := fmt.Sprintf("%s-%x-", strings.TrimRight(machine.Name[:min(len(machine.Name), 200)], "-."), digest[:3])
 	number := 1
-	for _, other := range stored {
+	for _, other := range existing {
 		if rest, found := strings.CutPrefix(other.Name, stem); found {
 			if n, err := strconv.Atoi(rest); err == nil {
 				number = max(number, n+1)

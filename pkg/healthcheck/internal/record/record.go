@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 )
 
 // Record is a MachineRemediation as a decision would leave it. It has at least one step.
@@ -20,6 +21,8 @@ type Record struct {
 	Stored *v1beta1.MachineRemediation
 	// HasMachine is false when its Machine is gone, even if another has taken the name.
 	HasMachine bool
+	// Moved is true until it has been written for the Cluster's new UID.
+	Moved bool
 
 	edited bool
 }
@@ -44,9 +47,37 @@ func (r *Record) Lifted() bool {
 	return !r.LiftedAt.IsZero()
 }
 
+// Loaded returns the spec that is stored, which is empty for a new record.
+func (r *Record) Loaded() v1beta1.MachineRemediationSpec {
+	if r.Stored == nil {
+		return v1beta1.MachineRemediationSpec{}
+	}
+	return stored.Spec(r.Stored)
+}
+
 // Changed reports whether the record differs from what is stored.
 func (r *Record) Changed() bool {
-	return r.Stored == nil || r.edited && !equality.Semantic.DeepEqual(&r.Stored.Spec, &r.MachineRemediationSpec)
+	return r.Stored == nil || r.edited && !equality.Semantic.DeepEqual(new(r.Loaded()), &r.MachineRemediationSpec)
+}
+
+// OnlyAdopted reports whether all that changes is that a finished record is tied to a Cluster that has moved. Nothing waits for that.
+func (r *Record) OnlyAdopted() bool {
+	if r.Stored == nil || r.Open() {
+		return false
+	}
+	loaded := r.Loaded()
+	loaded.ClusterUID, loaded.MachineUID = r.ClusterUID, r.MachineUID
+	return !r.HasMachine && equality.Semantic.DeepEqual(&loaded, &r.MachineRemediationSpec)
+}
+
+// NeverBegun reports whether the record only tells that no step applied.
+func (r *Record) NeverBegun() bool {
+	return len(r.Steps) == 1 && r.Step().Result == v1beta1.StepWithdrawn && r.Step().RequestedAt.Time.IsZero() && r.Step().EndedAt.Time.Equal(r.StartedAt.Time)
+}
+
+// LastBegun returns when the last step last had its mark or its request made.
+func (r *Record) LastBegun() time.Time {
+	return slices.MaxFunc([]time.Time{r.Step().StartedAt.Time, r.Step().RequestedAt.Time, r.Interruptions.RepeatedAt.Time}, time.Time.Compare)
 }
 
 // Step returns the newest step.
@@ -59,17 +90,14 @@ func (r *Record) StepOpen() bool {
 	return r.Open() && r.Step().Result == ""
 }
 
-// StepDeadline returns when the open step times out under these steps, or zero.
-func (r *Record) StepDeadline(steps []v1beta1.Step) time.Time {
-	if !r.StepOpen() {
-		return time.Time{}
-	}
-	step := r.Step()
-	if step.RequestedAt.IsZero() || int(step.Index) >= len(steps) || steps[step.Index].TimeoutSeconds == 0 {
+// StepDeadline returns when the last step has run for a timeout, or zero.
+func (r *Record) StepDeadline(timeout time.Duration) time.Time {
+	requested := r.Step().RequestedAt.Time
+	if requested.IsZero() || timeout == 0 {
 		return time.Time{}
 	}
 	// RequestedAt has lost up to a second to rounding.
-	return step.RequestedAt.Add(time.Duration(steps[step.Index].TimeoutSeconds)*time.Second + time.Second)
+	return requested.Add(timeout + time.Duration(r.Interruptions.PausedSeconds+1)*time.Second)
 }
 
 // CausedBy reports whether the repair began with a cause of this reason.
@@ -96,6 +124,7 @@ func (r *Record) With(edit func(*Record)) *Record {
 func (r *Record) WithStep(index int, step v1beta1.Step, now time.Time) *Record {
 	return r.With(func(r *Record) {
 		r.Steps = append(r.Steps, v1beta1.StepRecord{Index: int32(index), Type: step.Type, TemplateRef: step.TemplateRef, StartedAt: Stamp(now)})
+		r.Interruptions = v1beta1.Interruptions{}
 	})
 }
 

@@ -11,7 +11,9 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -22,7 +24,8 @@ func condition(conditionType string, status metav1.ConditionStatus, reason, mess
 }
 
 func pausedCondition(p *plan.Plan, h *verdict.HealthCheck, marker string, warnings []warning) metav1.Condition {
-	if !p.Paused && !h.Paused {
+	// The stored condition is the only trace of a pause until the records have it.
+	if !p.Paused && !h.Paused && (!h.WasPaused() || !slices.ContainsFunc(p.History.Records, repair.CountsPause)) {
 		return condition(clusterv1.PausedCondition, metav1.ConditionFalse, clusterv1.NotPausedReason, marker)
 	}
 	lines := []string{marker}
@@ -43,6 +46,8 @@ func allowedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	switch {
 	case h.Problem != nil:
 		return condition(allowed, metav1.ConditionFalse, h.Problem.Reason, h.Problem.Message)
+	case p.Annotated:
+		return condition(allowed, metav1.ConditionFalse, v1beta1.ClusterPausedReason, "No repair starts while the Cluster has the annotation "+clusterv1.PausedAnnotation)
 	case p.Standby != "":
 		return condition(allowed, metav1.ConditionFalse, v1beta1.StandingByReason, p.Standby)
 	case p.Unreachable:
@@ -93,7 +98,7 @@ func reachableCondition(p *plan.Plan) metav1.Condition {
 	return condition(reachable, metav1.ConditionTrue, v1beta1.ReachableReason, "")
 }
 
-func enforcedCondition(h *verdict.HealthCheck) metav1.Condition {
+func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	status, reason, message := metav1.ConditionTrue, v1beta1.EnforcedReason, fmt.Sprintf("RemediationPolicy %s is in force", h.Policy.Name)
 	if err := verdict.ValidatePolicy(h.Policy); err != nil {
 		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("RemediationPolicy %s holds all repairs: %v", h.Policy.Name, err)
@@ -107,13 +112,23 @@ func enforcedCondition(h *verdict.HealthCheck) metav1.Condition {
 	if len(overridden) > 0 {
 		message += "; it overrides " + strings.Join(text.First(overridden, 3), ", ")
 	}
+	if len(h.Rules.Steps) > 0 {
+		message = strings.Join(append([]string{message}, templateProblems(p, h)...), "\n")
+	}
 	return condition(v1beta1.PolicyEnforcedCondition, status, reason, message)
 }
 
 func heldCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
-	held := heldBy(p, h)
-	if len(held) == 0 {
+	held, reason := heldBy(p, h), hold.RetryStopped
+	lines := fateLines(p, h, held)
+	for _, r := range Stops(p, h) {
+		lines = append(lines, "* "+describeStop(r))
+	}
+	if len(lines) == 0 {
 		return condition(v1beta1.RemediationHeldCondition, metav1.ConditionFalse, v1beta1.NothingHeldReason, "")
 	}
-	return condition(v1beta1.RemediationHeldCondition, metav1.ConditionTrue, p.Hold(held[0]).Rule.Name, strings.Join(fateLines(p, h, held), "\n"))
+	if len(held) > 0 {
+		reason = p.Hold(held[0]).Rule.Name
+	}
+	return condition(v1beta1.RemediationHeldCondition, metav1.ConditionTrue, reason, strings.Join(lines, "\n"))
 }

@@ -40,8 +40,8 @@ func Repair(p *plan.Plan, m *verdict.Machine) string {
 	case request != nil:
 		return "handed to " + request.GetKind() + " " + m.Name + stepTimeout(r)
 	case r.State == repair.Running:
-		open := r.Record.Step()
-		return step.Of(open.Type).Describe(m.Machine, m.By.Steps[open.Index]) + stepTimeout(r)
+		_, place := m.Steps.Place(r.Record.Steps)
+		return step.Of(r.Record.Step().Type).Describe(m.Machine, m.Steps.Steps[place]) + stepTimeout(r)
 	case r.Record.Open() && !r.Record.StepOpen():
 		return "its repair waits for a verdict before the next step"
 	}
@@ -57,15 +57,28 @@ func ownersAnswer(m *verdict.Machine, marks bool) string {
 }
 
 func stepTimeout(r *repair.Repair) string {
-	deadline := r.Record.StepDeadline(r.Machine.By.Steps)
+	deadline := r.Machine.Steps.Deadline(r.Record)
 	if deadline.IsZero() {
 		return ""
 	}
-	return fmt.Sprintf(", step %d of %d, which times out at %s", r.Record.Step().Index+1, len(r.Machine.By.Steps), text.Time(deadline))
+	_, place := r.Machine.Steps.Place(r.Record.Steps)
+	return fmt.Sprintf(", step %d of %d, which times out at %s", place+1, len(r.Machine.Steps.Steps), text.Time(deadline))
 }
 
 func describeHold(h *hold.Hold) string {
 	return fmt.Sprintf("held by %s: %s", h.Rule.Name, h.Message)
+}
+
+func ruleNames(holds []hold.Hold) string {
+	names := make([]string, len(holds))
+	for i, h := range holds {
+		names[i] = h.Rule.Name
+	}
+	return strings.Join(names, ", ")
+}
+
+func describeRule(rule *hold.Rule) string {
+	return rule.Name + ", which is lifted by " + strings.ReplaceAll(rule.LiftedBy, "`", "")
 }
 
 // causesUnder returns a failed Machine's causes as one MachineHealthCheck sees them.
@@ -82,12 +95,19 @@ func describeCauses(causes []check.Result) string {
 
 // describeFate tells what becomes of a failed Machine.
 func describeFate(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) string {
-	if !h.Acts() {
+	switch {
+	case h.Acts() || m.State == health.Failed:
+	case h.Observes():
 		return "only observed, not repaired"
+	default:
+		return "not repaired while this MachineHealthCheck is paused"
 	}
 	fate := Repair(p, m)
 	if held := p.Hold(m); held != nil {
 		fate = describeHold(held)
+		if others := ruleNames(p.Holds[m.Name][1:]); others != "" {
+			fate += "; also held by " + others
+		}
 	}
 	if m.By != h {
 		return "left to MachineHealthCheck " + m.By.Name + "; " + fate
@@ -153,6 +173,9 @@ func describeRecord(r *record.Record) string {
 		outcome = fmt.Sprintf("%s at %s: %s", r.Outcome, text.Time(r.FinishedAt.Time), r.Message)
 	case r.Replacement != "":
 		outcome = "deleted, and its replacement " + r.Replacement + " is not healthy yet"
+	}
+	if r.Relapse != nil {
+		outcome += "; it did not last, and failed again at " + text.Time(r.Relapse.At.Time)
 	}
 	return text.Line(fmt.Sprintf("%s: %s; %s", r.MachineName, r.Causes[0].Message, outcome), maxLine)
 }

@@ -46,7 +46,8 @@ func statusEvents(p *plan.Plan, h *verdict.HealthCheck, desired *clusterv1.Machi
 	}
 
 	if before, after := conditions(v1beta1.RemediationHeldCondition); after.Status == metav1.ConditionTrue && before.Reason != after.Reason {
-		if first := heldBy(p, h)[0]; p.Hold(first).Rule.Announce != hold.Elsewhere {
+		if held := heldBy(p, h); len(held) > 0 && p.Hold(held[0]).Rule.Announce != hold.Elsewhere {
+			first := held[0]
 			events = append(events, Event{
 				Warning: p.Hold(first).Rule.Announce != hold.AsNormal, Reason: v1beta1.RemediationHeldCondition, Message: text.Cut(first.Name+": "+describeHold(p.Hold(first)), maxLine),
 			})

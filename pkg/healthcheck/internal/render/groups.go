@@ -64,7 +64,7 @@ func sharedFate(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) string
 	switch {
 	case !h.Acts():
 	case held != nil:
-		return fmt.Sprintf("held by %s, which is lifted by %s", held.Rule.Name, strings.ReplaceAll(held.Rule.LiftedBy, "`", ""))
+		return "held by " + describeRule(held.Rule)
 	case r.Step().TemplateRef != nil:
 		return "each handed to its " + r.Step().TemplateRef.RequestKind().Kind
 	case !r.Marked() && r.Request() != nil:

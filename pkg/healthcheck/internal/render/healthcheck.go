@@ -19,7 +19,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -30,9 +29,10 @@ const maxTargets = 10000
 
 // Report is a MachineHealthCheck as it should be. healthcheck.CheckPlan describes the fields.
 type Report struct {
-	Desired                      *clusterv1.MachineHealthCheck
-	StatusAfterMetadata          bool
-	MetadataEvents, StatusEvents []Event
+	Desired                                 *clusterv1.MachineHealthCheck
+	StatusAfterMetadata, OnlyHistoryChanges bool
+	Warnings                                map[string]int
+	MetadataEvents, StatusEvents            []Event
 }
 
 // HealthCheck returns the report on a MachineHealthCheck. marker begins the message of its Paused condition.
@@ -42,8 +42,8 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	desired.Status.Conditions, desired.Status.Deprecated = slices.Clone(desired.Status.Conditions), desired.Status.Deprecated.DeepCopy()
 	report, s := Report{Desired: &desired}, status{&desired, p.Now}
 
-	warnings := pauseWarnings("MachineHealthCheck", h.Object, h.Pause)
-	s.set(pausedCondition(p, h, marker, warnings))
+	ofPause := pauseWarnings("MachineHealthCheck", h.Object, h.Pause)
+	s.set(pausedCondition(p, h, marker, ofPause))
 	if h.Pause != nil && h.Pause.Ends {
 		desired.Annotations = maps.Clone(desired.Annotations)
 		maps.DeleteFunc(desired.Annotations, func(key, _ string) bool { return slices.Contains(PauseAnnotations(), key) })
@@ -51,21 +51,32 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	}
 	paused := h.Paused || p.Paused
 	if !paused && p.Snapshot.Cluster != nil {
-		desired.ObjectMeta = metadata(desired.ObjectMeta, p.Snapshot.Cluster, h.Timers, identity(p, h))
+		desired.ObjectMeta = metadata(desired.ObjectMeta, p.Snapshot.Cluster, p.TimersOf(h), identity(p, h))
 		report.StatusAfterMetadata = h.Timers.CooldownFrom.After(h.StoredTimers.CooldownFrom)
+		report.OnlyHistoryChanges = desired.Annotations[v1beta1.ClocksAnnotation] != h.Object.Annotations[v1beta1.ClocksAnnotation] &&
+			h.Timers.WithoutHistory().Encode() == h.StoredTimers.WithoutHistory().Encode()
 	}
+	found := warningsOf(p, h)
+	switch {
+	case p.Paused:
+		s.setUnchecked()
 	// A restart must not be reported as an outage.
-	if connecting := p.Unreachable && p.Snapshot.Workload.Link == targets.LinkConnecting; !paused && !connecting {
-		warnings = warningsOf(p, h)
+	case p.Unreachable && p.Snapshot.Workload.Link == targets.LinkConnecting:
+	case h.Paused:
+		// Cluster API's part of the status stops with the pause. Ours stays true.
+		s.setOurs(p, h, found)
+	default:
 		s.setCounts(h)
 		s.setAllowed(p, h)
-		s.setFirst(healthCondition(p, h, warnings))
 		s.setBlocked(p, h)
-		s.set(reachableCondition(p))
-		s.setPolicy(p, h)
+		s.setOurs(p, h, found)
 		desired.Status.ObservedGeneration = desired.Generation
 	}
-	report.StatusEvents = statusEvents(p, h, &desired, warnings)
+	found = append(found, ofPause...)
+	report.StatusEvents, report.Warnings = statusEvents(p, h, &desired, found), map[string]int{}
+	for _, w := range found {
+		report.Warnings[w.reason]++
+	}
 	return report
 }
 
@@ -113,7 +124,7 @@ func (s status) set(condition metav1.Condition) {
 func (s status) setFirst(condition metav1.Condition) {
 	s.set(condition)
 	slices.SortStableFunc(s.mhc.Status.Conditions, func(a, b metav1.Condition) int {
-		return repair.TrueFirst(a.Type == condition.Type, b.Type == condition.Type)
+		return verdict.TrueFirst(a.Type == condition.Type, b.Type == condition.Type)
 	})
 }
 
@@ -177,13 +188,23 @@ func (s status) setBlocked(p *plan.Plan, h *verdict.HealthCheck) {
 	}
 }
 
-func (s status) setPolicy(p *plan.Plan, h *verdict.HealthCheck) {
+// setUnchecked is for a paused Cluster, in which nothing more is written: `clusterctl move` counts on that.
+func (s status) setUnchecked() {
+	if meta.FindStatusCondition(s.mhc.Status.Conditions, v1beta1.HealthCheckSucceededCondition) != nil {
+		s.set(condition(v1beta1.HealthCheckSucceededCondition, metav1.ConditionUnknown, v1beta1.NotCheckedReason, "Nothing is reported while the Cluster has spec.paused set. Run kubectl mhc status"))
+	}
+}
+
+// setOurs sets the conditions that the built-in controller does not have.
+func (s status) setOurs(p *plan.Plan, h *verdict.HealthCheck, found warnings) {
+	s.setFirst(healthCondition(p, h, found))
+	s.set(reachableCondition(p))
 	if h.Policy == nil {
 		meta.RemoveStatusCondition(&s.mhc.Status.Conditions, v1beta1.PolicyEnforcedCondition)
 		meta.RemoveStatusCondition(&s.mhc.Status.Conditions, v1beta1.RemediationHeldCondition)
 		return
 	}
-	s.set(enforcedCondition(h))
+	s.set(enforcedCondition(p, h))
 	s.set(heldCondition(p, h))
 }
 

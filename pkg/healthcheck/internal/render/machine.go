@@ -15,6 +15,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/messages"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
@@ -68,8 +69,9 @@ func Machine(p *plan.Plan, m *verdict.Machine) (w MachineWrites) {
 		w.setV1Beta1(m, clusterv1.Condition{Type: verdictCondition, Status: corev1.ConditionTrue})
 		w.Routine = w.Any() && !r.Unmark && len(r.DeleteRequests) == 0 && !m.StoredUnhealthy
 	case m.CausesAreComplete():
-		w.setUnhealthy(m)
+		w.setUnhealthy(m, p.Holds[m.Name])
 	}
+	w.shieldFromK3s(r)
 	if r.State == repair.Begun {
 		if step.Of(r.Step().Type).Marks() {
 			w.setMark(m)
@@ -80,7 +82,9 @@ func Machine(p *plan.Plan, m *verdict.Machine) (w MachineWrites) {
 	if r.Event != repair.Untouchable {
 		w.setRequest(r, p.Hold(m))
 	}
-	if r.Withdrawn != "" {
+	if r.Recovered && len(r.DeleteRequests) > 0 && r.Withdrawn != "" && !r.Unmark {
+		w.Events = append(w.Events, Event{Reason: "MachineRecovered", Message: fmt.Sprintf("Machine %s has recovered, and its %s is deleted", m.Name, r.DeleteRequests[0].GetKind())})
+	} else if r.Withdrawn != "" {
 		w.Events = append(w.Events, Event{Reason: "RemediationWithdrawn", Message: fmt.Sprintf("The repair of Machine %s is withdrawn: %s", m.Name, r.Withdrawn)})
 	}
 	if m.Pause != nil && m.Pause.Ends {
@@ -89,12 +93,31 @@ func Machine(p *plan.Plan, m *verdict.Machine) (w MachineWrites) {
 	return w
 }
 
-func (w *MachineWrites) setUnhealthy(m *verdict.Machine) {
+func (w *MachineWrites) setUnhealthy(m *verdict.Machine, holds []hold.Hold) {
 	causes, reason := text.First(messagesOf(m.Causes), maxListed), m.Causes[0].Reason
-	w.set(m, verdictCondition, metav1.ConditionFalse, string(reason), "* "+strings.Join(causes, "\n* "))
+	message := "* " + strings.Join(causes, "\n* ")
+	// A hold's own message names other Machines, and so would have each one written again and again.
+	for _, h := range holds {
+		message += messages.HoldPrefix + describeRule(h.Rule)
+	}
+	w.set(m, verdictCondition, metav1.ConditionFalse, string(reason), message)
 	w.setV1Beta1(m, clusterv1.Condition{
 		Type: verdictCondition, Status: corev1.ConditionFalse, Severity: clusterv1.ConditionSeverityWarning, Reason: v1beta1Reasons[reason], Message: strings.Join(causes, "; "),
 	})
+}
+
+// shieldFromK3s keeps the deprecated verdict from being False without a mark: k3s's control plane deletes on that alone.
+func (w *MachineWrites) shieldFromK3s(r *repair.Repair) {
+	m := r.Machine
+	if owner := m.Owner(); owner == nil || owner.Kind != "KThreesControlPlane" || m.Deleting || r.DropVerdict || m.State == health.Healthy ||
+		r.Marked() || r.State == repair.Begun && step.Of(r.Step().Type).Marks() {
+		return
+	}
+	stored := input.V1Beta1Condition(m.Object.GetV1Beta1Conditions(), verdictCondition)
+	if len(w.V1Beta1Conditions) > 0 || stored != nil && stored.Status == corev1.ConditionFalse && r.Event != repair.Untouchable {
+		w.V1Beta1Conditions = nil
+		w.setV1Beta1(m, clusterv1.Condition{Type: verdictCondition, Status: corev1.ConditionUnknown, Reason: "NotMarked", Message: "It has failed, and is not handed to its owner"})
+	}
 }
 
 // setMark leaves the reason and message of a mark that is already False to the owner.

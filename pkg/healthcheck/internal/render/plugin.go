@@ -38,6 +38,12 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 			e.Result = "running"
 		case r.Listed != "":
 			e.Evidence = fmt.Sprintf("%s, not %s (which fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
+			// Another entry has that status, and has said so.
+			if slices.ContainsFunc(results, func(other check.Result) bool {
+				return other.Key == r.Key && other.Status >= check.Pending && other.Listed == r.Observed && r.Listed != r.Observed
+			}) {
+				e.Evidence = fmt.Sprintf("%s (%s would fail after %s)", r.Condition("not "+r.Listed), r.Listed, r.Timeout)
+			}
 			if r.Status == check.Unknown || r.Observed == r.Listed || m.Cluster.Unreachable {
 				e.Result, e.Evidence = "unknown", fmt.Sprintf("%s (%s fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			}

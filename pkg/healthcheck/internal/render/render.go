@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -48,13 +49,19 @@ func ClusterReference(cluster *clusterv1.Cluster) metav1.OwnerReference {
 func Record(snapshot *targets.Snapshot, r *record.Record) *v1beta1.MachineRemediation {
 	object := r.Stored.DeepCopy()
 	if object == nil {
-		// `clusterctl move` follows the owner reference; one to the Machine would end the record with it.
 		object = &v1beta1.MachineRemediation{ObjectMeta: metav1.ObjectMeta{
 			Namespace: snapshot.Key.Namespace, Name: r.Name,
-			Labels:          map[string]string{clusterv1.ClusterNameLabel: snapshot.Key.Name},
-			OwnerReferences: []metav1.OwnerReference{ClusterReference(snapshot.Cluster)},
+			Labels: map[string]string{clusterv1.ClusterNameLabel: snapshot.Key.Name},
 		}}
 	}
+	// `clusterctl move` follows the owner reference; one to the Machine would end the record with it. A restore drops it.
+	if len(object.OwnerReferences) == 0 && snapshot.Cluster != nil {
+		object.OwnerReferences = []metav1.OwnerReference{ClusterReference(snapshot.Cluster)}
+	}
+	if delete(object.Labels, v1beta1.UnderWayLabel); r.Open() {
+		metav1.SetMetaDataLabel(&object.ObjectMeta, v1beta1.UnderWayLabel, "true")
+	}
 	r.DeepCopyInto(&object.Spec)
+	stored.Refresh(object)
 	return object
 }

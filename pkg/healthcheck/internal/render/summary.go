@@ -79,7 +79,10 @@ func failedSection(p *plan.Plan, h *verdict.HealthCheck, failed []*verdict.Machi
 
 // whatToDo goes by the first hold that needs a person, else by the first hold.
 func whatToDo(p *plan.Plan, h *verdict.HealthCheck, failed []*verdict.Machine) string {
-	if !h.Acts() {
+	if h.Paused {
+		return "repair them by hand, or run kubectl mhc resume mhc/" + h.Name
+	}
+	if h.Observes() {
 		return "repair them by hand, or set the mode of RemediationPolicy " + h.Policy.Name + " to Enforce"
 	}
 	var rule *hold.Rule
@@ -149,7 +152,7 @@ func waitingSection(p *plan.Plan, h *verdict.HealthCheck, title string, waiting 
 
 func deletingSection(deleting []*verdict.Machine) []string {
 	if len(deleting) < minGroup {
-		return section("Deleting", deleting, func(m *verdict.Machine) string { return m.Name })
+		return section("Deleting", deleting, func(m *verdict.Machine) string { return m.Name + ": it waits for " + deletionBlockers(m) })
 	}
 	return append([]string{fmt.Sprintf("%d Machines are being deleted.", len(deleting))}, nameLines(deleting)...)
 }

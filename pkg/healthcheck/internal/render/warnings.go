@@ -1,39 +1,84 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
 // warning is a line of a condition that also raises an event when it first appears.
 type warning struct{ reason, message string }
 
-// warningsOf lists what a person should fix about a MachineHealthCheck.
-func warningsOf(p *plan.Plan, h *verdict.HealthCheck) []warning {
-	var warnings []warning
-	add := func(reason, format string, args ...any) {
-		warnings = append(warnings, warning{reason, fmt.Sprintf(format, args...)})
+type warnings []warning
+
+func (w *warnings) add(reason, format string, args ...any) {
+	*w = append(*w, warning{reason, text.Cut(fmt.Sprintf(format, args...), maxLine)})
+}
+
+// warningsOf lists what a person should look at under a MachineHealthCheck, the most pressing first.
+func warningsOf(p *plan.Plan, h *verdict.HealthCheck) warnings {
+	return slices.Concat(repairWarnings(p, h), evidenceWarnings(p, h), setupWarnings(p, h))
+}
+
+// evidenceWarnings are about what a Node says, and cannot be taken at its word.
+func evidenceWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
+	for _, m := range h.Machines {
+		if m.State == health.Excluded || m.Deleting {
+			continue
+		}
+		if m.Namesake != nil {
+			w.add("NodeNameTaken", "Node %s has the providerID %s, and Machine %s has %s: another host has taken the name, so nothing tells whether the Machine works. Look at both",
+				m.Namesake.Name, text.Line(m.Namesake.Spec.ProviderID, 200), m.Name, text.Line(m.Object.Spec.ProviderID, 200))
+		}
+		for _, running := range m.AssessmentBy(h.HealthCheck).Running {
+			if running.Timer != nil && running.Timer.Restamped && h.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
+				w.add("ConditionRestamped", "On Machine %s, %s, and its writer renews lastTransitionTime, so the timeout begins again: fix that writer, or use a policy with detection.timeoutClock: Continuous",
+					m.Name, running.Condition(running.Listed))
+			}
+		}
+		if r := p.Repairs[m.Index].Record; m.State == health.Healthy && r != nil && r.Outcome != v1beta1.OutcomeReplaced {
+			for _, failed := range r.FailedChecks {
+				if m.CannotSee(failed) && r.Outcome != v1beta1.OutcomeRecovered && !r.Lifted() {
+					w.add("RecoveryNotSeen", "Machine %s is not known to have recovered: %s, which no check lists. Look at what writes it",
+						m.Name, check.Result{Key: check.KeyOf(failed), Listed: failed.Status}.Condition(cmp.Or(m.StatusOf(failed), "absent")))
+				}
+			}
+		}
 	}
-	known := typos{}
+	return w
+}
+
+// setupWarnings are about mistakes in a MachineHealthCheck, its policy, and its Machines' annotations.
+func setupWarnings(p *plan.Plan, h *verdict.HealthCheck) warnings {
+	w, known := pitfalls(h), typos{}
+	for _, problem := range templateProblems(p, h) {
+		w.add(hold.TemplateUnavailable, "A repair would be held: %s", problem)
+	}
 	for _, message := range known.on("MachineHealthCheck", h.Object) {
-		add("MistypedAnnotation", "%s", message)
+		w.add("MistypedAnnotation", "%s", message)
 	}
 	overlaps, checked := map[string]bool{}, 0
 	for _, m := range h.Machines {
 		for _, message := range known.on("Machine", m.Object) {
-			add("MistypedAnnotation", "%s", message)
+			w.add("MistypedAnnotation", "%s", message)
 		}
 		if m.State == health.Excluded {
-			warnings = append(warnings, pauseWarnings("Machine", m.Object, m.Pause)...)
+			w = append(w, pauseWarnings("Machine", m.Object, m.Pause)...)
 			continue
 		}
 		checked++
@@ -42,19 +87,48 @@ func warningsOf(p *plan.Plan, h *verdict.HealthCheck) []warning {
 				overlaps[other.Name] = true
 			}
 		}
-		if held := p.Hold(m); held != nil && m.By == h && held.Rule.Announce == hold.AsBlocked {
-			warnings = input.AppendNew(warnings, warning{"RemediationBlocked", text.Cut(held.Message, maxLine)})
-		}
 	}
 	if len(overlaps) > 0 {
-		add("OverlappingChecks", "Some of these Machines are also selected by %s; a Machine fails if any of its checks says so, and is repaired once",
+		w.add("OverlappingChecks", "Some of these Machines are also selected by %s; a Machine fails if any of its checks says so, and is repaired once",
 			strings.Join(text.First(slices.Sorted(maps.Keys(overlaps)), 3), ", "))
 	}
 	if b := h.Breaker; h.Problem == nil && b.Max == 0 && b.Total > 0 && b.Starting == 0 && strings.HasSuffix(b.Limit, "%") && b.Limit != "0%" {
-		add("LimitRoundsToZero", "The limit %s of so few Machines rounds down to 0, so none is ever repaired: use a number, or a policy's breaker.minAllowed", b.Limit)
+		w.add("LimitRoundsToZero", "The limit %s of so few Machines rounds down to 0, so none is ever repaired: use a number, or a policy's breaker.minAllowed", b.Limit)
 	}
 	if checked > maxTargets {
-		add("TargetsCut", "status.targets is cut at the API's limit of %d names; all Machines are checked", maxTargets)
+		w.add("TargetsCut", "status.targets is cut at the API's limit of %d names; all Machines are checked", maxTargets)
 	}
-	return warnings
+	return w
+}
+
+func pitfalls(h *verdict.HealthCheck) (w warnings) {
+	spec := h.Object.Spec
+	add := func(reason, field, found string) {
+		if found != "" {
+			w.add(reason, "In spec.%s, %s", field, found)
+		}
+	}
+	for i, entry := range spec.Checks.UnhealthyNodeConditions {
+		field, conditionType := "checks.unhealthyNodeConditions["+strconv.Itoa(i)+"]", string(entry.Type)
+		add("CheckNeverFires", field, cmp.Or(pitfall.Status(string(entry.Status)), pitfall.NodeConditionType(conditionType)))
+		add("CheckFailsHealthyMachines", field, cmp.Or(pitfall.HealthyNodeStatus(conditionType, string(entry.Status)), pitfall.NodeTimeout(conditionType, timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0)))))
+	}
+	for i, entry := range spec.Checks.UnhealthyMachineConditions {
+		add("CheckNeverFires", "checks.unhealthyMachineConditions["+strconv.Itoa(i)+"]", pitfall.Status(string(entry.Status)))
+	}
+	add("SuspectLimit", "remediation.triggerIf.unhealthyInRange", pitfall.RangeStart(h.Breaker.Min))
+	if trigger := spec.Remediation.TriggerIf; trigger.UnhealthyInRange != "" && trigger.UnhealthyLessThanOrEqualTo != nil {
+		add("SuspectLimit", "remediation.triggerIf.unhealthyLessThanOrEqualTo", pitfall.LimitBesideRange)
+	}
+	return w
+}
+
+// templateProblems tells of a mistyped template before any Machine needs it.
+func templateProblems(p *plan.Plan, h *verdict.HealthCheck) (problems []string) {
+	for _, ref := range h.Templates() {
+		if problem := p.Snapshot.Templates[ref].Problem; problem != "" {
+			problems = append(problems, problem)
+		}
+	}
+	return problems
 }

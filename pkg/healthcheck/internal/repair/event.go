@@ -46,10 +46,15 @@ func (e Event) restsOnNode() bool {
 
 // eventOf returns the event and, for one that ends a repair, why. held is the message of a hold that withdraws marks.
 func eventOf(c *verdict.Cluster, r Repair, held string) (Event, string) {
+	if held == "" && (r.State == Marked || r.State == UnrecordedMark) && !markHasStep(r) {
+		held = "its steps do not lead to a mark any more"
+	}
 	switch m := r.Machine; {
 	// A paused Cluster stops owners too, and `clusterctl move` counts on nobody writing.
 	case c.Paused || m.Deleting:
 		return Untouchable, ""
+	case c.Restoring() && !r.Marked() && m.State != health.Healthy && m.State != health.Failed && m.State != health.Excluded:
+		return Undecided, ""
 	case m.By == nil:
 		return uncheckedEvent(r)
 	case m.State == health.Healthy:
@@ -79,7 +84,8 @@ func uncheckedEvent(r Repair) (Event, string) {
 		return Paused, fmt.Sprintf("MachineHealthCheck %s is paused", paused.HealthCheck.Name)
 	case len(m.HealthChecks) > 0:
 		return Observed, fmt.Sprintf("MachineHealthCheck %s only observes", m.HealthChecks[0].Name)
-	case r.Record.Open() || r.Record.GaveUp():
+	// A mark that has no record is another controller's.
+	case r.Record.Open() || r.Record.GaveUp() || m.StoredUnhealthy && !m.HasMark && m.RequestCondition == nil:
 		return Deselected, "no MachineHealthCheck selects the Machine any more"
 	}
 	return Untouchable, ""

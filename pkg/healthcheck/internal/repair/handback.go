@@ -6,7 +6,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -29,7 +28,7 @@ func Leftovers(c *verdict.Cluster, records []*record.Record) []Leftover {
 			continue
 		}
 		kind := last.TemplateRef.RequestKind()
-		if h := c.HealthCheck(r.HealthCheck); h != nil && step.Same(last, input.ImpliedStep(h.Object)) ||
+		if h := c.HealthCheck(r.HealthCheck); h != nil && (step.List{}).Same(last, h.OwnStep[0]) ||
 			slices.ContainsFunc(leftovers, func(other Leftover) bool { return other.Machine == m && other.Kind.GroupKind() == kind.GroupKind() }) {
 			continue
 		}

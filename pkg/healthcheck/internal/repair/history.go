@@ -21,10 +21,10 @@ type History struct {
 // FollowUp returns the records with what has become of earlier repairs: their replacements, and whether they lasted.
 func FollowUp(c *verdict.Cluster, stored []*record.Record) History {
 	h := newHistory(c, stored)
-	if c.Paused {
+	if c.Paused || c.Restoring() {
 		return h
 	}
-	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, finishReplaced, liftForNewTemplates, liftPools} {
+	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, finishReplaced, countPauses, liftForNewTemplates, liftForRecoveries, liftPools} {
 		h = h.With(update(h)...)
 	}
 	return withRelapses(h)
@@ -83,14 +83,13 @@ func (h History) Deleted(r *record.Record) bool {
 
 // PolicyOf returns the policy under whose limits a repair counts now, or nil.
 func (h History) PolicyOf(r *record.Record) *v1beta1.RemediationPolicy {
+	if m := h.MachineOf(r); r.Open() && m != nil && m.By != nil {
+		return m.By.Policy
+	}
 	if healthCheck := h.cluster.HealthCheck(r.HealthCheck); healthCheck != nil {
 		return healthCheck.Policy
 	}
-	policies := h.cluster.Snapshot.Policies
-	if i := slices.IndexFunc(policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == r.Policy }); i >= 0 {
-		return policies[i]
-	}
-	return nil
+	return h.cluster.Policy(r.Policy)
 }
 
 // each returns what edit makes of the records. edit returns nil for one that stays as it is.

@@ -17,7 +17,7 @@ type Retention struct {
 
 // Prune returns the records that are to be deleted. One that a limit depends on stays.
 func Prune(h History, retention Retention) map[*record.Record]bool {
-	if h.cluster.Paused {
+	if h.cluster.Paused || h.cluster.Restoring() {
 		return nil
 	}
 	counted, pruned, finished := inStreaks(h), map[*record.Record]bool{}, 0
@@ -27,7 +27,7 @@ func Prune(h History, retention Retention) map[*record.Record]bool {
 		}
 		finished++
 		expired := retention.MaxCount > 0 && finished > retention.MaxCount || retention.MaxAge > 0 && h.cluster.Reached(r.FinishedAt.Add(retention.MaxAge))
-		if expired && !counted[r] && !stillNeeded(h, r) {
+		if expired && (r.Stored == nil || r.Stored.DeletionTimestamp == nil) && !counted[r] && !stillNeeded(h, r) {
 			pruned[r] = true
 		}
 	}
@@ -49,18 +49,18 @@ func inStreaks(h History) map[*record.Record]bool {
 
 func stillNeeded(h History, r *record.Record) bool {
 	// A Machine that is still unhealthy may have a request or a mark that only its record explains.
-	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State == health.Failed) {
+	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State != health.Healthy && r.Outcome != v1beta1.OutcomeRecovered || m.State == health.Failed || r.GaveUp()) {
 		return true
 	}
 	retry := h.retryOf(r)
 	switch m := h.repaired(r); {
 	case retry == nil:
-		return r.Stored == nil
+		return r.Stored == nil || h.AwaitsTemplate(r)
 	case r.Relapse != nil:
 		// A lift is written first, since it cuts the pool's streak.
 		return h.AwaitsTemplate(r) || r.Changed()
 	default:
-		return r.Stored == nil || m != nil && (!h.cluster.Reached(stableAt(r, retry)) || m.State == health.Pending)
+		return r.Stored == nil || m != nil && (!h.cluster.Reached(stableAt(r, retry)) || m.State == health.Pending || m.State == health.Failed)
 	}
 }
 
@@ -68,7 +68,7 @@ func stillNeeded(h History, r *record.Record) bool {
 func Deadlines(h History, r *record.Record, retention Retention) []time.Time {
 	var deadlines []time.Time
 	if r.Relapse != nil && !r.Lifted() {
-		deadlines = append(deadlines, r.Relapse.RetryAfter.Time)
+		deadlines = append(deadlines, r.Relapse.RetryAfter.Time, h.recoveredAt(r))
 	}
 	if retry := h.retryOf(r); retry != nil && !r.Open() {
 		deadlines = append(deadlines, stableAt(r, retry))

@@ -5,7 +5,11 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -31,7 +35,11 @@ func (h History) retryOf(r *record.Record) *v1beta1.Retry {
 
 // stableAt is when a finished repair has lasted.
 func stableAt(r *record.Record, retry *v1beta1.Retry) time.Time {
-	return r.FinishedAt.Add(timers.Seconds(cmp.Or(retry.StableSeconds, defaultStableSeconds)))
+	return r.FinishedAt.Add(stableTime(retry))
+}
+
+func stableTime(retry *v1beta1.Retry) time.Duration {
+	return timers.Seconds(cmp.Or(ptr.Deref(retry, v1beta1.Retry{}).StableSeconds, defaultStableSeconds))
 }
 
 // repaired returns the Machine by which a repair is judged, while that has had no repair since.
@@ -50,14 +58,57 @@ func HoldsPool(r *record.Record, now time.Time) bool {
 	return r.Relapse != nil && !r.Lifted() && (r.Relapse.Stopped || now.Before(r.Relapse.RetryAfter.Time))
 }
 
+// HoldsUnder reports whether a record's relapse holds its pool's Machines that a policy, which may be nil, covers.
+// A stop waits for a person, and so outlasts its own policy. Taking pace.retry out of that policy ends it.
+func HoldsUnder(r *record.Record, policy *v1beta1.RemediationPolicy, now time.Time) bool {
+	return HoldsPool(r, now) && (policy != nil && policy.Spec.Pace.Retry != nil || r.Relapse.Stopped && nameOf(policy) != r.Policy)
+}
+
 // AwaitsTemplate reports whether a new template in its pool would lift a record.
 func (h History) AwaitsTemplate(r *record.Record) bool {
-	return HoldsPool(r, h.cluster.Now) && h.retryOf(r) != nil
+	return r.Relapse != nil && r.Pool.Name != "" && HoldsUnder(r, h.PolicyOf(r), h.cluster.Now)
 }
 
 func liftForNewTemplates(h History) []*record.Record {
 	return h.each(func(r *record.Record) *record.Record {
-		if pool := h.pool(r.Pool); h.AwaitsTemplate(r) && pool.Known && pool.Template != r.Relapse.PoolTemplate && r.Relapse.PoolTemplate != "" {
+		if !h.AwaitsTemplate(r) {
+			return nil
+		}
+		switch pool, stored := h.pool(r.Pool), r.Relapse.PoolTemplate; {
+		case !pool.Known || stored == "" || stored == pool.Template:
+			return nil
+		case stored == pool.WholeTemplate:
+			relapse := *r.Relapse
+			relapse.PoolTemplate = pool.Template
+			return r.With(func(r *record.Record) { r.Relapse = &relapse })
+		}
+		return r.WithLift(h.cluster.Now)
+	})
+}
+
+// recoveredAt returns when the Machine that caused a stop has been healthy for stableSeconds, or zero.
+func (h History) recoveredAt(r *record.Record) time.Time {
+	if r.Relapse == nil || !r.Relapse.Stopped || r.Lifted() {
+		return time.Time{}
+	}
+	m := h.cluster.Machine(r.Replacement)
+	if r.Replacement == "" {
+		m = h.MachineOf(r)
+	}
+	if m == nil || m.State != health.Healthy || !input.NodeIsReady(m.Node) || !meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+		return time.Time{}
+	}
+	since := timers.Latest(r.Relapse.At.Time, m.Condition(clusterv1.MachineHealthCheckSucceededCondition).LastTransitionTime.Time)
+	// A blip is no failure, and so leaves the verdict as it is. A clock that is ahead tells nothing.
+	if ready := input.NodeCondition(m.Node, corev1.NodeReady).LastTransitionTime.Time; h.cluster.Reached(ready) {
+		since = timers.Latest(since, ready)
+	}
+	return since.Add(stableTime(h.retryOf(r)))
+}
+
+func liftForRecoveries(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		if at := h.recoveredAt(r); !at.IsZero() && h.cluster.Reached(at) {
 			return r.WithLift(h.cluster.Now)
 		}
 		return nil
@@ -81,11 +132,13 @@ func liftPools(h History) []*record.Record {
 func withRelapses(h History) History {
 	for _, r := range h.Records {
 		retry, m := h.retryOf(r), h.repaired(r)
-		if retry == nil || r.Relapse != nil || m == nil || m.State != health.Failed {
+		if retry == nil || r.Relapse != nil || m == nil || m.State != health.Failed || m.InOutage(h.cluster) {
 			continue
 		}
 		if r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry)) {
-			h = h.With(r.With(func(edited *record.Record) { edited.Relapse = relapseOf(h, r, retry) }))
+			h = h.With(r.With(func(edited *record.Record) {
+				edited.Relapse, edited.Policy = relapseOf(h, r, retry), nameOf(h.PolicyOf(r))
+			}))
 		}
 	}
 	return h

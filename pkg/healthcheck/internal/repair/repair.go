@@ -39,6 +39,8 @@ type Repair struct {
 	Unmark, DropVerdict bool
 	// Withdrawn tells why a mark or a request goes.
 	Withdrawn string
+	// Recovered is true when they go because the repair has worked.
+	Recovered bool
 	// AtOnce is true when all that happens is that a person or a limit takes the repair back, which no Node needs to confirm.
 	AtOnce bool
 	// AfterRecords forbids the writes to the Machine until the records that a policy depends on are written.
@@ -60,7 +62,7 @@ func (r Repair) Step() v1beta1.Step {
 	if r.State != Queued && r.State != Begun {
 		return v1beta1.Step{}
 	}
-	return r.Machine.By.Steps[r.Next]
+	return r.Machine.Steps.Steps[r.Next]
 }
 
 // Marked reports whether the Machine has a mark that stays.

@@ -90,7 +90,7 @@ func assignInPool(h History, waiting []*record.Record) []*record.Record {
 	}
 	// After a move every Machine looks new, but only a new one is starting.
 	slices.SortStableFunc(candidates, func(a, b *verdict.Machine) int {
-		return cmp.Or(TrueFirst(a.State == health.Starting, b.State == health.Starting), b.Object.CreationTimestamp.Compare(a.Object.CreationTimestamp.Time))
+		return cmp.Or(verdict.TrueFirst(a.State == health.Starting, b.State == health.Starting), b.Object.CreationTimestamp.Compare(a.Object.CreationTimestamp.Time))
 	})
 
 	arrived := len(candidates)
@@ -118,7 +118,7 @@ func finishReplaced(h History) []*record.Record {
 		}
 		switch m, now := h.cluster.Machine(r.Replacement), h.cluster.Now; {
 		case m == nil:
-		case m.State == health.Healthy || m.By == nil && input.NodeIsReady(m.Node):
+		case (m.State == health.Healthy || m.By == nil) && input.NodeIsReady(m.Node):
 			return replaced(r, "its replacement "+m.Name+" is healthy", now).With(func(r *record.Record) { r.ReplacementHealthy = true })
 		case len(m.HealthChecks) == 0 || m.State == health.Excluded:
 			// Nothing would ever end the repair, or free its slot.
@@ -144,15 +144,4 @@ func (h History) pool(ref v1beta1.PoolReference) targets.Pool {
 		return targets.Pool{Known: true}
 	}
 	return h.cluster.Snapshot.Pools[ref]
-}
-
-// TrueFirst compares for a sort.
-func TrueFirst(a, b bool) int {
-	switch {
-	case a == b:
-		return 0
-	case a:
-		return -1
-	}
-	return 1
 }

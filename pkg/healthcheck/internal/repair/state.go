@@ -1,12 +1,17 @@
 package repair
 
 import (
+	"cmp"
 	"slices"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // State is how far a repair has come. It follows from what is stored, so a restart loses none.
@@ -33,17 +38,21 @@ const (
 
 	// NotStarted has an open step, without the mark or request that should go with it.
 	NotStarted State = "NotStarted"
-	// StepEdited has an open step that the policy no longer has in that place.
+	// StepEdited has an open step that the policy no longer has.
 	StepEdited        State = "StepEdited"
 	TimedOut          State = "TimedOut"
 	RemediatorGaveUp  State = "RemediatorGaveUp"
 	RemediatorStopped State = "RemediatorStopped"
 	BetweenSteps      State = "BetweenSteps"
+	// StepBlocked has a next step whose request needs the name of one that does not go.
+	StepBlocked State = "StepBlocked"
 
 	// OutOfSteps has just used its last step, and GaveUp has recorded that. With NoStepApplies, skipFor passes over all.
 	OutOfSteps    State = "OutOfSteps"
 	GaveUp        State = "GaveUp"
 	NoStepApplies State = "NoStepApplies"
+	// Restoring may have a record, a request or a policy that has not been restored yet.
+	Restoring State = "Restoring"
 	// Replacing has a Machine that is being deleted. The record follows its replacement from here.
 	Replacing State = "Replacing"
 )
@@ -54,6 +63,8 @@ func stateOf(r Repair) State {
 		return Replacing
 	case m.Deleting || m.By == nil:
 		return Idle
+	case m.Cluster.Restoring() && !r.Marked():
+		return Restoring
 	case r.Marked() && m.MarkedByRemediator():
 		return MarkedByRemediator
 	case r.Marked() && r.Record.Open():
@@ -62,19 +73,23 @@ func stateOf(r Repair) State {
 		return UnrecordedMark
 	case m.RequestsProblem != "":
 		return RequestsUnreadable
-	case r.Record.GaveUp() && (len(m.By.Rules.Steps) > 0 || remediatorIsDone(r)):
+	case waitsForPerson(r):
 		return GaveUp
 	case unrecordedStep(r) >= 0:
 		return UnrecordedRequest
 	}
-	state := stepState(r)
-	switch {
-	case state != Idle && state != NotStarted && state != BetweenSteps, nextStep(r) < len(r.Machine.By.Steps):
+	switch state := stepState(r); {
+	case state != Idle && state != NotStarted && state != BetweenSteps:
 		return state
-	case state == Idle:
+	case nextStep(r) == len(r.Machine.Steps.Steps) && r.SoFar() == nil:
 		return NoStepApplies
+	case nextStep(r) == len(r.Machine.Steps.Steps):
+		return OutOfSteps
+	case nextStepIsBlocked(r):
+		return StepBlocked
+	default:
+		return state
 	}
-	return OutOfSteps
 }
 
 // stepState ends no step while Nodes cannot be read, since the next needs a live verdict.
@@ -82,15 +97,19 @@ func stepState(r Repair) State {
 	if !r.Record.Open() {
 		return Idle
 	}
-	m, open := r.Machine, r.Record.Step()
+	m := r.Machine
 	if !r.Record.StepOpen() {
 		return BetweenSteps
 	}
-	if int(open.Index) >= len(m.By.Steps) || !step.Same(open, m.By.Steps[open.Index]) {
+	if _, place := m.Steps.Place(r.Record.Steps); place < 0 {
 		return StepEdited
 	}
 	seen := observeStep(r)
-	switch deadline := r.Record.WithRequestedAt(seen.Since).StepDeadline(m.By.Steps); {
+	deadline := m.Steps.Deadline(r.Record.WithRequestedAt(seen.Since))
+	if seen.Progress == step.NotStarted {
+		deadline = cmp.Or(deadline, lastChance(r, r.Record))
+	}
+	switch {
 	case m.Cluster.Unreachable:
 	case seen.Progress == step.GaveUp:
 		return RemediatorGaveUp
@@ -109,46 +128,116 @@ func observeStep(r Repair) step.Observation {
 	return step.Of(r.Record.Step().Type).Observe(r.Machine.Machine, r.Record.Step())
 }
 
-// nextStep returns the index of the step to begin, or the number of steps when none is left.
-func nextStep(r Repair) int {
-	steps, index := r.Machine.By.Steps, 0
+// StepsLeft returns the places of the steps that a repair has still to try, the present one included.
+func (r Repair) StepsLeft() (places []int) {
 	causedBy := func(reason v1beta1.VerdictReason) bool {
 		return slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return cause.Reason == reason })
 	}
-	if r.Record.Open() {
-		last := r.Record.Step()
-		causedBy, index = r.Record.CausedBy, int(last.Index)+1
-		// A step that did not get its chance is tried again.
-		if last.Result == "" || last.Result == v1beta1.StepWithdrawn || last.Result == v1beta1.StepHandedToOwner {
-			index = min(index, len(steps)) - 1
+	list, sofar := r.Machine.Steps, r.SoFar()
+	spent, last := list.Place(nil)
+	if sofar != nil {
+		causedBy = sofar.CausedBy
+		spent, last = list.Place(stepsSoFar(r, sofar))
+	}
+	for i, s := range list.Steps {
+		switch {
+		case spent[i] || slices.ContainsFunc(s.SkipFor, causedBy):
+		// A step that was begun goes on, though another has been put before it.
+		case i == last && s.TemplateRef != nil:
+			places = slices.Insert(places, 0, i)
+		default:
+			places = append(places, i)
 		}
 	}
-	for index < len(steps) && slices.ContainsFunc(steps[index].SkipFor, causedBy) {
-		index++
+	return places
+}
+
+// nextStep returns the place of the step to begin, or the number of steps when none is left.
+func nextStep(r Repair) int {
+	return append(r.StepsLeft(), len(r.Machine.Steps.Steps))[0]
+}
+
+// markHasStep reports whether the steps, as they are now, would have led to the Machine's mark. One that was adopted passes over those before it.
+func markHasStep(r Repair) bool {
+	steps := r.Machine.Steps.Steps
+	last := len(steps) - 1
+	if !step.Of(steps[last].Type).Marks() {
+		return false
 	}
-	return index
+	if !r.Record.Open() {
+		return true
+	}
+	if len(r.Machine.Causes) == 0 || r.Record.Step().TemplateRef != nil {
+		return true
+	}
+	left := r.StepsLeft()
+	return slices.Contains(left, last) && (left[0] == last || len(r.Record.Steps) == 1 && last > 0 && int(r.Record.Step().Index) == last)
+}
+
+// RequestGoneTimeout is how long a step waits for the request before it: Metal3's finalizer sticks if its Machine goes first.
+const RequestGoneTimeout = time.Minute
+
+// MayPassOver reports whether the next step is given up if the request of the one before it, whose name it needs, does not go.
+func (r Repair) MayPassOver() bool {
+	return r.Record.Open() && step.Spent(r.Record.Step())
+}
+
+func nextStepIsBlocked(r Repair) bool {
+	return r.MayPassOver() && !r.Machine.Cluster.Unreachable && slices.ContainsFunc(r.Machine.Requests, func(request targets.Request) bool {
+		deleted := request.GetDeletionTimestamp()
+		return deleted != nil && input.MadeBy(request, r.Machine.Steps.Steps[nextStep(r)].TemplateRef) && r.Machine.Cluster.Reached(deleted.Add(RequestGoneTimeout))
+	})
+}
+
+// waitsForPerson reports whether a repair that gave up still holds. That outlasts its policy, or a mistyped label would have the Machine deleted.
+func waitsForPerson(r Repair) bool {
+	if !r.Record.GaveUp() {
+		return false
+	}
+	m, result := r.Machine, r.Record.Step().Result
+	switch {
+	case r.PolicyIsGone():
+		return true
+	case r.Record.NeverBegun():
+		return nextStep(r) == len(m.Steps.Steps)
+	case m.Steps.OfPolicy || remediatorIsDone(r):
+		return true
+	}
+	// Without steps, deleting the request that its remediator is done with asks for another.
+	return r.Record.Policy != "" && result != v1beta1.StepProviderStopped && result != v1beta1.StepProviderGaveUp
+}
+
+// PolicyIsGone reports whether the policy of the Machine's record no longer covers it.
+func (r Repair) PolicyIsGone() bool {
+	return r.Record.Policy != "" && (r.Machine.By == nil || r.Machine.By.Policy == nil || r.Machine.By.Policy.Name != r.Record.Policy)
 }
 
 // remediatorIsDone reports whether the request of a repair that gave up has run its course.
 // It stays, because making it again would reset the remediator's count of retries.
 func remediatorIsDone(r Repair) bool {
 	request := r.Request()
-	return request != nil && step.ProgressOf(*request) != step.Running &&
-		slices.ContainsFunc(r.Machine.By.Steps, func(s v1beta1.Step) bool { return step.Same(r.Record.Step(), s) })
+	_, place := r.Machine.Steps.Place(r.Record.Steps)
+	return request != nil && step.ProgressOf(*request) != step.Running && (place >= 0 || r.PolicyIsGone())
 }
 
-// unrecordedStep returns the index of the step that a request without a record belongs to, or -1.
+// unrecordedStep returns the place of the step that a request without a record belongs to, or -1.
 func unrecordedStep(r Repair) int {
-	request := r.Request()
+	request, list := r.Request(), r.Machine.Steps
 	if request == nil || r.Record.Open() {
 		return -1
 	}
 	// A request that is left from a repair that gave up begins no other.
 	if r.Record != nil && r.Record.Outcome == v1beta1.OutcomeGaveUp {
-		later := request.GetCreationTimestamp().After(r.Record.FinishedAt.Time) && len(r.Machine.By.Rules.Steps) == 0 && step.ProgressOf(*request) == step.Running
+		later := request.GetCreationTimestamp().After(r.Record.FinishedAt.Time) && !list.OfPolicy && step.ProgressOf(*request) == step.Running
 		if !later {
 			return -1
 		}
 	}
-	return slices.IndexFunc(r.Machine.By.Steps, func(s v1beta1.Step) bool { return input.MadeBy(*request, s.TemplateRef) })
+	ofKind := func(s v1beta1.Step) bool { return input.MadeBy(*request, s.TemplateRef) }
+	if exact := slices.IndexFunc(list.Steps, func(s v1beta1.Step) bool {
+		return ofKind(s) && s.TemplateRef.Name == request.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation]
+	}); exact >= 0 {
+		return exact
+	}
+	return slices.IndexFunc(list.Steps, ofKind)
 }

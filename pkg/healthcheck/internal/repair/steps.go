@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
@@ -22,6 +21,8 @@ import (
 // Beyond what a person reads, skipFor needs one cause of each reason.
 const maxCauses = 10
 
+const maxHolds = 20
+
 func keep(r Repair) Repair { return r }
 
 func queueNextStep(r Repair) Repair {
@@ -33,32 +34,32 @@ func queueNextStep(r Repair) Repair {
 func Begin(r Repair) Repair {
 	m, next := r.Machine, r.Step()
 	r = freeReplacedSlot(r)
-	begun := r.Record
-	if !begun.Open() {
-		begun = newRecord(m, m.Causes)
+	if r.SoFar() == nil {
 		for _, cause := range m.Causes {
 			r.Due = timers.Earliest(r.Due, cause.Deadline)
 		}
 	}
-	if len(begun.Steps) == 0 || !begun.StepOpen() {
-		begun = begun.WithStep(r.Next, next, r.now())
-	}
+	begun := withHolds(withStepBegun(r, r.Next), m)
 	if step.Of(next.Type).Marks() {
 		// A mark that is False already stays, with its owner's reason.
 		r.Unmark, r.Withdrawn = false, ""
 	}
 	r = r.in(Begun)
 	r.AfterRecords = m.By.Policy != nil
-	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) { begun.HealthCheck = m.By.Name })))
+	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) { begun.HealthCheck, begun.Policy = m.By.Name, nameOf(m.Policy) })))
 }
 
 func adoptMark(r Repair) Repair {
-	return r.withRecord(newRecord(r.Machine, r.Machine.Causes).WithStep(len(r.Machine.By.Steps)-1, v1beta1.Step{Type: v1beta1.StepOwner}, r.now()))
+	return r.withRecord(withHolds(withStepBegun(r, len(r.Machine.Steps.Steps)-1), r.Machine))
 }
 
 func adoptRequest(r Repair) Repair {
-	index := unrecordedStep(r)
-	return r.withRecord(newRecord(r.Machine, r.Machine.Causes).WithStep(index, r.Machine.By.Steps[index], r.now()))
+	return r.withRecord(withStepBegun(r, unrecordedStep(r)))
+}
+
+// passOverStep records a step that never had its request.
+func passOverStep(r Repair) Repair {
+	return r.withRecord(withStepBegun(r, nextStep(r)).WithStepEnded(v1beta1.StepTimedOut, r.now()))
 }
 
 func leaveToOwner(r Repair) Repair {
@@ -84,7 +85,7 @@ func endStep(result v1beta1.StepResult) func(Repair) Repair {
 		r = followStep(r)
 		r = r.withRecord(r.Record.WithStepEnded(result, r.now()))
 		// Were the request deleted first, a kill would make the step start over.
-		r.AfterRecords = r.Machine.By.Policy != nil && nextStep(r) < len(r.Machine.By.Steps)
+		r.AfterRecords = r.Machine.By.Policy != nil && nextStep(r) < len(r.Machine.Steps.Steps)
 		return r
 	}
 }
@@ -95,7 +96,15 @@ func giveUpWithRemediator(r Repair) Repair {
 }
 
 func giveUp(r Repair) Repair {
-	return r.withRecord(r.Record.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "no step is left", r.now()))
+	last := r.Record.With(func(edited *record.Record) { edited.Steps = slices.Clone(stepsSoFar(r, r.Record)) })
+	return r.withRecord(last.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "no step is left", r.now()))
+}
+
+// giveUpAtOnce leaves a record though no step was begun, so that the Machine goes on waiting if its policy goes.
+func giveUpAtOnce(r Repair) Repair {
+	r = freeReplacedSlot(r)
+	unbegun := newRecord(r.Machine, r.Machine.Causes).WithStep(0, r.Machine.Steps.Steps[0], r.now())
+	return r.withRecord(unbegun.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "skipFor passes over every step", r.now()))
 }
 
 func waitForPerson(r Repair) Repair {
@@ -122,30 +131,30 @@ func withFailedChecks(r Repair) Repair {
 	for _, cause := range r.Machine.Causes {
 		failed = input.AppendNew(failed, cause.FailedCheck())
 	}
-	if equality.Semantic.DeepEqual(failed, r.Record.FailedChecks) {
-		return r
+	// A cause that can no longer be seen has not gone.
+	for _, earlier := range r.Record.FailedChecks {
+		if r.Machine.CannotSee(earlier) && !slices.ContainsFunc(failed, func(now v1beta1.FailedCheck) bool { return check.KeyOf(now) == check.KeyOf(earlier) }) {
+			failed = append(failed, earlier)
+		}
 	}
-	// A record without keys is not written for their sake alone while the verdict tells the same. Under
-	// the CRD of an earlier release, which Helm leaves in place, they would be dropped and written for ever.
-	if len(r.Record.FailedChecks) == 0 && !r.Record.Changed() && (len(r.Machine.Causes) > maxCauses || sameChecks(failed, r.Machine.LastFailed)) {
+	if equality.Semantic.DeepEqual(failed, r.Record.FailedChecks) {
 		return r
 	}
 	return r.withRecord(r.Record.With(func(edited *record.Record) { edited.FailedChecks = failed }))
 }
 
-// sameChecks compares the times of conditions only, as a verdict's message has no others.
-func sameChecks(a, b []v1beta1.FailedCheck) bool {
-	identities := func(checks []v1beta1.FailedCheck) sets.Set[v1beta1.FailedCheck] {
-		all := sets.New[v1beta1.FailedCheck]()
-		for _, failed := range checks {
-			if failed.Since = record.Stamp(failed.Since.Time); failed.Status == "" {
-				failed = v1beta1.FailedCheck{Reason: failed.Reason}
-			}
-			all.Insert(failed)
+// withHolds brings the record up to date with what has held the Machine, which its MachineHealthCheck's timers add up.
+func withHolds(r *record.Record, m *verdict.Machine) *record.Record {
+	holds := slices.Clone(r.Holds)
+	for _, held := range m.StoredTimers(m.By.HealthCheck).Held {
+		entry := v1beta1.HoldRecord{Rule: held.Rule, Since: record.Stamp(held.Since), Seconds: held.Ended(m.Cluster.Now).Seconds}
+		if i := slices.IndexFunc(holds, func(h v1beta1.HoldRecord) bool { return h.Rule == entry.Rule && h.Since.Equal(&entry.Since) }); i >= 0 {
+			holds[i] = entry
+		} else if entry.Seconds > 0 && len(holds) < maxHolds {
+			holds = append(holds, entry)
 		}
-		return all
 	}
-	return identities(a).Equal(identities(b))
+	return r.With(func(r *record.Record) { r.Holds = holds })
 }
 
 // newRecord returns a record that still lacks its first step.
@@ -155,17 +164,21 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		ClusterName: snapshot.Cluster.Name, ClusterUID: snapshot.Cluster.UID,
 		MachineName: m.Name, MachineUID: m.Object.UID, NodeName: m.Object.Status.NodeRef.Name,
 		Pool: m.Pool(), FailureDomain: m.FailureDomain, ControlPlane: m.ControlPlane(),
-		HealthCheck: m.By.Name, UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
+		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
 	}}
-	if m.By.Policy != nil {
-		r.Policy = m.By.Policy.Name
-	}
 	for _, cause := range causes {
 		if len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) {
 			r.Causes = append(r.Causes, v1beta1.Cause{Reason: cause.Reason, Message: cause.Message})
 		}
 	}
 	return r
+}
+
+func nameOf(policy *v1beta1.RemediationPolicy) string {
+	if policy == nil {
+		return ""
+	}
+	return policy.Name
 }
 
 // UnhealthySince returns when the oldest of the causes began, or now.

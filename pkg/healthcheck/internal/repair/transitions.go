@@ -31,7 +31,7 @@ var transitions = []struct {
 	{Healthy, in{}, finishRecovered, Idle},
 	{CauseGone, in{}, withdraw, Idle},
 	{Unattended, in{}, withdraw, Idle},
-	{Excluded, in{}, withdraw, Idle},
+	{Excluded, in{}, withdrawWithVerdict, Idle},
 	{Paused, in{}, withdrawForPause, Idle},
 	{Observed, in{}, withdrawWithVerdict, Idle},
 	{Deselected, in{}, withdrawAndKeepRecord, Idle},
@@ -40,16 +40,17 @@ var transitions = []struct {
 	{Failed, in{Idle, NotStarted, BetweenSteps}, queueNextStep, Queued},
 	{Failed, in{UnrecordedMark}, adoptMark, Marked},
 	{Failed, in{UnrecordedRequest}, adoptRequest, again},
-	{Failed, in{Marked, RequestsUnreadable}, keep, same},
+	{Failed, in{Marked, RequestsUnreadable, Restoring}, keep, same},
 	{Failed, in{MarkedByRemediator}, leaveToOwner, same},
 	{Failed, in{Running}, followStep, same},
 	{Failed, in{StepEdited}, dropStep, again},
 	{Failed, in{TimedOut}, endStep(v1beta1.StepTimedOut), again},
 	{Failed, in{RemediatorGaveUp}, endStep(v1beta1.StepProviderGaveUp), again},
 	{Failed, in{RemediatorStopped}, giveUpWithRemediator, again},
+	{Failed, in{StepBlocked}, passOverStep, again},
 	{Failed, in{OutOfSteps}, giveUp, again},
 	{Failed, in{GaveUp}, waitForPerson, same},
-	{Failed, in{NoStepApplies}, freeReplacedSlot, same},
+	{Failed, in{NoStepApplies}, giveUpAtOnce, again},
 }
 
 // Advance moves each repair on as far as it can go without beginning a step.
@@ -63,8 +64,8 @@ func Advance(c *verdict.Cluster, observed []Repair, held map[string]string) []Re
 }
 
 func advance(c *verdict.Cluster, r Repair, held string) Repair {
-	// Each row that says "again" leads further down a repair's life, so none applies twice.
-	for range transitions {
+	// Each row that says "again" leads further down a repair's life, so this is ample.
+	for range len(transitions) + len(r.Machine.Steps.Steps) {
 		r.Event, r.Why = eventOf(c, r, held)
 		next, done := apply(r)
 		if !r.Event.restsOnNode() {

@@ -1,23 +1,51 @@
 package repair
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
 // These actions end a repair, or take a part of it back.
 
 func finishRecovered(r Repair) Repair {
-	r = end(unmark(r, r.Why), v1beta1.StepRecovered, v1beta1.OutcomeRecovered)
+	result, outcome, doubt := v1beta1.StepRecovered, v1beta1.OutcomeRecovered, RecoveryDoubt(r.Machine, r.Record)
+	if r.Recovered = doubt == ""; !r.Recovered {
+		result, outcome, r.Why = v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, "no check fails the Machine any more, but "+doubt
+	}
+	r = end(unmark(r, r.Why), result, outcome)
 	// Metal3 gives up on the deprecated list alone.
 	r.Unmark = r.Unmark || r.Machine.HasV1Beta1Mark
-	if r.Record.GaveUp() {
+	if r.Record.GaveUp() && r.Recovered {
 		r = r.withRecord(r.Record.WithLift(r.now()))
 	}
 	return r
+}
+
+// RecoveryDoubt tells why a Machine that no check fails cannot be said to have recovered from the causes of its record, or is empty.
+func RecoveryDoubt(m *verdict.Machine, r *record.Record) string {
+	if r == nil || r.Outcome == v1beta1.OutcomeRecovered || r.Lifted() {
+		return ""
+	}
+	causes := r.FailedChecks
+	if len(causes) == 0 {
+		causes = m.LastFailed
+	}
+	for _, failed := range causes {
+		if status := m.StatusOf(failed); m.CannotSee(failed) || failed.Status != "" && status == failed.Status {
+			return check.Result{Key: check.KeyOf(failed), Listed: failed.Status}.Condition(cmp.Or(status, "absent"))
+		}
+	}
+	if !input.NodeIsReady(m.Node) {
+		return "its Node is not Ready"
+	}
+	return ""
 }
 
 // withdraw also drops the verdict that went with a mark or a request.
@@ -40,13 +68,13 @@ func withdrawForPause(r Repair) Repair {
 	}
 	r = end(r, v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn)
 	a := pausedAssessment(r.Machine)
-	r.DropVerdict = r.Withdrawn != "" && r.Machine.StoredUnhealthy && a.State != health.Failed && a.Doubt == ""
+	r.DropVerdict = r.Machine.StoredUnhealthy && (a.State == health.Healthy || a.State != health.Failed && a.Doubt == "" && !r.Marked())
 	return r
 }
 
 // withdrawAndKeepRecord closes the record only once the Machine is clean: nothing else tells a later pass that the mark was ours.
 func withdrawAndKeepRecord(r Repair) Repair {
-	withdrawn := withdraw(r)
+	withdrawn := withdrawWithVerdict(r)
 	if withdrawn.Unmark || withdrawn.RequestConditionIsStale() {
 		withdrawn.Record, withdrawn.Edited = r.Record, r.Edited
 	}

@@ -33,7 +33,8 @@ func (external) Describe(m *input.Machine, step v1beta1.Step) string {
 func ProgressOf(request targets.Request) Progress {
 	phase, _, _ := unstructured.NestedString(request.Object, "status", "phase")
 	switch {
-	case strings.EqualFold(phase, "Deleting machine"):
+	// Hetzner does no more after Succeeded, whether or not the Machine has recovered.
+	case strings.EqualFold(phase, "Deleting machine"), phase == "Succeeded":
 		return GaveUp
 	case phase == "Failed":
 		return Stopped
@@ -41,10 +42,16 @@ func ProgressOf(request targets.Request) Progress {
 	for _, path := range [][]string{{"status", "conditions"}, {"status", "v1beta2", "conditions"}} {
 		conditions, _, _ := unstructured.NestedSlice(request.Object, path...)
 		for _, entry := range conditions {
-			if condition, ok := entry.(map[string]any); ok && condition["type"] == "RemediationSkipped" && condition["status"] == "True" {
+			if condition, ok := entry.(map[string]any); ok && condition["type"] == "RemediationSkipped" && skipped(condition) {
 				return Stopped
 			}
 		}
 	}
 	return Running
+}
+
+// skipped also knows the older form of the condition, which is False with a severity when the repair is skipped.
+func skipped(condition map[string]any) bool {
+	reason, _ := condition["reason"].(string)
+	return condition["status"] == "True" || condition["status"] == "False" && !strings.HasPrefix(reason, "Not")
 }

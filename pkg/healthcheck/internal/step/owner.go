@@ -15,8 +15,8 @@ type owner struct{}
 
 func (owner) Marks() bool { return true }
 
-// A mark that nobody answers would keep its slot for ever.
-func (owner) TakesSlot(m *input.Machine) bool { return m.Owner() != nil }
+// Without an owner nobody could answer a mark.
+func (owner) TakesSlot(m *input.Machine) bool { return metav1.GetControllerOfNoCopy(m.Object) != nil }
 
 // A repair looks for a mark before it asks its step, so here the mark is missing.
 func (owner) Observe(*input.Machine, v1beta1.StepRecord) Observation {

@@ -60,14 +60,6 @@ func Of(name v1beta1.StepType) Type {
 	return unknown{}
 }
 
-// Same reports whether a recorded step does what a step of the policy would.
-func Same(recorded v1beta1.StepRecord, step v1beta1.Step) bool {
-	if recorded.TemplateRef == nil || step.TemplateRef == nil {
-		return recorded.Type == step.Type
-	}
-	return recorded.TemplateRef.RequestKind().GroupKind() == step.TemplateRef.RequestKind().GroupKind()
-}
-
 type unknown struct{}
 
 func (unknown) Marks() bool                   { return false }

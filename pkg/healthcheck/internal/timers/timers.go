@@ -39,11 +39,13 @@ type Machine struct {
 	Paused       bool                   `json:"paused,omitempty"`
 	ResumedAt    time.Time              `json:"resumedAt,omitzero"`
 	Unhealthy    map[string]Observation `json:"unhealthy,omitempty"`
+	// Held is only for history.
+	Held []Held `json:"held,omitempty"`
 }
 
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
-	return m.BehindSeconds == 0 && m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
 }
 
 // Observation is a condition as it was last seen, and when its trouble began.

@@ -39,7 +39,7 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 		}
 	}
 	stored := h.StoredTimers
-	if next.Zones = zonesOf(h); !c.RestoringUntil.IsZero() {
+	if next.Zones = zonesOf(h); c.Restoring() {
 		// Their Machines may be still to come.
 		next.Zones = stored.Zones
 		for uid, machine := range stored.Machines {

@@ -6,9 +6,11 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 )
 
 // Machine is a Machine with its verdict.
@@ -21,6 +23,9 @@ type Machine struct {
 	Causes []check.Result
 	// By is the MachineHealthCheck that repairs it, or nil when none that acts selects it.
 	By *HealthCheck
+	// Steps are those of its Policy, which may be nil, or else a MachineHealthCheck's own.
+	Policy *v1beta1.RemediationPolicy
+	Steps  step.List
 	// Undecided is true when a Machine that is not failed now gives no sign that its last failure is over.
 	Undecided bool
 	Pause     *PauseExpiry
@@ -56,6 +61,7 @@ func judge(machine *input.Machine, assessments []check.Assessment, healthChecks 
 		return m
 	}
 	m.By = healthChecks[assessments[chosen].HealthCheck.Index]
+	m.Policy, m.Steps = stepsOf(m)
 	slices.SortStableFunc(m.Causes, check.ByReason)
 
 	switch {
@@ -73,32 +79,6 @@ func judge(machine *input.Machine, assessments []check.Assessment, healthChecks 
 
 func sameCause(a, b check.Result) bool {
 	return a.Key == b.Key && a.Listed == b.Listed && a.Since.Equal(b.Since) && a.Deadline.Equal(b.Deadline)
-}
-
-// outranks reports whether a has a better right to repair the Machine than b, which is earlier by name.
-func outranks(m *input.Machine, a, b check.Assessment) bool {
-	// A repair under way does not change hands, or another MachineHealthCheck would turn a reboot into a replacement.
-	began := func(x check.Assessment) bool { return m.Record.Open() && m.Record.HealthCheck == x.HealthCheck.Name }
-	switch {
-	case began(a) && (a.State != health.Healthy || b.State != health.Failed):
-		return true
-	case began(b) && (b.State != health.Healthy || a.State != health.Failed):
-		return false
-	case (a.State == health.Failed) != (b.State == health.Failed):
-		return a.State == health.Failed
-	}
-	return care(a.HealthCheck) > care(b.HealthCheck)
-}
-
-// care ranks a policy above a template, and that above plain replacement.
-func care(h *input.HealthCheck) int {
-	switch {
-	case h.Policy != nil:
-		return 2
-	case h.Object.Spec.Remediation.TemplateRef.IsDefined():
-		return 1
-	}
-	return 0
 }
 
 // AssessmentBy returns the assessment of a MachineHealthCheck that selects the Machine.

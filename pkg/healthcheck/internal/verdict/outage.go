@@ -19,7 +19,8 @@ func outagesUnder(c *Cluster, policy *v1beta1.RemediationPolicy) map[string]Outa
 	domains := map[string]Outage{}
 	for m, state := range c.Under(policy) {
 		domain := domains[m.FailureDomain]
-		if domain.Total++; state == health.Failed || state == health.Pending {
+		// After a move, a Machine that has lost its Node seems to be starting.
+		if domain.Total++; state == health.Failed || state == health.Pending || state == health.Starting && m.Moved() && m.Node == nil && m.Object.Spec.ProviderID != "" {
 			domain.Unhealthy++
 		}
 		domains[m.FailureDomain] = domain

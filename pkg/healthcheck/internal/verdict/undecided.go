@@ -11,17 +11,20 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 )
 
-// awaitsReady keeps a request from being ended by the outage that its own reboot causes.
+// awaitsReady keeps a repair from being ended by the outage that its own reboot causes, whether or not a check lists that.
 func awaitsReady(m *Machine) bool {
 	request := m.LiveRequest()
-	if request == nil || m.Node == nil || input.NodeIsReady(m.Node) {
+	if m.Node == nil || input.NodeIsReady(m.Node) || request == nil && (!m.Record.Open() || m.Record.Step().RequestedAt.Time.IsZero()) {
 		return false
 	}
-	if input.NodeCondition(m.Node, corev1.NodeReady) == nil || m.RequestedAt(request).Before(m.Node.CreationTimestamp.Time) {
+	ready := input.NodeCondition(m.Node, corev1.NodeReady)
+	if ready == nil || request != nil && m.RequestedAt(request).Before(m.Node.CreationTimestamp.Time) {
 		return true
 	}
-	deadline := m.Record.StepDeadline(m.By.Steps)
-	return !deadline.IsZero() && !m.Cluster.Reached(deadline)
+	// A Node that is just as it was when it failed has had its check removed.
+	return !slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+		return failed.Reason == check.UnhealthyNode && failed.Name == string(corev1.NodeReady) && failed.Status == string(ready.Status)
+	}) && m.Record.Open()
 }
 
 // keepsVerdict reports whether a Machine that is neither failed nor healthy gives no sign that the cause has gone.

@@ -1,0 +1,53 @@
+package reconciler
+
+import (
+	"maps"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/remediation"
+)
+
+const (
+	firstRoutineRetry = 10 * time.Second
+	maxRoutineRetry   = 10 * time.Minute
+)
+
+// routineBackoff spaces out the writes that start and stop nothing, to Machines on which they keep failing.
+type routineBackoff map[types.UID]failedWrite
+
+type failedWrite struct {
+	at   time.Time
+	wait time.Duration
+}
+
+// postpone takes the writes that are not due out of a Plan. It returns when the first is, or zero.
+func (b routineBackoff) postpone(plan *healthcheck.Plan, now time.Time) (next time.Time) {
+	waiting := map[types.UID]bool{}
+	for _, machine := range plan.Machines {
+		failed, found := b[machine.Machine.UID]
+		if !found || machine.Change == nil || !machine.Change.Routine {
+			continue
+		}
+		if waiting[machine.Machine.UID] = true; now.Before(failed.at.Add(failed.wait)) {
+			if machine.Change = nil; next.IsZero() || failed.at.Add(failed.wait).Before(next) {
+				next = failed.at.Add(failed.wait)
+			}
+		}
+	}
+	maps.DeleteFunc(b, func(uid types.UID, _ failedWrite) bool { return !waiting[uid] })
+	return next
+}
+
+// note takes the refusals of routine writes out of a result: they hold no repair.
+func (b routineBackoff) note(plan *healthcheck.Plan, result remediation.Result, now time.Time) {
+	for _, machine := range plan.Machines {
+		uid := machine.Machine.UID
+		if _, refused := result.Refusals[uid]; refused && machine.Change != nil && machine.Change.Routine {
+			b[uid] = failedWrite{now, min(max(2*b[uid].wait, firstRoutineRetry), maxRoutineRetry)}
+			delete(result.Refusals, uid)
+		}
+	}
+}

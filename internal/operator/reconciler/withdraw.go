@@ -1,0 +1,44 @@
+package reconciler
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/wait"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// A pass that takes longer than this has the marks looked after meanwhile, at this interval.
+const withdrawInterval = 500 * time.Millisecond
+
+// withdrawMeanwhile keeps a slow call from leaving a mark on a Machine that has recovered. It returns a function that ends it.
+func (p *pass) withdrawMeanwhile(ctx context.Context, options healthcheck.Options) (stop func()) {
+	ctx, stop = context.WithCancel(ctx)
+	timer := time.AfterFunc(withdrawInterval, func() {
+		wait.UntilWithContext(ctx, func(ctx context.Context) {
+			view, _ := p.Links.View(p.key)
+			p.withdrawMarks(ctx, view, options)
+		}, withdrawInterval)
+	})
+	context.AfterFunc(ctx, func() { timer.Stop() })
+	return stop
+}
+
+// withdrawMarks goes by the caches alone. It needs no live read: a mark that was right after all is made again.
+func (p *pass) withdrawMarks(ctx context.Context, view targets.Workload, options healthcheck.Options) {
+	snapshot, _, err := p.Fleet.Gather(ctx, p.key)
+	if err != nil || p.DryRun || len(snapshot.HealthChecks) == 0 || claim.Of(snapshot.HealthChecks[0]).Instance != p.Scope.Instance ||
+		!slices.ContainsFunc(snapshot.Machines, func(m *clusterv1.Machine) bool {
+			return meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+		}) {
+		return
+	}
+	snapshot.Workload = view
+	p.Applier.Repair(ctx, healthcheck.Decide(snapshot, options, p.Clock.Now()).Unmarks())
+}

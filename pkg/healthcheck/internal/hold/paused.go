@@ -1,0 +1,37 @@
+package hold
+
+import (
+	"fmt"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+)
+
+// clusterPaused is about the annotation, which owners ignore. Under spec.paused nothing is written at all.
+func clusterPaused(in Input) *Hold {
+	if !in.Cluster.Annotated {
+		return nil
+	}
+	return &Hold{Message: fmt.Sprintf("the Cluster has the annotation %s; it waits until that is removed", clusterv1.PausedAnnotation)}
+}
+
+// healthCheckPaused keeps a pause from handing a Machine to a check with a laxer policy.
+func healthCheckPaused(in Input) *Hold {
+	for _, h := range in.Machine.HealthChecks {
+		if h.Paused && !h.Observes() && input.ByPriority(h.Policy, in.Machine.By.Policy) < 0 {
+			return &Hold{Message: fmt.Sprintf("RemediationPolicy %s covers it through MachineHealthCheck %s; it waits until that is resumed", h.Policy.Name, h.Name)}
+		}
+	}
+	return nil
+}
+
+func poolPaused(in Input) *Hold {
+	for _, ref := range in.Machine.Pools() {
+		if in.Cluster.Snapshot.Pools[ref].Paused {
+			return &Hold{Message: fmt.Sprintf("%s %s has the annotation %s; it waits until that is removed", text.Line(ref.Kind, 63), text.Line(ref.Name, 253), clusterv1.PausedAnnotation), Recheck: recheckLater}
+		}
+	}
+	return nil
+}

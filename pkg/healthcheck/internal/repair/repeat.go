@@ -1,0 +1,168 @@
+package repair
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+// A repair that is interrupted stays one repair. These tell what it has had so far, and when a step may be begun again.
+
+const (
+	// The wait before a step is begun again doubles each time.
+	firstRepeatAfter = 30 * time.Second
+	maxRequestWait   = time.Hour
+	maxMarkWait      = 5 * time.Minute
+	// A mark is made again at once this many times, since it does nothing until its owner acts.
+	freeMarks = 2
+	// The last request that pace.retry allows has this long to work.
+	lastRequestTime = 5 * time.Minute
+	// A cause that has no time of its own is taken to be the same one for this long.
+	sameCauseTime = 10 * time.Minute
+)
+
+// SoFar returns the record that the repair goes on with: an open one, or one that was withdrawn while the fault went on. It may be nil.
+func (r Repair) SoFar() *record.Record {
+	if r.Record.Open() {
+		return r.Record
+	}
+	if r.Record == nil || r.Record.Outcome != v1beta1.OutcomeWithdrawn || r.Record.Stored != nil && r.Record.Stored.DeletionTimestamp != nil {
+		return nil
+	}
+	withdrawn := r.Record.FinishedAt.Time
+	if !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool {
+		if cause.Since.IsZero() {
+			return r.now().Sub(withdrawn) < sameCauseTime && r.Record.CausedBy(cause.Reason) && !meta.IsStatusConditionTrue(r.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
+		}
+		return !cause.Since.After(withdrawn)
+	}) {
+		return nil
+	}
+	return r.Record
+}
+
+// wasHandedOver reports whether a record's last step has had a mark or a request, and is not over.
+func wasHandedOver(sofar *record.Record) bool {
+	last := sofar.Step()
+	if step.Of(last.Type).Marks() {
+		return last.Result == v1beta1.StepWithdrawn
+	}
+	return !last.RequestedAt.IsZero() && (last.Result == "" || last.Result == v1beta1.StepWithdrawn)
+}
+
+// lastChance returns when a step that will not be begun again is over, or zero if it will be.
+func lastChance(r Repair, sofar *record.Record) time.Time {
+	if !wasHandedOver(sofar) || step.Of(sofar.Step().Type).Marks() {
+		return time.Time{}
+	}
+	timeout, retry := r.Machine.Steps.Timeout(sofar), r.Machine.By.Rules.Pace.Retry
+	deadline, stopped := sofar.StepDeadline(timeout), sofar.Step().EndedAt.Time
+	switch usedUp := retry != nil && retry.Limit > 0 && sofar.Interruptions.Repeats+1 >= retry.Limit && sofar.StepOpen(); {
+	case deadline.IsZero() && usedUp:
+		return sofar.LastBegun().Add(lastRequestTime)
+	case deadline.IsZero():
+	// A request with a tenth of the timeout left would only interrupt what the one before has begun.
+	case usedUp, deadline.Sub(cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar)))) <= timeout/10:
+		return deadline
+	}
+	return time.Time{}
+}
+
+func repeatAt(sofar *record.Record) time.Time {
+	repeats, longest := sofar.Interruptions.Repeats, maxRequestWait
+	if step.Of(sofar.Step().Type).Marks() {
+		if repeats, longest = repeats-freeMarks, maxMarkWait; repeats < 0 {
+			return time.Time{}
+		}
+	}
+	return sofar.LastBegun().Add(min(firstRepeatAfter<<min(repeats, 10), longest))
+}
+
+// NotBefore returns until when a Queued step waits because it has been begun before, or zero.
+func (r Repair) NotBefore() time.Time {
+	if sofar := r.SoFar(); sofar != nil && wasHandedOver(sofar) && r.repeats(sofar) {
+		return cmp.Or(lastChance(r, sofar), repeatAt(sofar))
+	}
+	return time.Time{}
+}
+
+// repeats reports whether the Queued step is the one that a record has last.
+func (r Repair) repeats(sofar *record.Record) bool {
+	_, last := r.Machine.Steps.Place(stepsSoFar(r, sofar))
+	return last == r.Next && !step.Spent(stepsSoFar(r, sofar)[len(sofar.Steps)-1])
+}
+
+// stepsSoFar returns a record's steps. One that was withdrawn, and whose time has run out, counts as timed out.
+func stepsSoFar(r Repair, sofar *record.Record) []v1beta1.StepRecord {
+	if over := lastChance(r, sofar); sofar.StepOpen() || over.IsZero() || !r.Machine.Cluster.Reached(over) {
+		return sofar.Steps
+	}
+	steps := slices.Clone(sofar.Steps)
+	steps[len(steps)-1].Result = v1beta1.StepTimedOut
+	return steps
+}
+
+// withStepBegun returns the record in which a step of the list is open: the one so far, opened again if need be, or a new one.
+func withStepBegun(r Repair, index int) *record.Record {
+	m, sofar, now := r.Machine, r.SoFar(), r.now()
+	if r.Next = index; sofar == nil {
+		return newRecord(m, m.Causes).WithStep(index, m.Steps.Steps[index], now)
+	}
+	repeats, again := r.repeats(sofar), wasHandedOver(sofar)
+	reopened := sofar.With(func(edited *record.Record) {
+		if edited.Steps = slices.Clone(stepsSoFar(r, sofar)); !sofar.Open() {
+			edited.Outcome, edited.Message, edited.FinishedAt = "", "", metav1.Time{}
+		}
+	})
+	if !repeats || sofar.Step().Result == v1beta1.StepHandedToOwner {
+		return reopened.WithStep(index, m.Steps.Steps[index], now)
+	}
+	return reopened.With(func(edited *record.Record) {
+		last := &edited.Steps[len(edited.Steps)-1]
+		if again {
+			edited.Interruptions.Repeats, edited.Interruptions.RepeatedAt = edited.Interruptions.Repeats+1, record.Stamp(now)
+		}
+		if !last.EndedAt.IsZero() && !last.RequestedAt.IsZero() {
+			edited.Interruptions.PausedSeconds += int32(now.Sub(last.EndedAt.Time) / time.Second)
+		}
+		last.Result, last.EndedAt = "", metav1.Time{}
+	})
+}
+
+// countPauses keeps a pause of the Cluster, in which remediators stop too, from using up a step. After a move the remediator begins anew.
+func countPauses(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		m := h.MachineOf(r)
+		if !r.StepOpen() || m == nil || m.By == nil || m.Steps.Deadline(r).IsZero() {
+			return nil
+		}
+		requested, paused, now := r.Step().RequestedAt.Time, m.By.Stored(clusterv1.PausedCondition).LastTransitionTime, h.cluster.Now
+		total := timers.Seconds(r.Interruptions.PausedSeconds)
+		switch {
+		case r.Moved:
+			total = now.Sub(requested)
+		case m.By.WasPaused() && r.Interruptions.ResumedAt.Before(&paused) || m.By.WasPaused() && r.Interruptions.ResumedAt.IsZero():
+			total += now.Sub(timers.Latest(paused.Time, r.LastBegun()))
+		default:
+			return nil
+		}
+		return r.With(func(r *record.Record) {
+			r.Interruptions.PausedSeconds, r.Interruptions.ResumedAt = int32((total+time.Second-1)/time.Second), record.Stamp(now)
+		})
+	})
+}
+
+// CountsPause reports whether a record has just taken in the pause that a MachineHealthCheck's status still tells of.
+func CountsPause(r *record.Record) bool {
+	return r.Stored != nil && !r.Interruptions.ResumedAt.IsZero() && !r.Interruptions.ResumedAt.Equal(new(r.Loaded().Interruptions.ResumedAt))
+}

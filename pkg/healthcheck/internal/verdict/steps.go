@@ -1,0 +1,86 @@
+package verdict
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+)
+
+// These settle under which MachineHealthCheck, and by which steps, a Machine is repaired.
+
+// outranks reports whether a has a better right to repair the Machine than b, which is earlier by name.
+// Which of them fails it comes last, or a check that is a second quicker would get round the other's policy.
+func outranks(m *input.Machine, a, b check.Assessment) bool {
+	began := func(x check.Assessment) bool { return m.Record.Open() && m.Record.HealthCheck == x.HealthCheck.Name }
+	keepsPolicy := func(x check.Assessment) bool {
+		return began(x) && x.HealthCheck.Policy != nil && x.HealthCheck.Policy.Name == m.Record.Policy
+	}
+	hasTemplate := func(x check.Assessment) bool { return x.HealthCheck.Object.Spec.Remediation.TemplateRef.IsDefined() }
+	failed := func(x check.Assessment) bool { return x.State == health.Failed }
+	first := func(holds func(check.Assessment) bool) int { return TrueFirst(holds(a), holds(b)) }
+	return cmp.Or(first(keepsPolicy), input.ByPriority(a.HealthCheck.Policy, b.HealthCheck.Policy), first(began), first(failed), first(hasTemplate)) < 0
+}
+
+// stepsOf returns the policy that gives a Machine's steps, or nil, and the steps. A repair under way keeps its policy while that exists.
+func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
+	policy := m.By.Policy
+	if began := m.RecordedPolicy(); began != nil && began.Spec.Mode != v1beta1.ModeObserve && ValidatePolicy(began) == nil {
+		policy = began
+	}
+	if policy != nil && len(policy.Spec.Steps) > 0 {
+		return policy, step.List{Steps: policy.Spec.Steps, OfPolicy: true}
+	}
+	// Any template wins over the owner, who deletes.
+	own := m.By.OwnStep
+	for _, h := range m.HealthChecks {
+		if own[0].TemplateRef == nil && h.Acts() {
+			own = h.OwnStep
+		}
+	}
+	return policy, step.List{Steps: own}
+}
+
+// Guards returns the MachineHealthChecks whose limits hold for a Machine's repair: the one that repairs it, the one whose
+// template that uses, and, unless one of those fails it, the first that does.
+func (m *Machine) Guards(c *Cluster) []*HealthCheck {
+	if m.By == nil {
+		return nil
+	}
+	guards := []*HealthCheck{m.By}
+	add := func(is func(check.Assessment) bool) {
+		if !slices.ContainsFunc(guards, func(h *HealthCheck) bool { return is(*m.AssessmentBy(h.HealthCheck)) }) {
+			if i := slices.IndexFunc(m.Assessments, func(a check.Assessment) bool { return a.HealthCheck.Acts() && is(a) }); i >= 0 {
+				guards = append(guards, c.HealthChecks[m.HealthChecks[i].Index])
+			}
+		}
+	}
+	add(func(a check.Assessment) bool { return !m.Steps.OfPolicy && a.HealthCheck.OwnStep[0].TemplateRef != nil })
+	add(func(a check.Assessment) bool { return a.State == health.Failed })
+	return guards
+}
+
+// InOutage reports whether a Machine is down together with many, or their cooldown is running. That says nothing about its own last repair.
+func (m *Machine) InOutage(c *Cluster) bool {
+	for _, h := range m.Guards(c) {
+		if h.TooManyUnhealthy && h.Breaker.Unhealthy() > h.Breaker.Max || h.Outages[m.FailureDomain] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
+			return true
+		}
+	}
+	return false
+}
+
+// TrueFirst compares for a sort.
+func TrueFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case a:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,247 @@
+package envtest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+// These are about evidence that is of another cluster, another host or an earlier Machine.
+
+func TestCorrection22AKubeconfigOfAnotherClusterMarksNothing(t *testing.T) {
+	w := onServer(t)
+	run(w, some("a", "b"))
+	w.Await(func() error {
+		return rig.Contains(w.GetCheck("mhc").Annotations[v1beta1.ClusterAnnotation], "kubeSystemUID")
+	})
+	w.Kill()
+	w.SetKubeconfig(sandbox.Kubeconfig(box.Management.Config))
+	w.Start()
+	w.WantCheck("mhc", reachable, "False/WrongCluster", "demo-kubeconfig", "kube-system")
+	w.WantEvent("mhc", "Warning/WorkloadClusterUnreachable", "another cluster")
+	says(w, "status", "leads to another cluster")
+
+	w.SetKubeconfig(sandbox.Kubeconfig(box.Workload.Config))
+	w.WantCheck("mhc", reachable, "True")
+	w.DeleteNode("a")
+	w.DeleteNode("b")
+	w.WantMarked("a", "b")
+}
+
+func TestTheWorkloadClusterIsRememberedThroughAMoveAndReplacedByAMatch(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"))
+	w.Move()
+	w.Sim.ClusterUID = "rebuilt"
+	w.DeleteNode("a")
+	w.WantCheck("mhc", reachable, "False/WrongCluster")
+	w.AddNode("a", w.Ready("True"))
+	w.WantCheck("mhc", reachable, "True")
+	w.DeleteNode("a")
+	w.WantMarked("a")
+}
+
+func TestWithNoKnownClusterAndNoMatchADeletedNodeIsHeld(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Machines("a", "b")
+		w.DeleteNode("a")
+		w.DeleteNode("b")
+		w.Check("mhc")
+		w.Start()
+		w.WantHeld("a", "WorkloadClusterUnverified", "another cluster")
+		w.WantEvent("mhc", "Warning/RemediationBlocked", "no Node belongs to any Machine")
+		wantNoMark(w, "a", "b")
+		w.AddNode("b", w.Ready("True"))
+		w.WantMarked("a")
+	})
+}
+
+// takeName has another host register a Node under a Machine's Node's name, with nothing in between.
+func takeName(w *rig.World, machine string, status corev1.ConditionStatus) {
+	w.Helper()
+	w.Kill()
+	w.DeleteNode(machine)
+	node := sandbox.NewNode(w.NodeName(machine), w.Now())
+	node.Spec.ProviderID = "sim://another-host"
+	w.Must(w.Workload.Create(w.Context(), node))
+	w.SetNode("Ready", status, rig.LongAgo, machine)
+	w.Start()
+}
+
+func TestCorrection23AnotherHostsNodeNeitherClearsNorFailsAMachine(t *testing.T) {
+	both(t, func(w *rig.World) {
+		run(w, some("dead", "well", "other"))
+		w.Down("dead")
+		w.WantMarked("dead")
+		takeName(w, "dead", "True")
+		takeName(w, "well", "Unknown")
+		w.WantCheck("mhc", health, "Unknown", "Machine dead has", "Machine well has", "sim://another-host")
+		w.WantEvent("mhc", "Warning/NodeNameTaken", "Machine well")
+		w.WantMarked("dead")
+		w.WantRecord("dead", "")
+		w.WantHealthy("well")
+	})
+}
+
+func TestCorrection24ANewMachineDoesNotInheritTheFaultsOfAnOldNode(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"))
+	for _, name := range some("joins", "never") {
+		w.AddNode(name, w.Ready("True"))
+		w.Pend(name)
+	}
+	w.Pass(time.Hour)
+	created := w.Now().Truncate(time.Second)
+	for _, name := range some("joins", "never") {
+		w.Machine(name, rig.NoNode)
+		w.SetNodeRef(name)
+	}
+	w.Pass(8 * time.Minute)
+	w.WantSaid("never", "has not reported", "timeout 10m")
+	w.Heal("joins")
+	w.WantMarkedAfter(created.Add(10*time.Minute), "never")
+	w.WantVerdict("never", "False/NodeStartupTimeout")
+	w.WantHealthy("joins")
+}
+
+func TestAMovedMachineIsNotTakenForANewOne(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"))
+	w.Pass(time.Hour)
+	failed := w.Now().Truncate(time.Second)
+	w.Pend("a")
+	w.Pass(4 * time.Minute)
+	w.Move()
+	w.WantMarkedAfter(failed.Add(rig.Timeout), "a")
+	w.WantVerdict("a", "False/UnhealthyNode")
+}
+
+func TestAZoneOutlastsItsNodeAKillAndAMove(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sample("policy-production.yaml")
+	names := rig.Names("m", 6)
+	w.Machines(names...)
+	for i, name := range names {
+		w.LabelNode(name, corev1.LabelTopologyZone, fmt.Sprint("z", i/3))
+	}
+	run(w, nil)
+	w.Pass(time.Minute)
+	w.Kill()
+	w.DeleteNode("m0")
+	w.Pend("m1", "m2")
+	w.Start()
+	w.Pass(20 * time.Minute)
+	w.WantHeld("m0", healthcheck.HeldByFailureDomain, "3 of the 3")
+	w.Move()
+	w.Pass(30 * time.Minute)
+	w.WantHeld("m1", healthcheck.HeldByFailureDomain)
+}
+
+func TestCorrection25AControlPlaneWhoseClusterSeemsNewIsLookedForFirst(t *testing.T) {
+	t.Parallel()
+	uninitialized := func(t *testing.T, members ...string) *rig.World {
+		w := onFakeClock(t)
+		for _, name := range members {
+			w.Machine(name, rig.ControlPlane, rig.NoNode)
+		}
+		w.SetCluster(clusterv1.ClusterControlPlaneInitializedCondition, metav1.ConditionFalse)
+		w.Check("mhc")
+		w.Start()
+		return w
+	}
+	t.Run("their Nodes are there", func(t *testing.T) {
+		w := uninitialized(t, "cp0", "cp1")
+		w.AddNode("cp0", w.Ready("True"))
+		w.Pass(time.Hour)
+		w.WantSaid("cp0", "has its providerID")
+		w.WantMarked("cp1")
+	})
+	t.Run("several cannot be reached", func(t *testing.T) {
+		w := uninitialized(t, "cp0", "cp1", "cp2")
+		w.Cut()
+		w.Pass(time.Hour)
+		w.WantCheck("mhc", reachable, "False/ConnectionFailed")
+	})
+	t.Run("the only one was once initialized", func(t *testing.T) {
+		w := uninitialized(t, "cp0")
+		w.AddNode("cp0", w.Ready("True"))
+		w.Pass(time.Minute)
+		w.Cut()
+		w.Pass(time.Hour)
+		w.WantCheck("mhc", reachable, "False/ConnectionFailed")
+	})
+	t.Run("the first never starts", func(t *testing.T) {
+		w := uninitialized(t, "cp0")
+		w.Cut()
+		w.Pass(10 * time.Minute)
+		w.WantMarked("cp0")
+	})
+}
+
+func TestARestoreInAnyOrderChangesNoOutcome(t *testing.T) {
+	t.Parallel()
+	kinds := some(rig.Cluster, rig.RequestKind, rig.Pool, rig.Check, rig.Record, rig.Machine, rig.Policy)
+	for seed := range uint64(12) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Pool(3)
+			w.Policy("p", "pace: {retry: {limit: 1}}", "steps: ["+rig.RebootStep(600)+"]")
+			run(w, some("waits", "rebooting", "well"))
+			w.Down("waits")
+			w.Pass(15 * time.Minute)
+			w.WantHeld("waits", healthcheck.HeldByOutOfSteps)
+			w.Down("rebooting")
+			w.Pass(time.Minute)
+			w.AllowRequests(1, "waits", "rebooting")
+
+			order := slices.Clone(kinds)
+			rand.New(rand.NewPCG(seed, 0)).Shuffle(len(order), reflect.Swapper(order))
+			restore, arrived := w.Backup(false, kinds...), sets.New[string]()
+			for _, kind := range order {
+				if restore(kind); arrived.Insert(kind).HasAll(rig.Cluster, rig.Machine) {
+					w.Reconnect()
+				}
+				w.Pass(8 * time.Second)
+			}
+			w.Pass(3 * time.Minute)
+			w.WantHeld("waits", healthcheck.HeldByOutOfSteps)
+			w.WantSaid("rebooting", "handed to HCloudRemediation")
+			w.Heal("rebooting")
+			w.WantRecord("rebooting", v1beta1.OutcomeRecovered)
+			for _, record := range w.Records() {
+				w.Must(rig.Require(len(w.Records()) == 2 && len(record.OwnerReferences) == 1, "in the order %v: %+v", order, w.Records()))
+			}
+		})
+	}
+}
+
+func TestARestoredCheckWaitsForItsPolicy(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", "steps: ["+rig.RebootStep(600)+"]")
+	run(w, some("a", "b"))
+	restore := w.Backup(false, rig.Cluster, rig.Check, rig.Machine, rig.Policy)
+	for _, kind := range some(rig.Cluster, rig.Check, rig.Machine) {
+		restore(kind)
+	}
+	w.Reconnect()
+	w.Down("a")
+	w.Pass(5 * time.Minute)
+	w.WantHeld("a", "Restoring", "RemediationPolicy p")
+	restore(rig.Policy)
+	w.WantRequest("a")
+}

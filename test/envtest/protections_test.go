@@ -1,0 +1,363 @@
+package envtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+// These are about ways round a policy, a pause or a limit.
+
+const quicker = "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 299}]}"
+
+func steps(list ...string) string { return "steps: [" + strings.Join(list, ", ") + "]" }
+
+const ownerStep = "{type: Owner}"
+
+// hardStep is a second reboot, of the same kind as rig.RebootStep, from the template that hardTemplate makes.
+func hardStep(timeoutSeconds int) string {
+	return strings.Replace(rig.RebootStep(timeoutSeconds), "name: reboot", "name: hard", 1)
+}
+
+func hardTemplate(w *rig.World) { w.Create(sandbox.RebootTemplateManifest("hard")) }
+
+// guarded adds a check "guarded" under a policy "strict", which selects it by a label.
+func guarded(w *rig.World, policy ...string) {
+	w.Helper()
+	w.Template()
+	w.Check("guarded")
+	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metal}}")
+	w.Policy("strict", append(policy, "priority: 10", "healthCheckSelector: {matchLabels: {tier: metal}}")...)
+}
+
+func TestCorrection12ThePolicyOfHighestPriorityRepairsWhicheverCheckFails(t *testing.T) {
+	t.Parallel()
+	for _, other := range some("no policy", "a laxer policy") {
+		t.Run(other, func(t *testing.T) {
+			both(t, func(w *rig.World) {
+				if guarded(w, "pace: {maxInFlight: 1}", steps(rig.RebootStep(600))); other != "no policy" {
+					w.Policy("base", "pace: {maxInFlight: 3}")
+				}
+				w.Check("another", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 60}]}")
+				w.Machines("a", "b", "c")
+				w.Start()
+				w.SetNode("Ready", "Unknown", 2*time.Minute, "a")
+				w.WantRequest("a")
+				w.SetNode("Ready", "Unknown", 2*time.Minute, "b")
+				w.WantHeld("b", healthcheck.HeldByMaxInFlight)
+			})
+		})
+	}
+}
+
+func TestACoveringChecksTemplateWinsOverTheOwner(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Check("metal", rig.Reboot)
+	w.Policy("p", "healthCheckSelector: {matchLabels: {tier: paced}}")
+	run(w, some("a", "b"), quicker)
+	w.Edit(rig.Check, "mhc", "metadata: {labels: {tier: paced}}")
+	w.Pend("a")
+	w.Pass(10 * time.Minute)
+	w.WantRequest("a")
+}
+
+func TestPausingAPolicysCheckDoesNotHandItsMachinesToAnother(t *testing.T) {
+	both(t, func(w *rig.World) {
+		guarded(w, steps(rig.RebootStep(600)))
+		w.Annotate(rig.Check, "guarded", pause, "")
+		run(w, some("a", "b"))
+		w.Down("a")
+		w.WantHeld("a", "HealthCheckPaused", "strict", "guarded")
+		w.Unannotate(rig.Check, "guarded", pause)
+		w.WantRequest("a")
+	})
+}
+
+func TestARunningRepairKeepsItsPolicy(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, steps(rig.RebootStep(600)))
+	w.Policy("base", steps(ownerStep))
+	w.Machines("a", "b")
+	w.Start()
+	w.Down("a")
+	request := w.WantRequest("a")
+	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
+	w.Pass(5 * time.Minute)
+	w.WantStanding(request)
+	w.Pass(time.Hour)
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+}
+
+func TestWhatWaitsForAPersonOutlastsItsPolicy(t *testing.T) {
+	t.Parallel()
+	for how, lose := range map[string]func(*rig.World){
+		"mistyped label": func(w *rig.World) { w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}") },
+		"deleted":        func(w *rig.World) { w.Delete(rig.Policy, "strict") },
+	} {
+		for what, c := range map[string]struct {
+			policy string
+			fail   func(*rig.World)
+			rule   healthcheck.Rule
+		}{
+			"out of steps": {steps(rig.RebootStep(60)), func(w *rig.World) { w.AllowRequests(1, "a"); w.Down("a") }, healthcheck.HeldByOutOfSteps},
+			"no step applies": {
+				steps(strings.Replace(rig.RebootStep(60), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)), func(w *rig.World) { w.Down("a") }, healthcheck.HeldByOutOfSteps,
+			},
+			"retry stop": {"pace: {retry: {limit: 1}}", func(w *rig.World) {
+				w.Down("b")
+				w.Replace("b", "b2")
+				w.Pass(11 * time.Minute)
+				w.Down("a")
+			}, healthcheck.HeldByRetryLimit},
+		} {
+			t.Run(what+", "+how, func(t *testing.T) {
+				w := onFakeClock(t)
+				guarded(w, c.policy)
+				w.Pool(2)
+				w.Machines("a", "b")
+				w.Start()
+				c.fail(w)
+				w.Pass(5 * time.Minute)
+				w.WantHeld("a", c.rule)
+				lose(w)
+				w.Pass(45 * 24 * time.Hour)
+				w.WantHeld("a", c.rule)
+				w.WantEvent("guarded", "Warning/PolicyGone", "strict")
+				wantNoMark(w, "a")
+				w.AllowMarks("b2")
+				for _, record := range w.Records() {
+					w.Annotate(rig.Record, record.Name, v1beta1.ResumeAnnotation, "")
+				}
+				w.WantMarked("a")
+			})
+		}
+	}
+}
+
+func TestStepsAreFollowedByWhatTheyAre(t *testing.T) {
+	t.Parallel()
+	begin := func(t *testing.T, list ...string) *rig.World {
+		w := onFakeClock(t)
+		w.Template()
+		hardTemplate(w)
+		w.AllowRequests(2, "a")
+		w.Policy("p", steps(list...))
+		run(w, some("a", "b"), rig.Limit("1"))
+		w.Down("a")
+		w.Pass(time.Second)
+		return w
+	}
+	t.Run("a step before the running one is dropped", func(t *testing.T) {
+		w := begin(t, rig.RebootStep(60), hardStep(1800), ownerStep)
+		w.Pass(70 * time.Second)
+		request := w.WantRequest("a")
+		w.EditSpec(rig.Policy, "p", steps(hardStep(1800), ownerStep))
+		w.Pass(29 * time.Minute)
+		w.WantStanding(request)
+		w.WantMarkedAfter(request.GetCreationTimestamp().Add(1801*time.Second), "a")
+	})
+	t.Run("a spent step is dropped while the next waits", func(t *testing.T) {
+		w := begin(t, rig.RebootStep(60), ownerStep)
+		w.Pend("b")
+		w.Pass(2 * time.Minute)
+		w.EditSpec(rig.Policy, "p", steps(ownerStep))
+		w.Heal("b")
+		w.WantMarked("a")
+	})
+	t.Run("the Owner step is dropped while its mark waits", func(t *testing.T) {
+		w := begin(t, rig.RebootStep(60), ownerStep)
+		w.WantMarked("a")
+		w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(60)))
+		w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+	})
+	t.Run("a step is put before a mark that waits", func(t *testing.T) {
+		w := begin(t, rig.RebootStep(60), ownerStep)
+		w.WantMarked("a")
+		w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(60), hardStep(60), ownerStep))
+		w.WantUnmarked("a")
+		w.Must(rig.Contains(fmt.Sprint(w.WantRequest("a").GetAnnotations()), "hard"))
+		w.WantMarked("a")
+		w.Must(rig.Require(len(w.Records()) == 1, "%+v", w.Records()))
+	})
+}
+
+func TestAPauseOfTheClusterOrAMoveDoesNotUseUpAStep(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		interrupt func(*rig.World)
+		left      time.Duration
+	}{
+		"pause": {func(w *rig.World) {
+			w.EditSpec(rig.Cluster, "demo", "paused: true")
+			w.Pass(10 * time.Minute)
+			w.Kill()
+			w.Pass(5 * time.Minute)
+			w.Start()
+			w.EditSpec(rig.Cluster, "demo", "paused: false")
+		}, 8 * time.Minute},
+		"move": {(*rig.World).Move, 10 * time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", rebootThenReplace(600))
+			run(w, some("a", "b"))
+			w.Down("a")
+			w.WantRequest("a")
+			w.Pass(2 * time.Minute)
+			c.interrupt(w)
+			resumed := w.Now()
+			w.Pass(c.left - 5*time.Second)
+			w.WantRequest("a")
+			wantNoMark(w, "a")
+			w.WantMarked("a")
+			w.Must(rig.Require(w.MarkedAt("a").Sub(resumed).Round(10*time.Second) == c.left, "marked %s after the pause", w.MarkedAt("a").Sub(resumed)))
+		})
+	}
+}
+
+func TestNoControlPlaneRequestWhileAnotherMemberIsLeaving(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		w.Policy("p", steps(strings.Replace(rig.RebootStep(600), "timeoutSeconds", "skipFor: [NodeDeleted], timeoutSeconds", 1), ownerStep))
+		for _, name := range some("cp0", "cp1", "cp2") {
+			w.Machine(name, rig.ControlPlane)
+		}
+		// The one that would be rebooted has been failed for longer, and so is first in the queue.
+		w.Down("cp0")
+		w.DeleteNode("cp1")
+		run(w, nil)
+		w.WantMarked("cp1")
+		w.WantHeld("cp0", "ControlPlaneReplacing", "cp1")
+		w.Replace("cp1", "cp3", rig.ControlPlane)
+		w.WantSaid("cp3", "has not registered")
+		w.WantHeld("cp0", "ControlPlaneReplacing", "cp1")
+		w.Must(rig.Require(w.RequestsMade("cp0") == 0, "cp0 was rebooted"))
+		w.Join("cp3")
+		w.WantRequest("cp0")
+	})
+}
+
+func TestK3sGetsTheDeprecatedVerdictOnlyWithTheMark(t *testing.T) {
+	both(t, func(w *rig.World) {
+		wantDeprecated := func(state string) {
+			w.Helper()
+			w.Await(func() error {
+				return rig.Contains(rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict), state)
+			})
+		}
+		w.OnChange(func(object client.Object) {
+			if m, is := object.(*clusterv1.Machine); is && m.Name == "a" && strings.HasPrefix(rig.Deprecated(m.GetV1Beta1Conditions(), verdict), "False") && !rig.IsMarked(m) {
+				w.Errorf("k3s would delete a, which is not marked: %v", m.Status)
+			}
+		})
+		w.Machine("a", rig.ControlPlane, rig.OwnedBy("KThreesControlPlane"))
+		run(w, some("b"), rig.Limit("0"))
+		w.Down("a")
+		w.WantHeld("a", healthcheck.HeldByBreaker)
+		wantDeprecated("Unknown/NotMarked")
+		w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
+		w.WantMarked("a")
+		wantDeprecated("False/")
+		w.Annotate(rig.Check, "mhc", pause, "")
+		w.WantUnmarked("a")
+		wantDeprecated("Unknown/NotMarked")
+	})
+}
+
+func TestADeletedRequestKeepsItsSlotUntilItHasGoneOrForAQuarterOfAnHour(t *testing.T) {
+	t.Parallel()
+	for name, goes := range map[string]bool{"it goes": true, "it stays": false} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", "pace: {maxInFlight: 1}")
+			run(w, some("a", "b"), rig.Reboot)
+			w.Down("a")
+			w.WantRequest("a")
+			w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
+			w.Heal("a")
+			w.WantRecord("a", v1beta1.OutcomeRecovered)
+			w.Down("b")
+			w.Pass(14 * time.Minute)
+			w.WantHeld("b", healthcheck.HeldByMaxInFlight, "of a ends")
+			if goes {
+				w.Edit(rig.RequestKind, "a", "metadata: {finalizers: null}")
+				w.Pass(0)
+				w.Must(rig.Require(w.RequestsMade("b") == 1, "the slot was not freed"))
+			}
+			w.WantRequest("b")
+		})
+	}
+}
+
+func TestCorrection26NoRepairStartsInAPausedPool(t *testing.T) {
+	t.Parallel()
+	for kind, name := range map[string]string{rig.Pool: "workers", "MachineSet": "workers-1", "MachinePool": "workers-1"} {
+		t.Run(kind, func(t *testing.T) {
+			both(t, func(w *rig.World) {
+				w.Template()
+				manifest := strings.ReplaceAll(sandbox.PoolManifest("demo", name, 1, ""), "kind: MachineDeployment", "kind: "+kind)
+				if kind == "MachinePool" {
+					manifest = strings.Replace(manifest, "selector:", "# selector:", 1)
+				}
+				w.Create(manifest)
+				w.Annotate(kind, name, pause, "")
+				if kind == "MachinePool" {
+					w.Machine("a", rig.OwnedBy(kind))
+				} else {
+					w.Machine("a")
+				}
+				run(w, some("b"), rig.Reboot)
+				w.Down("a")
+				w.WantHeld("a", "PoolPaused", kind+" "+name)
+				w.Must(rig.Require(w.RequestsMade("a") == 0, "a was rebooted"))
+				w.Unannotate(kind, name, pause)
+				w.WantRequest("a")
+			})
+		})
+	}
+}
+
+func TestCorrection26ThePausedAnnotationOnAClusterHoldsRepairsAndVerdictsGoOn(t *testing.T) {
+	both(t, func(w *rig.World) {
+		run(w, some("waits", "later", "c"))
+		w.Down("waits")
+		w.WantMarked("waits")
+		w.Annotate(rig.Cluster, "demo", pause, "")
+		w.WantUnmarked("waits")
+		w.Down("later")
+		w.WantHeld("later", "ClusterPaused")
+		w.WantVerdict("later", "False", "Held by ClusterPaused")
+		w.WantCheck("mhc", allowed, "False/ClusterPaused")
+		wantNoMark(w, "later")
+		w.Unannotate(rig.Cluster, "demo", pause)
+		w.WantMarked("waits", "later")
+	})
+}
+
+func TestNoNewClaimIsMadeOutsideTheScope(t *testing.T) {
+	w := onServer(t)
+	w.Policy("p")
+	run(w, some("a"))
+	wantClaim(w, "default", "mhc")
+	w.Kill()
+	w.Check("new", "selector: {matchLabels: {role: storage}}")
+	w.Start("--cluster-selector=shard=elsewhere")
+	w.WantCheck("mhc", allowed, "False/StandingBy")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
+	w.Await(func() error {
+		return rig.Require(w.GetCheck("mhc").Status.ObservedGeneration == 2, "there has been no second pass")
+	})
+	w.Must(rig.Require(len(w.GetCheck("new").Status.Conditions) == 0, "%v", w.GetCheck("new").Status))
+}
