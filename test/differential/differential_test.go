@@ -2,10 +2,12 @@
 package differential
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -23,19 +25,23 @@ import (
 func TestEveryDifferenceFromTheBuiltInIsANamedCorrection(t *testing.T) {
 	cases, builtIn, tally := rig.Size(t, "MHC_TEST_CASES", 200), newPeer(t), map[string]int{}
 	for seed := range uint64(cases) {
-		synctest.Test(t, func(t *testing.T) {
+		synctest.Test(t, func(bubble *testing.T) {
 			// In the bubble the clock is exact. The built-in controller acts just after a deadline, not at it.
 			time.Sleep(time.Nanosecond)
 			d := dice{rand.New(rand.NewPCG(seed, 0))}
 			f := generate(d)
 			for round := range 2 {
-				theirs, ours := builtIn.run(t, f), runOurs(t, f)
-				for i := range f.checks {
-					for _, unexplained := range compare(f, theirs, ours, i, tally) {
-						t.Errorf("seed %d, round %d: %s", seed, round, unexplained)
-					}
+				theirs, ours := builtIn.run(bubble, f), runOurs(bubble, f)
+				predictions := predict(bubble, builtIn, f)
+				for _, wrong := range compare(f, theirs, ours, predictions, tally) {
+					t.Errorf("seed %d, round %d: %s", seed, round, wrong)
 				}
-				f = pick(d, theirs, ours)
+				// What the built-in controller leaves of overlapping checks depends on their order.
+				next := pick(d, theirs, ours)
+				if f.overlaps {
+					next = ours
+				}
+				f = next.after(f, predictions, next == ours)
 				time.Sleep(pick(d, time.Second, time.Minute, 5*time.Minute))
 				f.disturb(d)
 			}
@@ -44,6 +50,11 @@ func TestEveryDifferenceFromTheBuiltInIsANamedCorrection(t *testing.T) {
 	t.Logf("%d cases", cases)
 	for _, name := range slices.Sorted(maps.Keys(tally)) {
 		t.Logf("%6d  %s", tally[name], name)
+	}
+	for _, correction := range strings.Fields("2 3 4 5 6 8 12 18 19 20 22") {
+		if tally["Machine differs by correction "+correction] == 0 {
+			t.Errorf("no case differs by correction %s", correction)
+		}
 	}
 	for _, outcome := range []string{"HasRemediateAnnotation", "UnhealthyMachine", "NodeDeleted", "NodeStartupTimeout", "UnhealthyNode"} {
 		if tally["same verdict: False/"+outcome] == 0 {
@@ -99,51 +110,85 @@ func (f *fleet) checkView(i int) checkView {
 	}
 }
 
-// compare returns the differences about one check that no correction explains.
-func compare(before, theirs, ours *fleet, check int, tally map[string]int) []string {
-	var unexplained []string
-	theirCheck, ourCheck := theirs.checkView(check), ours.checkView(check)
-	var doubted int32
-	for i := range before.machines {
-		if pool := before.machines[i].Labels["pool"]; pool != before.checks[check].Name && (check > 0 || len(before.checks) > 1 && pool == "b") {
-			continue
+// after notes, in the fleet that a round has left, what each Machine had failed.
+func (f *fleet) after(before *fleet, predictions []*prediction, byUs bool) *fleet {
+	f.byUs, f.lastRound, f.lastCauses = byUs, time.Now().Truncate(time.Second), map[string][]fault{}
+	for _, p := range predictions {
+		causes := before.causes(p.machine, p.acting)
+		if !byUs && slices.ContainsFunc(p.acting, listsMirror) && mirrorIsDown(p.machine) && strings.Contains(fmt.Sprint(f.machines[slices.Index(predictions, p)].Status.Conditions), "NodeReady on Machine") {
+			causes = append(causes, fault{name: "Machine NodeReady", status: "Unknown"})
 		}
-		c := contrast{
-			fleet: before, mhc: &before.checks[check], machine: &before.machines[i], theirCheck: theirCheck, ourCheck: ourCheck,
-			before: before.machineView(i), theirs: theirs.machineView(i), ours: ours.machineView(i),
+		// The built-in controller looks no further than the annotation.
+		if !byUs && len(causes) > 0 && causes[0].name == annotationFault {
+			causes = causes[:1]
 		}
-		for j, other := range ours.machines {
-			if _, found := other.Labels[clusterv1.MachineControlPlaneLabel]; found && ours.machineView(j).request != "" {
-				c.anotherControlPlaneRequest = true
+		f.lastCauses[p.machine.Name] = causes
+	}
+	return f
+}
+
+// compare requires of us exactly what is predicted, and of the built-in controller the same wherever no correction went into that.
+func compare(before, theirs, ours *fleet, predictions []*prediction, tally map[string]int) (wrong []string) {
+	// A check on which the built-in controller counts otherwise, or gives up halfway, differs in all its Machines.
+	shared := map[*clusterv1.MachineHealthCheck]string{}
+	for i := range before.checks {
+		mhc := &before.checks[i]
+		theirCheck, ourCheck := theirs.checkView(i), ours.checkView(i)
+		want, correction := predictStatus(before, mhc, theirCheck, predictions)
+		switch {
+		case ourCheck != want:
+			wrong = append(wrong, fmt.Sprintf("MachineHealthCheck %s\nwant %+v\nours %+v\n%s", mhc.Name, want, ourCheck, meta.FindStatusCondition(ours.checks[i].Status.Conditions, "HealthCheckSucceeded")))
+		case theirCheck == want:
+			tally["same status: "+want.allowed]++
+		case correction == "":
+			wrong = append(wrong, fmt.Sprintf("no correction explains MachineHealthCheck %s\ntheirs %+v\nours   %+v", mhc.Name, theirCheck, ourCheck))
+		default:
+			tally["status differs by correction "+correction]++
+		}
+		if theirCheck.allowed != want.allowed {
+			shared[mhc] = correction + ", through the breaker's count"
+		} else if hasTemplate(mhc) && !before.template {
+			shared[mhc] = "8"
+		} else if hasTemplate(mhc) && len(before.requests)+len(theirs.requests) > 0 {
+			shared[mhc] = "5"
+		}
+	}
+	for i, p := range predictions {
+		for _, mhc := range p.acting {
+			p.by(shared[mhc], true)
+		}
+		views := fmt.Sprintf("Machine %s, by %v\nbefore %+v\ntheirs %+v\nwant   %+v\nours   %+v\n%v", p.machine.Name, p.corrections, p.before, theirs.machineView(i), p.want, ours.machineView(i),
+			meta.FindStatusCondition(ours.checks[0].Status.Conditions, "HealthCheckSucceeded"))
+		switch {
+		case ours.machineView(i) != p.want:
+			wrong = append(wrong, views)
+		case theirs.machineView(i) == p.want:
+			tally["same verdict: "+p.want.verdict]++
+		case len(p.corrections) == 0:
+			wrong = append(wrong, "no correction explains "+views)
+		default:
+			tally["Machine differs by correction "+p.corrections[0]]++
+		}
+	}
+	return wrong
+}
+
+// predictStatus takes the built-in controller's status, and counts again by the predicted verdicts.
+func predictStatus(f *fleet, mhc *clusterv1.MachineHealthCheck, want checkView, predictions []*prediction) (_ checkView, correction string) {
+	if *f.cluster.Spec.Paused || annotated(mhc, clusterv1.PausedAnnotation) {
+		return want, ""
+	}
+	c := countOf(mhc, predictions)
+	want.healthy, want.room, want.allowed, want.oldAllowed = int32(c.healthy), 0, "False/TooManyUnhealthy", "False/TooManyUnhealthy/Warning"
+	if c.allows() {
+		want.room, want.allowed, want.oldAllowed = int32(c.most-c.expected+c.healthy), "True/RemediationAllowed", "True//"
+	}
+	for _, p := range predictions {
+		for _, name := range p.corrections {
+			if slices.Contains(p.acting, mhc) && slices.Contains([]string{"2", "4", "12", "16", "18"}, name) {
+				correction = cmp.Or(correction, name)
 			}
 		}
-		if c.doubt() != "" {
-			doubted++
-		}
-		if c.theirs == c.ours {
-			tally["same verdict: "+c.ours.verdict]++
-		} else if name := c.correction(); name != "" {
-			tally["Machine differs by correction "+name]++
-		} else {
-			unexplained = append(unexplained, fmt.Sprintf("Machine %s\nbefore %+v\ntheirs %+v\nours   %+v\n%+v\n%s", c.machine.Name, c.before, c.theirs, c.ours, ourCheck,
-				meta.FindStatusCondition(ours.checks[check].Status.Conditions, "HealthCheckSucceeded")))
-		}
 	}
-
-	// Where we doubt a Machine that the built-in controller calls healthy, the counts differ by just those.
-	fewer := theirCheck.healthy - ourCheck.healthy
-	same := theirCheck
-	if fewer != 0 && fewer <= doubted && -fewer <= doubted {
-		same.healthy, same.room, same.allowed, same.oldAllowed = ourCheck.healthy, ourCheck.room, ourCheck.allowed, ourCheck.oldAllowed
-	}
-	switch {
-	case theirCheck == ourCheck && (ours.checks[check].Status.ObservedGeneration == theirs.checks[check].Status.ObservedGeneration || !before.template):
-		tally["same status: "+ourCheck.allowed]++
-	case theirCheck != ourCheck && same == ourCheck:
-		tally["status differs by correction 2 or 4"]++
-	default:
-		unexplained = append(unexplained, fmt.Sprintf("MachineHealthCheck %s\ntheirs %+v\nours   %+v\n%s", before.checks[check].Name, theirCheck, ourCheck,
-			meta.FindStatusCondition(ours.checks[check].Status.Conditions, "HealthCheckSucceeded")))
-	}
-	return unexplained
+	return want, correction
 }

@@ -26,6 +26,13 @@ type fleet struct {
 	template bool
 	requests []unstructured.Unstructured
 	records  []v1beta1.MachineRemediation
+	// overlaps is true when the second check also selects the Machines of the first.
+	overlaps bool
+
+	// The round before was at lastRound, and byUs or by the built-in controller. lastCauses are by Machine.
+	lastRound  time.Time
+	byUs       bool
+	lastCauses map[string][]fault
 }
 
 type dice struct{ *rand.Rand }
@@ -55,13 +62,16 @@ func generate(d dice) *fleet {
 		mhc := clusterv1.MachineHealthCheck{ObjectMeta: metadata(pool, d.ago()), Spec: clusterv1.MachineHealthCheckSpec{ClusterName: key.Name}}
 		mhc.Spec.Selector = pick(d, metav1.LabelSelector{MatchLabels: map[string]string{"pool": pool}},
 			metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "pool", Operator: "In", Values: []string{pool, "none"}}}})
+		if pool == "b" && d.oneIn(2) {
+			f.overlaps, mhc.Spec.Selector = true, metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{{Key: "pool", Operator: "In", Values: []string{"a", "b"}}}}
+		}
 		if d.oneIn(3) {
 			mhc.Spec.Remediation.TemplateRef = clusterv1.MachineHealthCheckRemediationTemplateReference{APIVersion: sandbox.Provider.String(), Kind: requestKind + "Template", Name: "reboot"}
 		}
 		rollCheck(d, &mhc)
 		f.checks = append(f.checks, mhc)
 	}
-	for i := range d.IntN(9) {
+	for i := range pick(d, 0, 1, 1, 2, 3, 4, 5, 6, 7, 8) {
 		f.addMachine(d, fmt.Sprint("m", i), initialized)
 	}
 	return f
@@ -100,9 +110,8 @@ func rollCheck(d dice, mhc *clusterv1.MachineHealthCheck) {
 	if d.oneIn(5) {
 		mhc.Spec.Remediation.TriggerIf.UnhealthyInRange = pick(d, "[0-0]", "[0-2]", "[1-3]", "[2-2]", "[3-100]")
 	}
-	mhc.Annotations = nil
-	if d.oneIn(15) {
-		mhc.Annotations = map[string]string{clusterv1.PausedAnnotation: pick(d, "", "true", "false")}
+	if delete(mhc.Annotations, clusterv1.PausedAnnotation); d.oneIn(15) {
+		metav1.SetMetaDataAnnotation(&mhc.ObjectMeta, clusterv1.PausedAnnotation, pick(d, "", "true", "false"))
 	}
 }
 
@@ -143,7 +152,11 @@ func (f *fleet) rollMachine(d dice, m *clusterv1.Machine, initialized bool) {
 	meta.RemoveStatusCondition(&m.Status.Conditions, "NodeReady")
 
 	delete(f.nodes, m.Name)
-	if hasNode := m.Status.NodeRef.IsDefined() != d.oneIn(12); !hasNode || !initialized {
+	hasNode := !d.oneIn(8)
+	if !m.Status.NodeRef.IsDefined() {
+		hasNode = d.oneIn(3)
+	}
+	if !hasNode || !initialized {
 		return
 	}
 	node := sandbox.NewNode(m.Name, time.Now().Add(-24*time.Hour).Truncate(time.Second))
@@ -170,6 +183,8 @@ func (f *fleet) disturb(d dice) {
 	for i := range f.checks {
 		if d.oneIn(3) {
 			rollCheck(d, &f.checks[i])
+		} else if d.oneIn(6) {
+			metav1.SetMetaDataAnnotation(&f.checks[i].ObjectMeta, clusterv1.PausedAnnotation, "")
 		}
 	}
 	for i := range f.machines {
