@@ -1,13 +1,13 @@
 package lint
 
 import (
-	"slices"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -49,9 +49,6 @@ func (l layout) counterpart(name string, other layout) []string {
 	return found
 }
 
-// healthyStatus is what the conditions of a working Node say.
-var healthyStatus = map[string]string{"Ready": "True", "MemoryPressure": "False", "DiskPressure": "False", "PIDPressure": "False", "NetworkUnavailable": "False"}
-
 // lintChecks finds what passes the schema, and is still refused or does not do what was meant.
 func lintChecks(spec value, names layout) {
 	for _, condition := range spec.at(names.machineConditions).items() {
@@ -73,31 +70,18 @@ func lintChecks(spec value, names layout) {
 func lintNodeCondition(condition, timeout value) {
 	name, status := condition.at("type"), condition.at("status")
 	lintStatus(status)
-	for known := range healthyStatus {
-		if name.text() != known && strings.EqualFold(strings.TrimSpace(name.text()), known) {
-			name.fail("no Node has a condition %q, so this check never fires: write %s", name.text(), known)
-		}
-	}
-	if healthy := healthyStatus[name.text()]; healthy != "" && status.text() == healthy {
-		status.fail("%s is %s on a working Node, so every Machine would be replaced: list the status that means trouble", name.text(), healthy)
-	}
-	if wait, ok := duration(timeout); ok && wait == 0 && name.text() == "Ready" {
-		timeout.warn("a Node is not Ready while it starts or its kubelet restarts, so with no timeout every new Machine would be replaced: allow some minutes")
+	name.failIf(pitfall.NodeConditionType(name.text()))
+	status.failIf(pitfall.HealthyNodeStatus(name.text(), status.text()))
+	if wait, ok := duration(timeout); ok {
+		timeout.warnIf(pitfall.NodeTimeout(name.text(), wait))
 	}
 }
 
 func lintStatus(status value) {
-	statuses := []string{"True", "False", "Unknown"}
 	if flag, ok := status.data.(bool); ok {
 		status.fail("YAML reads this as a boolean: quote it, as %q", map[bool]string{true: "True", false: "False"}[flag])
 	}
-	if written := status.text(); written != "" && !slices.Contains(statuses, written) {
-		remedy := `"True", "False" or "Unknown"`
-		if meant := nearest(written, statuses); meant != "" {
-			remedy = `"` + meant + `"`
-		}
-		status.fail("%q never equals a condition's status, so this check never fires: write %s", written, remedy)
-	}
+	status.failIf(pitfall.Status(status.text()))
 }
 
 // duration reads a timeout of either version, and reports one that is no duration.
@@ -138,10 +122,10 @@ func lintBreaker(limit, bounds value) {
 	}
 	if breaker, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyInRange: bounds.text()}, 0, 0); err != nil {
 		bounds.fail("%v", err)
-	} else if breaker.Min > 1 {
-		bounds.warn("nothing is repaired until %d Machines are unhealthy at once: begin the range at 0, unless that is meant", breaker.Min)
+	} else {
+		bounds.warnIf(pitfall.RangeStart(breaker.Min))
 	}
 	if limit.present() {
-		limit.warn("the range wins, so this limit has no effect: remove one of them")
+		limit.warnIf(pitfall.LimitBesideRange)
 	}
 }

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -109,50 +111,54 @@ func (c check) example() pool {
 	return p
 }
 
-func (l *Linter) rulesOf(c check) v1beta1.RemediationPolicySpec {
-	if policies := healthcheck.PoliciesOf(c.mhc, l.policies); len(policies) > 0 {
-		return policies[0].Spec
+// rulesFinder returns the policy in force on each check. Of policies with one selector, only the first can be.
+func (l *Linter) rulesFinder() func(check) v1beta1.RemediationPolicySpec {
+	slices.SortStableFunc(l.policies, func(a, b *v1beta1.RemediationPolicy) int {
+		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
+	})
+	seen, byNamespace := sets.New[[2]string](), map[string][]*v1beta1.RemediationPolicy{}
+	for _, policy := range l.policies {
+		if key := [2]string{policy.Namespace, policy.Spec.HealthCheckSelector.String()}; !seen.Has(key) {
+			seen.Insert(key)
+			byNamespace[policy.Namespace] = append(byNamespace[policy.Namespace], policy)
+		}
 	}
-	return v1beta1.RemediationPolicySpec{}
+	finders := map[string]func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy{}
+	for namespace, policies := range byNamespace {
+		finders[namespace] = healthcheck.PolicyFinder(policies, len(l.checks))
+	}
+	return func(c check) v1beta1.RemediationPolicySpec {
+		if policiesOf := finders[c.mhc.Namespace]; policiesOf != nil {
+			if policies := policiesOf(c.mhc); len(policies) > 0 {
+				return policies[0].Spec
+			}
+		}
+		return v1beta1.RemediationPolicySpec{}
+	}
 }
 
 func (l *Linter) compare() {
-	earlier := map[[2]string][]check{}
-	for _, c := range l.checks {
-		rules := l.rulesOf(c)
-		if rules.Mode == v1beta1.ModeObserve {
-			continue
-		}
-		l.lintRounding(c, rules.Breaker.MinAllowed)
-		cluster := [2]string{c.mhc.Namespace, c.mhc.Spec.ClusterName}
-		if i := slices.IndexFunc(earlier[cluster], func(other check) bool { return l.overlap(c, other) }); i >= 0 {
-			other := earlier[cluster][i]
+	rulesOf := l.rulesFinder()
+	acting := slices.DeleteFunc(slices.Clone(l.checks), func(c check) bool { return rulesOf(c).Mode == v1beta1.ModeObserve })
+	reaches, complete := reachesOf(acting, l.pools)
+	if !complete {
+		acting[0].root.warn("the selectors are too many and too broad to compare, so overlaps and rounding were not checked: lint one Cluster at a time")
+		return
+	}
+	for place, c := range acting {
+		lintRounding(c, reaches[place].replicas, rulesOf(c).Breaker.MinAllowed)
+		if i := slices.IndexFunc(reaches[place].rivals, func(rival int) bool { return rival < place && acting[rival].mhc.Name != c.mhc.Name }); i >= 0 {
+			other := acting[reaches[place].rivals[i]]
 			c.root.at("spec.selector").warn("it overlaps that of MachineHealthCheck %s (%s:%d), and a Machine fails if either says so: narrow one of them, unless that is meant",
 				other.mhc.Name, other.root.file, other.root.line())
 		}
-		earlier[cluster] = append(earlier[cluster], c)
 	}
 }
 
-// overlap needs evidence: any two selectors on different keys could match one Machine.
-func (l *Linter) overlap(a, b check) bool {
-	return a.mhc.Name != b.mhc.Name && (a.selects(b.example()) || b.selects(a.example()) ||
-		slices.ContainsFunc(l.pools, func(p pool) bool { return a.selects(p) && b.selects(p) }))
-}
-
-func (l *Linter) lintRounding(c check, minAllowed int32) {
-	total := 0
-	for _, p := range l.pools {
-		if c.selects(p) {
-			if p.replicas < 0 {
-				return
-			}
-			total += p.replicas
-		}
-	}
+func lintRounding(c check, replicas int, minAllowed int32) {
 	limit := intstr.FromString(c.limit.text())
-	breaker, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyLessThanOrEqualTo: &limit}, total, minAllowed)
-	if err == nil && total > 0 && breaker.Max == 0 && limit.StrVal != "0%" {
-		c.limit.warn("%s of the %d replicas that this check selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", limit.StrVal, total)
+	breaker, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyLessThanOrEqualTo: &limit}, replicas, minAllowed)
+	if err == nil && replicas > 0 && breaker.Max == 0 && limit.StrVal != "0%" {
+		c.limit.warn("%s of the %d replicas that this check selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", limit.StrVal, replicas)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -95,7 +96,7 @@ func (l *Linter) object(d *document, source object) {
 	group, version, _ := strings.Cut(apiVersion, "/")
 	ours := map[string]string{checkKind: clusterAPI, "Cluster": clusterAPI, "ClusterClass": clusterAPI, policyKind: v1beta1.GroupVersion.Group}
 	isPool := kind == "MachineDeployment" && group == clusterAPI || group == "controlplane."+clusterAPI && strings.HasSuffix(kind, "ControlPlane")
-	meant := nearest(kind, []string{checkKind, policyKind})
+	meant := pitfall.Nearest(kind, []string{checkKind, policyKind})
 	switch {
 	case isPool, group == ours[kind] && group != "":
 	// OpenShift has a MachineHealthCheck of its own, in another group.

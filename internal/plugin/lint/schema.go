@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/agnivade/levenshtein"
 	"k8s.io/apiextensions-apiserver/pkg/apis/apiextensions"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
@@ -23,6 +22,8 @@ import (
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	celconfig "k8s.io/apiserver/pkg/apis/cel"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 )
 
 // schemas holds the spec of each kind and version. `make generate` extracts them from the real CRDs.
@@ -144,21 +145,8 @@ func explainUnknown(structure *schema.Structural, path, version string) string {
 			return fmt.Sprintf("this field belongs to %s: in %s use %s", other, version, strings.Join(replacement, " and "))
 		}
 	}
-	if meant := nearest(unknown, known); meant != "" {
+	if meant := pitfall.Nearest(unknown, known); meant != "" {
 		return "there is no such field: write " + meant
 	}
 	return "there is no such field: check its indentation, or use one of " + strings.Join(known, ", ")
-}
-
-// nearest returns the name that a word is, or is a slip of.
-func nearest(word string, names []string) string {
-	best, distance := "", 3
-	for _, name := range names {
-		if len(word) < 100 {
-			if d := levenshtein.ComputeDistance(strings.ToLower(word), strings.ToLower(name)); d < distance {
-				best, distance = name, d
-			}
-		}
-	}
-	return best
 }

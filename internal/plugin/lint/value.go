@@ -138,3 +138,15 @@ func unrendered(v value) bool {
 	}
 	return found
 }
+
+func (v value) failIf(message string) {
+	if message != "" {
+		v.fail("%s", message)
+	}
+}
+
+func (v value) warnIf(message string) {
+	if message != "" {
+		v.warn("%s", message)
+	}
+}

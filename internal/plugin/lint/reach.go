@@ -1,0 +1,82 @@
+package lint
+
+import (
+	"slices"
+
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/labelindex"
+)
+
+// Selectors that share no label are never compared. Those that exclude labels may have to be compared with everything, so the work is bounded.
+const (
+	comparisonsEach = 100
+	minComparisons  = 1 << 20
+)
+
+// reach is what one selector comes to, for all the checks that have it.
+type reach struct {
+	check
+	// replicas is negative when a pool that it selects does not say.
+	replicas int
+	// own are the places of its first checks, and rivals those of the first that may select one of its Machines too.
+	own, rivals []int
+}
+
+// reachesOf returns that of each check. An overlap needs evidence, a pool or a selector's own example: any two selectors on different keys could match one Machine.
+func reachesOf(checks []check, pools []pool) (byCheck []*reach, complete bool) {
+	// Two names are enough for each check to find one that is not its own.
+	firstTwo := func(places ...[]int) []int {
+		sorted := slices.Sorted(slices.Values(slices.Concat(places...)))
+		sorted = slices.CompactFunc(sorted, func(a, b int) bool { return checks[a].mhc.Name == checks[b].mhc.Name })
+		return sorted[:min(len(sorted), 2)]
+	}
+	var distinct []*reach
+	var terms [][][]labelindex.Label
+	bySelector := map[[2]string]*reach{}
+	for place, c := range checks {
+		key := [2]string{c.mhc.Namespace, c.selector.String()}
+		if bySelector[key] == nil {
+			bySelector[key] = &reach{check: c}
+			distinct = append(distinct, bySelector[key])
+			terms = append(terms, append(labelindex.Terms(c.mhc.Spec.Selector), []labelindex.Label{{Key: namespaceKey, Value: c.mhc.Namespace}}, []labelindex.Label{{Key: clusterv1.ClusterNameLabel, Value: c.mhc.Spec.ClusterName}}))
+		}
+		bySelector[key].own, byCheck = firstTwo(bySelector[key].own, []int{place}), append(byCheck, bySelector[key])
+	}
+
+	index, budget := labelindex.New(terms), max(comparisonsEach*(len(checks)+len(pools)), minComparisons)
+	selecting := func(p pool) (found []*reach) {
+		if budget < 0 {
+			return nil
+		}
+		for _, place := range index.Candidates(labels.Merge(p.labels, labels.Set{namespaceKey: p.namespace})) {
+			if budget--; distinct[place].selects(p) {
+				found = append(found, distinct[place])
+			}
+		}
+		return found
+	}
+	for _, p := range pools {
+		found, first := selecting(p), []int(nil)
+		for _, r := range found {
+			first = firstTwo(first, r.own)
+		}
+		for _, r := range found {
+			if r.rivals = firstTwo(r.rivals, first); p.replicas < 0 || r.replicas < 0 {
+				r.replicas = -1
+			} else {
+				r.replicas += p.replicas
+			}
+		}
+	}
+	for _, r := range distinct {
+		for _, other := range selecting(r.example()) {
+			r.rivals, other.rivals = firstTwo(r.rivals, other.own), firstTwo(other.rivals, r.own)
+		}
+	}
+	return byCheck, budget >= 0
+}
+
+// namespaceKey is no valid label, and so stands for the namespace in an index.
+const namespaceKey = " namespace"
