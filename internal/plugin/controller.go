@@ -1,11 +1,17 @@
 package plugin
 
 import (
+	"context"
 	"fmt"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 )
@@ -48,7 +54,22 @@ func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controll
 			c.Liveness = running
 		}
 	}
+	// After an uninstall the claim stays until the built-in controller's next pass, and holds nothing.
+	if c.Liveness != running && mgmt.builtInActs() {
+		return controller{}
+	}
 	return c
+}
+
+func admissionPolicyIsGone(ctx context.Context, reader client.Reader) bool {
+	for kind, name := range map[string]string{"ValidatingAdmissionPolicyBinding": "mhc-manager-fence", "MutatingAdmissionPolicyBinding": "mhc-manager-quiet-fence"} {
+		binding := &metav1.PartialObjectMetadata{}
+		binding.SetGroupVersionKind(schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: kind})
+		if err := reader.Get(ctx, client.ObjectKey{Name: name}, binding); !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
+			return false
+		}
+	}
+	return true
 }
 
 func (c controller) String() string {

@@ -223,7 +223,8 @@ var noteworthy = map[string]metav1.ConditionStatus{
 
 func askOwner(ctx context.Context, mgmt *management, machine *clusterv1.Machine, e *explanation) {
 	for _, c := range machine.Status.Conditions {
-		if c.Type == clusterv1.MachineOwnerRemediatedCondition || c.Type == clusterv1.MachineExternallyRemediatedCondition ||
+		// A mark has our words until its owner has answered.
+		if c.Type == clusterv1.MachineOwnerRemediatedCondition && c.Reason != clusterv1.MachineOwnerRemediatedWaitingForRemediationReason ||
 			c.Type == clusterv1.MachineDeletingCondition && c.Status == metav1.ConditionTrue {
 			e.Owner = append(e.Owner, describeCondition(c))
 		}

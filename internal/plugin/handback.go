@@ -9,6 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +24,8 @@ import (
 type handbackReport struct {
 	forecasts
 	Requests []policyRequest `json:"requests"`
+	// Policies are those whose status was corrected, each as namespace/name.
+	Policies []string `json:"policies,omitempty"`
 }
 
 // policyRequest is a request that the built-in controller would never delete.
@@ -47,9 +52,12 @@ func handbackCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			report := handbackReport{forecasts{Machines: []forecast{}}, []policyRequest{}}
+			report := handbackReport{forecasts: forecasts{Machines: []forecast{}}, Requests: []policyRequest{}}
 			for _, c := range clusters {
 				err = errors.Join(err, forecastBuiltIn(ctx, mgmt, c, &report.forecasts), closeRequests(ctx, mgmt, c, dryRun, &report))
+			}
+			if !dryRun {
+				err = errors.Join(err, correctPolicies(ctx, mgmt, clusters, &report))
 			}
 			if !s.allNamespaces {
 				report.Warnings = append(report.Warnings, "only namespace "+mgmt.namespace+" was looked at; an uninstall hands back all, so pass -A")
@@ -79,7 +87,7 @@ func forecastBuiltIn(ctx context.Context, mgmt *management, c *cluster, report *
 			return err
 		}
 		for _, m := range plan.Machines {
-			if f, listed := underBuiltIn(mgmt, c, plan.HealthChecks[0], m); listed && worst[f.Machine].Result != repaired {
+			if f, listed := underBuiltIn(mgmt, c, plan.HealthChecks[0], m); listed && worst[f.Machine].Action != deleted && (f.Action != "" || worst[f.Machine].Action == "") {
 				worst[f.Machine] = f
 			}
 		}
@@ -96,7 +104,7 @@ func forecastBuiltIn(ctx context.Context, mgmt *management, c *cluster, report *
 }
 
 func underBuiltIn(mgmt *management, c *cluster, check *healthcheck.CheckPlan, m *healthcheck.MachinePlan) (forecast, bool) {
-	f := forecast{machineRef: refOf(m.Machine), Result: repaired}
+	f := forecast{machineRef: refOf(m.Machine)}.withRepair(check.Stored.Spec.Remediation.TemplateRef.IsDefined(), m.OwnerDeletes)
 	switch deadline := m.Deadline(); {
 	case check.Paused || m.RepairedBy == "" || m.State == healthcheck.Deleting:
 		return f, false
@@ -113,6 +121,7 @@ func underBuiltIn(mgmt *management, c *cluster, check *healthcheck.CheckPlan, m 
 		return f, false
 	}
 	if check.Breaker.Tripped() && c.unreadable() == "" {
+		f.Action = ""
 		f.Result, f.Rule, f.Detail = held, healthcheck.HeldByBreaker, check.Breaker.String()
 	}
 	return f, true
@@ -149,6 +158,37 @@ func closeRequests(ctx context.Context, mgmt *management, c *cluster, dryRun boo
 	return err
 }
 
+// correctPolicies has each policy say that it is not enforced, where no instance runs that would keep its status true.
+func correctPolicies(ctx context.Context, mgmt *management, clusters []*cluster, report *handbackReport) (errs error) {
+	policies, kept := map[types.UID]*v1beta1.RemediationPolicy{}, sets.New[string]()
+	for _, c := range clusters {
+		for _, policy := range c.Policies {
+			policies[policy.UID] = policy
+		}
+		if mgmt.cluster != "" || slices.ContainsFunc(c.HealthChecks, func(mhc *clusterv1.MachineHealthCheck) bool { return mgmt.controllerOf(mhc).Liveness == running }) {
+			kept.Insert(c.Key.Namespace)
+		}
+	}
+	for _, policy := range policies {
+		if kept.Has(policy.Namespace) || !meta.IsStatusConditionTrue(policy.Status.Conditions, v1beta1.PolicyEnforcedCondition) {
+			continue
+		}
+		corrected := policy.DeepCopy()
+		corrected.Status = v1beta1.RemediationPolicyStatus{ObservedGeneration: policy.Generation, Conditions: corrected.Status.Conditions}
+		meta.SetStatusCondition(&corrected.Status.Conditions, metav1.Condition{
+			Type: v1beta1.PolicyEnforcedCondition, Status: metav1.ConditionFalse, Reason: v1beta1.NotClaimedReason, ObservedGeneration: policy.Generation,
+			Message: "Handed back to the built-in controller, which ignores policies",
+		})
+		if err := mgmt.client.Status().Update(ctx, corrected); err != nil {
+			errs = errors.Join(errs, fmt.Errorf("correcting the status of RemediationPolicy %s failed, so run this again: %w", policy.Name, err))
+		} else {
+			report.Policies = append(report.Policies, policy.Namespace+"/"+policy.Name)
+		}
+	}
+	slices.Sort(report.Policies)
+	return errs
+}
+
 // applyTo writes one Machine's part of a Plan. The request goes only once the Machine is written, because only the request leads a second run here.
 func applyTo(ctx context.Context, mgmt *management, m *healthcheck.MachinePlan, plan *healthcheck.Plan) error {
 	applier := &remediation.Applier{Client: mgmt.client, Memory: noCache{}}
@@ -181,4 +221,5 @@ func printHandback(s *session, report handbackReport) {
 		lines = append(lines, fmt.Sprintf("%s %s/%s: %s", r.Kind, r.Namespace, r.Name, map[bool]string{true: "closed", false: "open"}[r.Closed]))
 	}
 	s.section("Requests that only a policy made", lines...)
+	s.section("Policies that now say they are not enforced", report.Policies...)
 }

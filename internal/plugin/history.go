@@ -9,9 +9,13 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -20,15 +24,18 @@ type repair struct {
 	Namespace string `json:"namespace"`
 	Name      string `json:"name"`
 	v1beta1.MachineRemediationSpec
+	// FailedAgainAt is when the repaired Machine, or its replacement, next failed.
+	FailedAgainAt time.Time `json:"failedAgainAt,omitzero"`
 }
 
 // repairsOf returns the repairs of a Machine or Node, or all, the oldest first.
 func repairsOf(clusters []*cluster, name string) []repair {
 	repairs := []repair{}
 	for _, c := range clusters {
+		failures := failuresIn(c)
 		for _, record := range c.Records {
-			if spec := record.Spec; name == "" || spec.MachineName == name || spec.NodeName == name {
-				repairs = append(repairs, repair{record.Namespace, record.Name, spec})
+			if spec := stored.Spec(record); name == "" || spec.MachineName == name || spec.NodeName == name {
+				repairs = append(repairs, repair{record.Namespace, record.Name, spec, failedAgain(spec, failures)})
 			}
 		}
 	}
@@ -36,6 +43,51 @@ func repairsOf(clusters []*cluster, name string) []repair {
 		return cmp.Or(a.StartedAt.Compare(b.StartedAt.Time), cmp.Compare(a.Name, b.Name))
 	})
 	return repairs
+}
+
+// failuresIn returns, by Machine, when it has been found failed.
+func failuresIn(c *cluster) map[string][]time.Time {
+	failures := map[string][]time.Time{}
+	for _, record := range c.Records {
+		failures[record.Spec.MachineName] = append(failures[record.Spec.MachineName], record.Spec.StartedAt.Time)
+	}
+	for _, machine := range c.Machines {
+		if verdict := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil && verdict.Status == metav1.ConditionFalse {
+			failures[machine.Name] = append(failures[machine.Name], verdict.LastTransitionTime.Time)
+		}
+	}
+	return failures
+}
+
+func failedAgain(spec v1beta1.MachineRemediationSpec, failures map[string][]time.Time) (first time.Time) {
+	if spec.Relapse != nil {
+		return spec.Relapse.At.Time
+	}
+	if spec.Outcome != v1beta1.OutcomeRecovered && !spec.ReplacementHealthy {
+		return first
+	}
+	for _, at := range failures[cmp.Or(spec.Replacement, spec.MachineName)] {
+		if !at.Before(spec.FinishedAt.Time) && (at.After(spec.StartedAt.Time) || spec.Replacement != "") && (first.IsZero() || at.Before(first)) {
+			first = at
+		}
+	}
+	return first
+}
+
+// lasted tells how long a repair did, if it has not until now.
+func (r repair) lasted() string {
+	if r.FailedAgainAt.IsZero() {
+		return ""
+	}
+	return "failed again after " + duration.HumanDuration(max(r.FailedAgainAt.Sub(cmp.Or(r.FinishedAt.Time, r.FailedAgainAt)), 0))
+}
+
+func (r repair) held() string {
+	var holds []string
+	for _, hold := range r.Holds {
+		holds = append(holds, fmt.Sprintf("%s(%s)", hold.Rule, duration.HumanDuration(time.Duration(hold.Seconds)*time.Second)))
+	}
+	return strings.Join(holds, ",")
 }
 
 func (r repair) outcome() string { return cmp.Or(string(r.Outcome), "UnderWay") }
@@ -59,6 +111,9 @@ func (r repair) steps() string {
 		}
 		steps = append(steps, who)
 	}
+	if repeats := r.Interruptions.Repeats; repeats > 0 {
+		steps[len(steps)-1] += fmt.Sprint("x", repeats+1)
+	}
 	return strings.Join(steps, ",")
 }
 
@@ -67,7 +122,14 @@ func (r repair) describe(now time.Time) []string {
 	for _, cause := range r.Causes {
 		lines = append(lines, "  cause:   "+cause.Message)
 	}
-	return append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
+	if len(r.Holds) > 0 {
+		lines = append(lines, "  held by: "+r.held())
+	}
+	lines = append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
+	if r.lasted() != "" {
+		lines = append(lines, "  since:   "+cmp.Or(r.Replacement, r.MachineName)+" "+r.lasted())
+	}
+	return lines
 }
 
 func historyCommand(s *session) *cobra.Command {
@@ -104,6 +166,8 @@ func printHistory(s *session, mgmt *management, repairs []repair) {
 		{"STEPS", true, func(r repair) any { return r.steps() }},
 		{"TOOK", true, func(r repair) any { return r.took(mgmt.now) }},
 		{"OUTCOME", true, func(r repair) any { return r.outcome() }},
+		{"HELD", true, func(r repair) any { return r.held() }},
+		{"SINCE", true, func(r repair) any { return r.lasted() }},
 		{"NODE", s.wide(), func(r repair) any { return r.NodeName }},
 		{"CHECK", s.wide(), func(r repair) any { return r.HealthCheck }},
 		{"POLICY", s.wide(), func(r repair) any { return r.Policy }},

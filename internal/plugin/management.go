@@ -32,6 +32,8 @@ type management struct {
 	namespace, cluster string
 	now                time.Time
 	leases             func() ([]coordinationv1.Lease, error)
+	// builtInActs reports whether it is certain that no admission policy disables the built-in controller.
+	builtInActs func() bool
 }
 
 func (mgmt *management) where() string {
@@ -97,7 +99,7 @@ func (mgmt *management) readNodes(ctx context.Context, c *cluster) targets.Workl
 func (mgmt *management) decide(ctx context.Context, snapshot *targets.Snapshot, at time.Time) (*healthcheck.Plan, error) {
 	var options healthcheck.Options
 	for _, mhc := range snapshot.HealthChecks {
-		if holder := claim.Of(mhc); holder.Instance != "" {
+		if holder := claim.Of(mhc); mgmt.controllerOf(mhc).Instance != "" {
 			options.Marker = holder.String()
 		}
 		if allowed := meta.FindStatusCondition(mhc.Status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition); allowed != nil && allowed.Reason == v1beta1.StandingByReason {

@@ -43,6 +43,7 @@ func remediateTarget(ctx context.Context, s *session, mgmt *management, t target
 	}
 	if before := machineIn(c.plan, t.GetName()); before.State == healthcheck.Failed && c.unreadable() == "" {
 		s.line(caution, "%s has failed already, and is %s.", t, fate(before))
+		s.later(machineIn(after, t.GetName()))
 	}
 	warnOfRepairs(s, c, after)
 	if err := s.confirm(); err != nil {

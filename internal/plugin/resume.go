@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,17 +18,35 @@ import (
 )
 
 func resumeCommand(s *session) *cobra.Command {
-	return s.asks(&cobra.Command{
+	var only string
+	command := s.asks(&cobra.Command{
 		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME",
-		Short:             "End a pause, and lift a retry stop",
+		Short:             "End a pause, or lift a retry stop",
+		Example:           "  kubectl mhc resume mhc/workers --only pause",
 		Args:              arguments(1, 2, "the name of a Machine, a Node, a MachineHealthCheck or a MachineRemediation"),
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
-		RunE:              s.onExamined(resumeTarget, aMachine, aNode, aCheck, aRecord),
+		PreRunE: func(*cobra.Command, []string) error {
+			if only != "" && only != onlyPause && only != onlyStops {
+				return fmt.Errorf("--only is %q: use %s or %s", only, onlyPause, onlyStops)
+			}
+			return nil
+		},
+		RunE: s.onExamined(func(ctx context.Context, s *session, mgmt *management, t target) error {
+			return resumeTarget(ctx, s, mgmt, t, only)
+		}, aMachine, aNode, aCheck, aRecord),
 	})
+	command.Flags().StringVar(&only, "only", "", "End only the pause, or lift only the stops: pause or stops. Without it, it asks before doing both")
+	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions([]string{onlyPause, onlyStops}, cobra.ShellCompDirectiveNoFileComp))
+	return command
 }
 
-func resumeTarget(ctx context.Context, s *session, mgmt *management, t target) error {
-	paused := t.kind != aRecord && annotated(t, clusterv1.PausedAnnotation)
+const (
+	onlyPause = "pause"
+	onlyStops = "stops"
+)
+
+func resumeTarget(ctx context.Context, s *session, mgmt *management, t target, only string) error {
+	paused := t.kind != aRecord && annotated(t, clusterv1.PausedAnnotation) && only != onlyStops
 	draft := t.cluster.draft()
 	if paused {
 		var object client.Object = named(draft.Machines, t.GetName())
@@ -37,7 +57,11 @@ func resumeTarget(ctx context.Context, s *session, mgmt *management, t target) e
 			delete(object.GetAnnotations(), key)
 		}
 	}
-	stops, after, err := liftStops(ctx, mgmt, t, draft)
+	var stops []string
+	after, err := mgmt.decide(ctx, draft, mgmt.now)
+	if only != onlyPause && err == nil {
+		stops, after, err = liftStops(ctx, mgmt, t, draft)
+	}
 	if err != nil {
 		return err
 	}
@@ -45,10 +69,14 @@ func resumeTarget(ctx context.Context, s *session, mgmt *management, t target) e
 		s.warn(fmt.Sprintf("it stays excluded; to end that: kubectl annotate machine %s %s- -n %s", t.GetName(), clusterv1.MachineSkipRemediationAnnotation, t.GetNamespace()))
 	}
 	if !paused && len(stops) == 0 {
-		s.line(plain, "%s has no pause and no retry stop; nothing was changed.", t)
+		s.line(plain, "%s has %s; nothing was changed.", t, map[string]string{"": "no pause and no retry stop", onlyPause: "no pause", onlyStops: "no retry stop"}[only])
 		return nil
 	}
-	if warnOfRepairs(s, t.cluster, after) {
+	both := paused && len(stops) > 0
+	if both {
+		s.line(caution, "This ends the pause of %s, and also lifts the stops on MachineRemediation %s. To do only one, pass --only pause or --only stops.", t, strings.Join(stops, ", "))
+	}
+	if warnOfRepairs(s, t.cluster, after) || both {
 		if err := s.confirm(); err != nil {
 			return err
 		}
@@ -105,6 +133,11 @@ func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.S
 func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
 	if c.unreadable() != "" {
 		s.line(caution, "A repair may start at once, because %s.", c.unreadable())
+		for _, m := range after.Machines {
+			if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) && !annotated(machineIn(c.plan, m.Machine.Name).Machine, clusterv1.RemediateMachineAnnotation) {
+				s.later(m)
+			}
+		}
 		return true
 	}
 	risky := false
@@ -114,9 +147,11 @@ func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
 		case m.State != healthcheck.Failed || before.State == m.State && fate(before) == fate(m):
 		case m.Hold == nil && m.Repair != "":
 			s.line(bad, "Machine %s will at once be %s%s. Cause: %s.", m.Machine.Name, m.Repair, consequence(m), m.Causes[0].Message)
+			s.later(m)
 			risky = true
 		default:
 			s.line(caution, "Machine %s will be failed, and %s.", m.Machine.Name, fate(m))
+			s.later(m)
 		}
 	}
 	return risky
@@ -127,4 +162,28 @@ func consequence(m *healthcheck.MachinePlan) string {
 		return ", which deletes it"
 	}
 	return ""
+}
+
+// later tells every step that a failed Machine has before it.
+func (s *session) later(m *healthcheck.MachinePlan) {
+	var steps []string
+	for _, step := range m.StepsLeft {
+		switch {
+		case step.TemplateRef != nil && step.TimeoutSeconds > 0:
+			steps = append(steps, fmt.Sprintf("a %s, for up to %s", step.TemplateRef.RequestKind().Kind, time.Duration(step.TimeoutSeconds)*time.Second))
+		case step.TemplateRef != nil:
+			steps = append(steps, fmt.Sprintf("a %s, whose remediator may have it deleted when it gives up", step.TemplateRef.RequestKind().Kind))
+		case m.OwnerDeletes:
+			steps = append(steps, "it is deleted by its owner")
+		default:
+			steps = append(steps, "it is marked, and no owner acts on that")
+		}
+	}
+	why := "While it stays failed"
+	if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) {
+		why = "The annotation keeps it failed, even if it is healthy, so every step follows"
+	}
+	if len(steps) > 0 {
+		s.line(bad, "%s: %s.", why, strings.Join(steps, "; then "))
+	}
 }

@@ -28,6 +28,9 @@ import (
 
 const defaultTimeout = 30 * time.Second
 
+// Flux removes the fields of any manager whose name begins with "kubectl", and the admission policy lets the operator's through.
+const fieldManager = "mhc-cli"
+
 // session is the terminal and the flags of one run. A command connects, builds a report from what it gathers, and prints that.
 type session struct {
 	*printer
@@ -122,7 +125,8 @@ func (s *session) connect(ctx context.Context) (*management, error) {
 		err := mgmt.client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "mhc-manager"})
 		return list.Items, err
 	})
-	mgmt.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: "kubectl-mhc"})
+	mgmt.builtInActs = sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client) })
+	mgmt.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
 	return mgmt, err
 }
 

@@ -2,11 +2,14 @@ package plugin
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -31,7 +34,10 @@ type checkStatus struct {
 	Held      int    `json:"held"`
 	Limit     string `json:"limit"`
 	Room      int    `json:"room"`
-	// State is Active, Paused, Observing, or the reason of RemediationAllowed=False.
+	// Holds counts the Machines that each rule holds.
+	Holds        map[healthcheck.Rule]int `json:"holds,omitempty"`
+	StoppedPools []string                 `json:"stoppedPools,omitempty"`
+	// State is Active, Paused, Observing, the reason of RemediationAllowed=False, or else the rules that hold repairs.
 	State      string     `json:"state"`
 	Policy     string     `json:"policy,omitempty"`
 	Controller controller `json:"controller"`
@@ -81,11 +87,15 @@ func statusOf(mgmt *management, clusters []*cluster) statusReport {
 		if c.unreadable() != "" {
 			warn(c.unreadable() + ". Its figures are those that its controller last stored")
 		}
+		policiesOf := healthcheck.PolicyFinder(c.Policies, len(c.HealthChecks))
 		for _, check := range c.plan.HealthChecks {
 			row := statusOfCheck(mgmt, c, check)
 			report.HealthChecks = append(report.HealthChecks, row)
 			warn(row.Controller.warning())
-			if policies := healthcheck.PoliciesOf(check.Stored, c.Policies); len(policies) > 0 && check.Policy == nil {
+			for _, pool := range row.StoppedPools {
+				warn(fmt.Sprintf("repairs in pool %s are stopped; to lift that: kubectl mhc resume mhc/%s --only stops -n %s", pool, row.Name, row.Namespace))
+			}
+			if policies := policiesOf(check.Stored); len(policies) > 0 && check.Policy == nil {
 				warn("RemediationPolicy " + policies[0].Name + " is not enforced on " + row.Name + ": the built-in controller ignores policies")
 			}
 		}
@@ -116,9 +126,14 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 		for _, count := range check.Held {
 			row.Held += count
 		}
+		row.Holds = check.Holds
 	}
 	if row.Room = int(ptr.Deref(status.RemediationsAllowed, 0)); check.Paused && c.unreadable() == "" {
 		row.Room = check.Breaker.Room()
+	}
+	rules := sets.KeySet(row.Holds)
+	if row.StoppedPools = check.StoppedPools; len(row.StoppedPools) > 0 {
+		rules.Insert(healthcheck.HeldByRetryLimit)
 	}
 	if check.Policy != nil {
 		row.Policy = check.Policy.Name
@@ -130,6 +145,8 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 		row.State = "Observing"
 	case allowed != nil && allowed.Status == metav1.ConditionFalse:
 		row.State = allowed.Reason
+	case len(rules) > 0:
+		row.State = strings.ReplaceAll(strings.Trim(fmt.Sprint(sets.List(rules)), "[]"), " ", ",")
 	}
 	return row
 }

@@ -23,6 +23,8 @@ type forecast struct {
 	machineRef
 	// Result is Repaired, Held or Untouched.
 	Result string `json:"result"`
+	// Action tells a repair's first step: Deleted, by its owner, or Requested, from a remediator.
+	Action string `json:"action,omitempty"`
 	// AfterSeconds is the time from now until it fails.
 	AfterSeconds int              `json:"afterSeconds"`
 	Rule         healthcheck.Rule `json:"rule,omitempty"`
@@ -33,7 +35,23 @@ const (
 	repaired  = "Repaired"
 	held      = "Held"
 	untouched = "Untouched"
+
+	deleted   = "Deleted"
+	requested = "Requested"
 )
+
+// withRepair says what a step really comes to. A mark on which no owner acts repairs nothing.
+func (f forecast) withRepair(external, ownerDeletes bool) forecast {
+	switch f.Result = repaired; {
+	case external:
+		f.Action = requested
+	case ownerDeletes:
+		f.Action = deleted
+	default:
+		f.Result = untouched
+	}
+	return f
+}
 
 type forecasts struct {
 	Machines []forecast `json:"machines"`
@@ -177,7 +195,12 @@ func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait t
 	case m.Hold != nil:
 		f.Result, f.Rule, f.Detail = held, m.Hold.Rule, m.Hold.Message
 	case m.State == healthcheck.Failed:
-		f.Result, f.Detail = repaired, m.Repair
+		marked := meta.IsStatusConditionFalse(m.Machine.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+		f.Detail = m.Repair
+		if last := len(m.StepsLeft) - 1; last > 0 && m.StepsLeft[last].TemplateRef == nil && m.OwnerDeletes && !marked {
+			f.Detail += ", and deleted if that does not help"
+		}
+		return f.withRepair(!marked && len(m.StepsLeft) > 0 && m.StepsLeft[0].TemplateRef != nil, m.OwnerDeletes)
 	case m.State == healthcheck.Starting:
 		f.Detail = "It is still starting"
 	default:
@@ -190,6 +213,7 @@ func printForecasts(s *session, report forecasts) {
 	counts := map[string]int{}
 	for _, f := range report.Machines {
 		counts[f.Result]++
+		counts[f.Action]++
 	}
 	if len(report.Machines) > 0 {
 		printTable(s.printer, report.Machines, func(f forecast) tone { return map[string]tone{repaired: bad, held: caution}[f.Result] }, []column[forecast]{
@@ -203,11 +227,14 @@ func printForecasts(s *session, report forecasts) {
 				}
 				return duration.HumanDuration(time.Duration(f.AfterSeconds) * time.Second)
 			}},
-			{"RESULT", true, func(f forecast) any { return f.Result }},
+			{"RESULT", true, func(f forecast) any { return cmp.Or(f.Action, f.Result) }},
 			{"DETAIL", true, func(f forecast) any { return f.Detail }},
 		})
 		s.line(plain, "")
 	}
 	s.line(plain, "%d would be repaired, %d held and %d untouched.", counts[repaired], counts[held], counts[untouched])
+	if counts[repaired] > 0 {
+		s.line(plain, "Of the repairs, %d delete a Machine at once, and %d make a request to a remediator.", counts[deleted], counts[requested])
+	}
 	s.warn(report.Warnings...)
 }

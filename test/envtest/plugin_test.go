@@ -91,7 +91,7 @@ func TestExplainGivesTheEvidenceTheArithmeticAndWhatComesNext(t *testing.T) {
 	says(w, "explain stray", "it wants role=worker, and the Machine has role=storage", "no MachineHealthCheck selects it")
 	says(w, "explain a", "a is Healthy", "passed Node condition Ready is True, not Unknown", "mhc remediate a")
 
-	deadline := w.DownIn(time.Hour, "a").UTC().Format(time.RFC3339)
+	deadline := w.DownIn(rig.Timeout, "a").UTC().Format(time.RFC3339)
 	says(w, "explain "+w.NodeName("a"), "a is Pending", "running Node condition Ready is Unknown", "deadline "+deadline, "it fails, and is handed to MachineSet workers-1", "mhc pause machine/a")
 	w.Down("b")
 	says(w, "explain machine/b", "b is Failed", "Breaker: no repair starts. 2 of 3 Machines are not healthy (1 failed, 1 pending", "held by Breaker", "edit machinehealthcheck mhc")
@@ -194,7 +194,7 @@ func TestWhatIfForecastsAndWritesNothing(t *testing.T) {
 	w.Must(err)
 	whatIf := "what-if --kubeconfig " + kubeconfig + " "
 	says(w, whatIf+"--zone a", "a1 5m Held 2 of the 2 Machines in failure domain a", "0 would be repaired, 2 held")
-	says(w, whatIf+"a1 "+w.NodeName("b1")+" c1", "a1 5m Repaired handed to MachineSet", "b1 5m Held pace.maxInFlight", "c1 - Untouched", "1 would be repaired, 1 held and 1 untouched")
+	says(w, whatIf+"a1 "+w.NodeName("b1")+" c1", "a1 5m Deleted handed to MachineSet", "b1 5m Held pace.maxInFlight", "c1 - Untouched", "1 would be repaired, 1 held and 1 untouched")
 	says(w, whatIf+"--zone a,b -o yaml", "rule: Breaker")
 	wantExit(w, 1, "", whatIf+"--zone x", `zone "x"`)
 	w.Must(rig.Require(len(management.Writes()) == 0, "it wrote %v", management.Writes()))
@@ -215,7 +215,7 @@ func TestHandbackListsWhatAPolicyHoldsAndClosesItsRequests(t *testing.T) {
 	w.WantRequest("rebooting")
 	w.Down("waiting")
 	w.WantHeld("waiting", healthcheck.HeldByMaxInFlight)
-	wantExit(w, 1, "", "handback", "waiting 0s Repaired", "would make it again")
+	wantExit(w, 1, "", "handback", "waiting 0s Deleted", "own 0s Requested", "would make it again")
 
 	w.Operator.Stop()
 	says(w, "handback --dry-run", "rebooting: open", "3 would be repaired")
