@@ -154,6 +154,9 @@ type Interruptions struct {
 	PausedSeconds int32 `json:"pausedSeconds,omitempty"`
 	// +optional
 	ResumedAt metav1.Time `json:"resumedAt,omitempty,omitzero"`
+	// pausedAt is set while its request has the annotation cluster.x-k8s.io/paused.
+	// +optional
+	PausedAt metav1.Time `json:"pausedAt,omitempty,omitzero"`
 }
 
 // HoldRecord is a rule that held a repair.

@@ -43,12 +43,19 @@ spec:
         summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been under way for over an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairstuck
     - alert: MHCRepairBlocked
-      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
+      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|ControlPlaneRequestOpen|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:
         summary: "Repairs in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} are held by {{ $labels.reason }}."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairblocked
+    - alert: MHCRepairDelayed
+      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason=~"(Breaker|Cooldown|FailureDomain)"}) > 0
+      for: 1h
+      labels: {severity: warning}
+      annotations:
+        summary: "Breakers and their cooldowns have held repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} for an hour."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairdelayed
     - alert: MHCRetryStopped
       expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason="RetryStopped"}) > 0
       labels: {severity: critical}

@@ -72,7 +72,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.syncPeriod, "sync-period", 10*time.Minute, "Longest time between two passes over a Cluster.")
 	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind.")
 	fs.IntVar(&o.burst, "kube-api-burst", 200, "Requests that may be made at once above that rate.")
-	fs.IntVar(&o.concurrency, "machinehealthcheck-concurrency", 50, "Clusters reconciled at the same time.")
+	fs.IntVar(&o.concurrency, "machinehealthcheck-concurrency", 50, "Clusters reconciled at the same time, those that wait for a slow API server aside.")
 	fs.DurationVar(&o.historyMaxAge, "history-max-age", 30*24*time.Hour, "Age at which a finished MachineRemediation is pruned. 0 is never.")
 	fs.IntVar(&o.historyMaxCount, "history-max-count", 200, "Finished MachineRemediations kept for each Cluster. 0 is all.")
 

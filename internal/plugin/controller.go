@@ -55,7 +55,7 @@ func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controll
 		}
 	}
 	// After an uninstall the claim stays until the built-in controller's next pass, and holds nothing.
-	if c.Liveness != running && mgmt.builtInActs() {
+	if (c.Liveness == gone || c.Liveness == noLease) && mgmt.builtInActs() {
 		return controller{}
 	}
 	return c

@@ -13,6 +13,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -87,7 +88,7 @@ func statusOf(mgmt *management, clusters []*cluster) statusReport {
 		if c.unreadable() != "" {
 			warn(c.unreadable() + ". Its figures are those that its controller last stored")
 		}
-		policiesOf := healthcheck.PolicyFinder(c.Policies, len(c.HealthChecks))
+		policiesOf := healthcheck.PolicyFinder(c.Policies)
 		for _, check := range c.plan.HealthChecks {
 			row := statusOfCheck(mgmt, c, check)
 			report.HealthChecks = append(report.HealthChecks, row)
@@ -132,6 +133,9 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 		row.Room = check.Breaker.Room()
 	}
 	rules := sets.KeySet(row.Holds)
+	if held := meta.FindStatusCondition(status.Conditions, v1beta1.RemediationHeldCondition); c.unreadable() != "" && held != nil && held.Status == metav1.ConditionTrue {
+		rules.Insert(healthcheck.Rule(held.Reason))
+	}
 	if row.StoppedPools = check.StoppedPools; len(row.StoppedPools) > 0 {
 		rules.Insert(healthcheck.HeldByRetryLimit)
 	}

@@ -1,6 +1,7 @@
 package healthcheck
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -41,7 +42,7 @@ func (a Assessment) Evidence() []Evidence {
 
 // FailureDomain returns that of the Machine, else the zone that its Node has or had.
 func (m *MachinePlan) FailureDomain() string {
-	return m.failureDomain
+	return cmp.Or(m.failureDomain, input.ReadMachine(m.Machine, m.Node).FailureDomain)
 }
 
 // Deadline returns when the first running timeout ends, or zero.

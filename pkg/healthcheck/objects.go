@@ -64,7 +64,7 @@ func NeedsNodes(snapshot *targets.Snapshot) bool {
 	return input.NeedsNodes(snapshot)
 }
 
-// PolicyFinder returns PoliciesOf for a number of MachineHealthChecks. It is far quicker where there are many of both.
-func PolicyFinder(policies []*v1beta1.RemediationPolicy, healthChecks int) func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy {
-	return input.PolicyFinder(policies, healthChecks)
+// PolicyFinder returns PoliciesOf for many MachineHealthChecks. It is far quicker where there are many of both.
+func PolicyFinder(policies []*v1beta1.RemediationPolicy) func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy {
+	return input.PolicyFinder(policies)
 }

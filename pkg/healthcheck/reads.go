@@ -59,7 +59,11 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 		}
 	}
 	for _, h := range p.HealthChecks {
-		needs.Templates = withUnread(needs.Templates, snapshot.Templates, h.Templates()...)
+		for _, ref := range h.Templates() {
+			if _, known := snapshot.TemplateProblem(ref); !known {
+				needs.Templates = input.AppendNew(needs.Templates, ref)
+			}
+		}
 		needs.AllNodes = needs.AllNodes || h.Paused && h.Pause != nil && h.Pause.Ends && nodesAreCached(p.Cluster.Cluster)
 	}
 	return needs

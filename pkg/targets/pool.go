@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -20,7 +21,7 @@ import (
 // inPlaceFields are those of a pool, or of its template, whose change makes no new Machine.
 var inPlaceFields = []string{
 	"replicas", "metadata", "deletion", "readinessGates", "taints", "minReadySeconds", "remediation", "machineNaming",
-	"nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout", "remediationStrategy", "machineNamingStrategy", "rolloutStrategy",
+	"nodeDrainTimeout", "nodeVolumeDetachTimeout", "nodeDeletionTimeout", "remediationStrategy", "machineNamingStrategy", "rolloutStrategy", "rollout",
 }
 
 func (s *Snapshot) readPool(ctx context.Context, live client.Reader, ref v1beta1.PoolReference) Pool {
@@ -42,6 +43,7 @@ func (s *Snapshot) readPool(ctx context.Context, live client.Reader, ref v1beta1
 		return pool
 	}
 	rolloutAfter, _, _ := unstructured.NestedString(spec, "rollout", "after")
+	pool.RolloutAfter, _ = time.Parse(time.RFC3339, rolloutAfter)
 	// A control plane spreads its template over the whole spec.
 	if template, found, _ := unstructured.NestedMap(spec, "template", "spec"); found {
 		spec = template
@@ -52,9 +54,6 @@ func (s *Snapshot) readPool(ctx context.Context, live client.Reader, ref v1beta1
 		for _, parent := range [][]string{{}, {"machineTemplate"}, {"machineTemplate", "spec"}} {
 			unstructured.RemoveNestedField(spec, append(parent, field)...)
 		}
-	}
-	if delete(spec, "rollout"); rolloutAfter != "" {
-		spec["rollout"] = rolloutAfter
 	}
 	pool.Template = digest(spec)
 	return pool

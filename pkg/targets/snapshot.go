@@ -3,6 +3,8 @@
 package targets
 
 import (
+	"time"
+
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,6 +32,8 @@ type Snapshot struct {
 	Requests  map[schema.GroupVersionKind]RequestList
 	Templates map[v1beta1.TemplateReference]Template
 	Pools     map[v1beta1.PoolReference]Pool
+	// EarlierTemplates has the Problem of each that was read a while ago. That does for a warning, and never for a request.
+	EarlierTemplates map[v1beta1.TemplateReference]string
 	// Verified names the MachineHealthChecks that, with their Cluster, policies and
 	// records, were just found to be current.
 	Verified sets.Set[string]
@@ -37,6 +41,15 @@ type Snapshot struct {
 	Unverifiable string
 	// Refusals are the writes that failed earlier in this pass, by the UID of their Machine or MachineHealthCheck.
 	Refusals map[types.UID]Refusal
+}
+
+// TemplateProblem returns that of a template, by its latest read.
+func (s *Snapshot) TemplateProblem(ref v1beta1.TemplateReference) (problem string, known bool) {
+	if template, read := s.Templates[ref]; read {
+		return template.Problem, true
+	}
+	problem, known = s.EarlierTemplates[ref]
+	return problem, known
 }
 
 // Link is the state of the connection to a workload cluster.
@@ -101,7 +114,9 @@ type Pool struct {
 	Replicas int
 	// Template is a digest of what new Machines are made from. WholeTemplate includes the fields that change in place, as earlier releases stored it.
 	Template, WholeTemplate string
-	Paused                  bool
+	// RolloutAfter is when all its Machines are made anew, or zero.
+	RolloutAfter time.Time
+	Paused       bool
 	// Problem is set when a passing fault kept it from being read.
 	Problem string
 }

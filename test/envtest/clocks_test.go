@@ -183,3 +183,79 @@ func TestAStoredTimerCountsOnlyWhatWasWatched(t *testing.T) {
 		}
 	}
 }
+
+func TestAnOffsetThatShowsOnlyAfterOurStartStillCorrectsTheTimeout(t *testing.T) {
+	t.Parallel()
+	for name, policy := range map[string]string{"without a policy": "", "Continuous": continuous} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			if policy != "" {
+				w.Policy("p", policy)
+			}
+			w.Machines("a", "b")
+			w.Check("mhc")
+			failed, behind := w.Now(), 4*time.Minute
+			beat := func() {
+				w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "False", LastTransitionTime: metav1.NewTime(failed.Add(-behind)), LastHeartbeatTime: metav1.NewTime(w.Now().Add(-behind))})
+			}
+			beat()
+			w.Start()
+			for range 5 {
+				w.Pass(50 * time.Second)
+				beat()
+			}
+			w.WantMarkedAfter(failed.Add(5*time.Minute), "a")
+		})
+	}
+}
+
+func TestAnOffsetAtTheEdgeOfBeingRememberedIsWrittenOnce(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"))
+	changed, versions := metav1.NewTime(w.Now().Add(-time.Hour)), map[string]bool{}
+	for range 20 {
+		w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "True", LastTransitionTime: changed, LastHeartbeatTime: metav1.NewTime(w.Now().Add(-9500 * time.Millisecond).Truncate(time.Second))})
+		w.Pass(5*time.Minute + 370*time.Millisecond)
+		versions[w.GetCheck("mhc").ResourceVersion] = true
+	}
+	w.Must(rig.Require(len(versions) <= 2, "the check had %d versions", len(versions)))
+}
+
+const gpuConditions = `checks: {unhealthyMachineConditions: [{type: GPU, status: "False", timeoutSeconds: 300}, {type: GPU, status: Unknown, timeoutSeconds: 300}]}`
+
+func TestTheTimerOfAMachineConditionCountsOnlyWhatWasWatched(t *testing.T) {
+	t.Parallel()
+	for name, unwatched := range map[string]bool{"it changes as we start": true, "it changes after a restart": false} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", continuous)
+			run(w, some("a", "b"), gpuConditions)
+			w.Reach(w.Now().Add(time.Second).Truncate(time.Second))
+			began := w.Now()
+			w.SetMachine("a", "GPU", "Unknown", "Bad", 0)
+			w.Pass(10 * time.Second)
+			w.Kill()
+			if w.Pass(200 * time.Second); unwatched {
+				began = w.Now()
+			} else {
+				w.Start()
+				w.Pass(30 * time.Second)
+			}
+			if w.SetMachine("a", "GPU", "False", "Bad", 0); unwatched {
+				w.Start()
+			}
+			w.Pass(6 * time.Minute)
+			w.WantMarkedAfter(began.Add(5*time.Minute), "a")
+		})
+	}
+}
+
+func TestAMachineConditionThatIsStampedAnewIsNamed(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"), gpuConditions)
+	for range 3 {
+		w.SetMachine("a", "GPU", "False", "Bad", 0)
+		w.Pass(4 * time.Minute)
+	}
+	w.WantEvent("mhc", "Warning/ConditionRestamped", "Machine condition GPU")
+}

@@ -245,3 +245,105 @@ func TestARestoredCheckWaitsForItsPolicy(t *testing.T) {
 	restore(rig.Policy)
 	w.WantRequest("a")
 }
+
+func TestWhatClusterAPISaysOfNodesInAnUnknownClusterIsHeldToo(t *testing.T) {
+	w := onFakeClock(t)
+	w.Machines("a")
+	w.DeleteNode("a")
+	w.Check("mhc", `checks: {unhealthyMachineConditions: [{type: NodeReady, status: "False", timeoutSeconds: 300}]}`)
+	w.SetMachine("a", "NodeReady", "False", "NodeDeleted", 0)
+	w.Start()
+	w.Pass(time.Hour)
+	w.WantHeld("a", "WorkloadClusterUnverified")
+}
+
+// inheritNode gives a new Machine a Node that has been dead for an hour.
+func inheritNode(w *rig.World, name string) {
+	w.AddNode(name, w.Ready("True"))
+	w.Pend(name)
+	w.Pass(time.Hour)
+	w.Machine(name, rig.NoNode)
+	w.SetNodeRef(name)
+}
+
+func TestAMachineThatStartsOnAnOldNodeGoesOnStartingAfterAMove(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b"))
+	inheritNode(w, "new")
+	w.Pass(time.Minute)
+	w.Move()
+	w.Pass(8 * time.Minute)
+	w.WantUnmarked("new")
+	w.AllowMarks("new")
+	w.Pass(3 * time.Minute)
+	w.WantVerdict("new", "False/NodeStartupTimeout")
+}
+
+func TestACheckThatIsPausedThroughAMoveDoesNotMakeTheMoveLast(t *testing.T) {
+	w := onFakeClock(t)
+	w.Check("other", "selector: {matchLabels: {role: storage}}")
+	run(w, some("b"))
+	w.Annotate(rig.Check, "other", pause, "")
+	w.Move()
+	w.Pass(time.Minute)
+	version := w.GetCheck("mhc").ResourceVersion
+	w.Pass(time.Hour)
+	w.Must(rig.Require(w.GetCheck("mhc").ResourceVersion == version, "the check is written at rest"))
+	inheritNode(w, "new")
+	w.Pass(9 * time.Minute)
+	w.WantUnmarked("new")
+}
+
+// heldZone has two zones of three Machines, and the first is down.
+func heldZone(w *rig.World) {
+	guarded(w, "breaker: {failureDomain: {minUnhealthy: 2, unhealthyPercent: 60}}")
+	for i, name := range rig.Names("m", 6) {
+		w.Machines(name)
+		w.LabelNode(name, corev1.LabelTopologyZone, some("east", "west")[i/3])
+	}
+	w.Start()
+	w.Pend("m0", "m1", "m2")
+	w.Pass(20 * time.Minute)
+	w.WantHeld("m0", healthcheck.HeldByFailureDomain)
+}
+
+func TestAZoneStaysHeldWhileMovedMachinesGetTheirNodesOneByOne(t *testing.T) {
+	w := onFakeClock(t)
+	heldZone(w)
+	kinds := some(rig.Policy, rig.Cluster, rig.Check, rig.Machine)
+	restore := w.Backup(true, kinds...)
+	for _, kind := range kinds {
+		restore(kind)
+	}
+	w.SetCluster("InfrastructureReady", "True")
+	w.SetCluster("ControlPlaneInitialized", "True")
+	w.SetNodeRef("m0")
+	w.Pass(time.Second)
+	w.WantHeld("m0", healthcheck.HeldByFailureDomain)
+}
+
+func TestARestoredCheckWaitsForItsRecords(t *testing.T) {
+	w := onFakeClock(t)
+	w.Pool(2)
+	w.Policy("p", "pace: {retry: {limit: 1}}")
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Down("a2")
+	w.WantHeld("a2", healthcheck.HeldByRetryLimit)
+	first := some(rig.Cluster, rig.Pool, rig.Check, rig.Policy, rig.Machine)
+	restore := w.Backup(false, append(first, rig.Record)...)
+	for _, kind := range first {
+		restore(kind)
+	}
+	w.Reconnect()
+	w.Pass(5 * time.Minute)
+	w.WantHeld("a2", "Restoring")
+	restore(rig.Record)
+	w.Pass(time.Hour)
+	w.WantHeld("a2", healthcheck.HeldByRetryLimit)
+	replacement := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Replacement
+	w.Must(rig.Require(replacement == "a2" && len(w.Records()) == 1, "records: %+v", w.Records()))
+}

@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -135,6 +136,17 @@ func TestOnlyAChangeThatMakesNewMachinesLiftsAStop(t *testing.T) {
 	w.Pass(time.Minute)
 	w.WantHeld("late", healthcheck.HeldByRetryLimit)
 	w.EditSpec(rig.Pool, "workers", "template: {spec: {version: v1.35.0}}")
+	w.WantMarked("late")
+}
+
+func TestARolloutLiftsAStopWhenItBegins(t *testing.T) {
+	w := onFakeClock(t)
+	stopped(w)
+	begins := w.Now().Add(time.Hour).Truncate(time.Second)
+	w.EditSpec(rig.Pool, "workers", fmt.Sprintf("rollout: {after: %q}", begins.UTC().Format(time.RFC3339)))
+	w.Pass(59 * time.Minute)
+	w.WantHeld("late", healthcheck.HeldByRetryLimit)
+	w.Pass(time.Minute)
 	w.WantMarked("late")
 }
 
@@ -303,4 +315,97 @@ func TestANewFaultUnderAnOldRequestIsNamed(t *testing.T) {
 	w.SetNode("Disk", "True", 0, "a")
 	w.SetNode("GPU", "False", 0, "a")
 	w.WantEvent("mhc", "Warning/RequestOlderThanFault", "Machine a", "Disk is True")
+}
+
+func TestAnOutageThatHealsNodeByNodeLeavesNoRelapse(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "pace: {retry: {limit: 1}}", "breaker: {failureDomain: {minUnhealthy: 2}}")
+	w.Pool(3)
+	w.Machine("a", rig.InZone("east"))
+	w.Machine("b", rig.InZone("east"))
+	run(w, some("c"))
+	w.Down("a")
+	w.Replace("a", "a2", rig.InZone("east"))
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Pend("a2", "b")
+	w.Pass(10 * time.Minute)
+	w.Heal("b")
+	w.Pass(time.Second)
+	w.Heal("a2")
+	w.Pass(time.Second)
+	relapse := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Relapse
+	w.Must(rig.Require(relapse == nil, "the record has the relapse %+v", relapse))
+	w.Down("c")
+	w.WantMarked("c")
+}
+
+func TestABlipInOneZoneStartsNoCooldownWhileAnotherIsHeld(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "breaker: {cooldownSeconds: 300, failureDomain: {minUnhealthy: 2}}")
+	for name, zone := range map[string]string{"e1": "east", "e2": "east", "w1": "west", "w2": "west"} {
+		w.Machine(name, rig.InZone(zone))
+	}
+	run(w, some("dead"))
+	w.Pend("e1", "e2", "w1", "dead")
+	began := w.Now().Truncate(time.Second)
+	w.Pass(4 * time.Minute)
+	w.Pend("w2")
+	w.Pass(2 * time.Second)
+	w.Heal("w2")
+	w.AllowMarks("w1")
+	w.WantMarkedAfter(began.Add(5*time.Minute), "dead")
+}
+
+func TestARequestThatIsDeletedOnceItHasRunItsCourseIsAnAttemptToo(t *testing.T) {
+	t.Parallel()
+	for policy, most := range map[string]int{"mode: Enforce": 7, "pace: {retry: {limit: 3}}": 3} {
+		t.Run(policy, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", policy)
+			run(w, some("a", "b"), rig.Reboot)
+			w.AllowRequests(most, "a")
+			w.Down("a")
+			w.Pass(time.Hour, func() {
+				if request, err := w.GetRequest(rig.RequestKind, "a"); err == nil && request.Object["status"] == nil {
+					w.EditStatus(rig.RequestKind, "a", "phase: Succeeded")
+				} else if err == nil {
+					w.Delete(rig.RequestKind, "a")
+				}
+			})
+			w.Must(rig.Require(w.RequestsMade("a") == most && len(w.Records()) == 1, "%d requests in %d records", w.RequestsMade("a"), len(w.Records())))
+		})
+	}
+}
+
+func TestAStepThatItsOwnWithdrawnRequestBlocksIsPassedOver(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
+	w.Annotate(rig.Check, "mhc", pause, "")
+	withdrawn := w.Now().Truncate(time.Second)
+	w.Pass(time.Second)
+	w.Unannotate(rig.Check, "mhc", pause)
+	w.Pass(16 * time.Minute)
+	w.WantMarkedAfter(withdrawn.Add(15*time.Minute), "a")
+}
+
+func TestNoRebootIsRepeatedWithTooLittleOfItsTimeLeft(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Pass(8 * time.Minute)
+	w.Annotate(rig.Machine, "a", pause, "")
+	w.Pass(time.Hour)
+	w.Unannotate(rig.Machine, "a", pause)
+	w.WantMarked("a")
+	w.Must(rig.Require(w.RequestsMade("a") == 1, "%d requests", w.RequestsMade("a")))
 }

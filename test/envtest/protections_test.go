@@ -361,3 +361,131 @@ func TestNoNewClaimIsMadeOutsideTheScope(t *testing.T) {
 	})
 	w.Must(rig.Require(len(w.GetCheck("new").Status.Conditions) == 0, "%v", w.GetCheck("new").Status))
 }
+
+func TestPausingTheCheckThatRebootsDoesNotHandItsMachinesToTheOwner(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Check("metal", rig.Reboot)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Annotate(rig.Check, "metal", pause, "")
+	w.Pass(time.Hour)
+	w.WantHeld("a", "HealthCheckPaused", "metal")
+	w.WantNoRequest("a")
+}
+
+func TestASecondCheckDoesNotShortenWhatAPolicyAllowsANode(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, "detection: {nodeDeletedGraceSeconds: 300, startupEndsAt: NodeReady}")
+	run(w, some("a", "b"))
+	began := w.Now().Truncate(time.Second)
+	w.DeleteNode("a")
+	w.Machine("new", rig.NoNode)
+	w.Pass(time.Second)
+	w.AddNode("new", w.Ready("False"))
+	w.SetNodeRef("new")
+	w.Pass(11 * time.Minute)
+	w.WantMarkedAfter(began.Add(5*time.Minute), "a")
+	w.WantMarkedAfter(began.Add(10*time.Minute), "new")
+}
+
+func TestAHeldZoneOutlastsItsPolicy(t *testing.T) {
+	t.Parallel()
+	for how, lift := range map[string]func(*rig.World){
+		"the zone returns":        func(w *rig.World) { w.Heal("m1", "m2") },
+		"a policy sets the limit": func(w *rig.World) { w.Policy("lax", "breaker: {failureDomain: {minUnhealthy: 9}}") },
+	} {
+		t.Run(how, func(t *testing.T) {
+			w := onFakeClock(t)
+			heldZone(w)
+			w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
+			w.DeleteNode("m0")
+			w.Pass(24 * time.Hour)
+			w.WantHeld("m0", healthcheck.HeldByFailureDomain)
+			w.WantEvent("guarded", "Warning/PolicyGone", "east", "strict")
+			w.AllowMarks(rig.Any)
+			lift(w)
+			w.WantMarked("m0")
+		})
+	}
+}
+
+func TestAMarkGoesWhenTheStepBeforeItIsNoLongerSkipped(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(strings.Replace(rig.RebootStep(600), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1), ownerStep))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(600), ownerStep))
+	w.WantRequest("a")
+	w.WantUnmarked("a")
+}
+
+func TestAPauseOfTheRequestDoesNotUseUpItsStep(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Pass(time.Minute)
+	w.Annotate(rig.RequestKind, "a", pause, "")
+	w.Pass(time.Hour)
+	w.Unannotate(rig.RequestKind, "a", pause)
+	resumed := w.Now()
+	w.Pass(8 * time.Minute)
+	w.WantUnmarked("a")
+	w.AllowMarks("a")
+	w.Reach(resumed.Add(10 * time.Minute))
+	w.WantMarked("a")
+}
+
+func rebootedControlPlane(w *rig.World) {
+	w.Template()
+	for _, name := range rig.Names("cp", 3) {
+		w.Machine(name, rig.ControlPlane)
+	}
+	run(w, nil, rig.Reboot)
+	w.WantHealthy("cp0")
+}
+
+func TestNoControlPlaneRequestWhileAMemberIsJoining(t *testing.T) {
+	w := onFakeClock(t)
+	rebootedControlPlane(w)
+	w.Delete(rig.Machine, "cp0")
+	w.Machine("cp3", rig.ControlPlane, rig.NoNode)
+	w.Down("cp1")
+	w.Pass(time.Minute)
+	w.WantHeld("cp1", "ControlPlaneReplacing", "cp3")
+	w.Join("cp3")
+	w.WantRequest("cp1")
+}
+
+func TestTheKeptRequestOfAHealthyMemberHoldsTheControlPlaneForAQuarterOfAnHour(t *testing.T) {
+	w := onFakeClock(t)
+	rebootedControlPlane(w)
+	w.Down("cp0")
+	w.WantRequest("cp0")
+	w.Edit(rig.RequestKind, "cp0", "metadata: {finalizers: [sandbox.example/power]}")
+	w.Heal("cp0")
+	w.WantRecord("cp0", v1beta1.OutcomeRecovered)
+	w.Down("cp1")
+	w.Pass(14 * time.Minute)
+	w.WantHeld("cp1", "ControlPlaneRequestOpen")
+	w.AllowRequests(1, "cp1")
+	w.Pass(2 * time.Minute)
+	w.WantRequest("cp1")
+}
+
+func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {
+	w := onFakeClock(t)
+	w.EditSpec(rig.Cluster, "demo", "controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: KThreesControlPlane, name: demo}")
+	w.Machine("a", rig.ControlPlane, rig.NoOwner)
+	run(w, some("b"), rig.Limit("0"))
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByBreaker)
+	deprecated := rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict)
+	w.Must(rig.Require(deprecated == "Unknown/NotMarked", "the deprecated verdict is %s", deprecated))
+}

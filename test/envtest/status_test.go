@@ -155,3 +155,25 @@ func TestTheCheckWarnsOfWhatLintWould(t *testing.T) {
 		w.WantCheck("mhc", health, "True", "NotReady", "until 2 Machines are unhealthy")
 	})
 }
+
+func TestOurVerdictDoesNotOutlastOurCheckingOfAMachineThatHadNoTemplate(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"), rig.Reboot)
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByTemplate)
+	w.Edit(rig.Machine, "a", "metadata: {labels: {role: storage}}")
+	w.WantVerdict("a", rig.Absent)
+	w.WantMachine("a", requested, rig.Absent)
+}
+
+func TestLatestRepairsDoNotCallADeadReplacementHealthy(t *testing.T) {
+	w := onFakeClock(t)
+	w.Pool(3)
+	run(w, some("a", "b", "c"), rig.Limit("1"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Down("a2", "b")
+	w.WantCheck("mhc", health, "False", "a2 has failed since")
+}

@@ -172,6 +172,11 @@ spec:
               interruptions:
                 description: interruptions are those of the last step.
                 properties:
+                  pausedAt:
+                    description: pausedAt is set while its request has the annotation
+                      cluster.x-k8s.io/paused.
+                    format: date-time
+                    type: string
                   pausedSeconds:
                     description: pausedSeconds do not count for its timeout. resumedAt
                       is the end of the last pause of the Cluster among them.

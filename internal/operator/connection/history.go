@@ -47,10 +47,10 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 // rememberedBehind leaves an offset as it is while it hardly changes.
 func rememberedBehind(remembered, offset time.Duration) time.Duration {
 	switch {
-	case offset < rememberedOffset:
-		return 0
 	case remembered > 0 && (offset-remembered).Abs() <= clockTolerance:
 		return remembered
+	case offset < rememberedOffset:
+		return 0
 	}
 	return offset
 }

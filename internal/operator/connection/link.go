@@ -29,7 +29,9 @@ type link struct {
 	// failed takes the error of a live read, and proofWanted fires shortly before a deadline.
 	failed      chan error
 	proofWanted *time.Timer
-	distrusted  atomic.Bool
+	// proofs outlasts each connection, which a proxy may end sooner.
+	proofs     *time.Ticker
+	distrusted atomic.Bool
 	// failedRead is the client whose live read was the last to fail, or nil once one has worked.
 	failedRead atomic.Pointer[workload.Nodes]
 	connection atomic.Pointer[connection]
@@ -55,6 +57,8 @@ func (k *link) current() connection {
 // run takes one failure for no outage: it may be an expired token, or a lost packet. It connects again at once, and the watch goes on where it was.
 func (k *link) run(ctx context.Context) {
 	defer forgetMetrics(k.key)
+	k.proofs = time.NewTicker(proofInterval + time.Millisecond)
+	defer k.proofs.Stop()
 	var kubeconfig [sha256.Size]byte
 	for failures := 0; ctx.Err() == nil; {
 		c, problem := k.connect(ctx)

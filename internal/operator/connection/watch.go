@@ -65,9 +65,8 @@ func (k *link) receive(ctx context.Context, c connection, events watch.Interface
 }
 
 func (k *link) probe(ctx context.Context, c connection) error {
-	probes, proofs := time.NewTicker(probeInterval), time.NewTicker(proofInterval+time.Millisecond)
+	probes := time.NewTicker(probeInterval)
 	defer probes.Stop()
-	defer proofs.Stop()
 	for {
 		var err error
 		select {
@@ -78,7 +77,7 @@ func (k *link) probe(ctx context.Context, c connection) error {
 			err = k.sameCluster(ctx, c)
 		case <-k.proofWanted.C:
 			err = c.askForProof(ctx)
-		case <-proofs.C:
+		case <-k.proofs.C:
 			err = c.checkWatch(ctx)
 		}
 		if err != nil {

@@ -3,6 +3,7 @@
 package policystatus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
+	"github.com/mhc-manager/mhc-manager/internal/operator/templates"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -44,6 +46,10 @@ type Reconciler struct {
 	Fleet  *fleet.Fleet
 	// Filled is closed once the Fleet's caches are.
 	Filled <-chan struct{}
+
+	queue workqueue.TypedRateLimitingInterface[ctrl.Request]
+	// templates are by namespace.
+	templates map[string]*templates.Cache
 }
 
 // Setup adds the controller to a manager.
@@ -55,6 +61,7 @@ func (r *Reconciler) Setup(mgr ctrl.Manager) error {
 
 // Start feeds a queue with the namespaces that have changed.
 func (r *Reconciler) Start(_ context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
+	r.queue, r.templates = queue, map[string]*templates.Cache{}
 	return r.Fleet.OnPolicyChange(func(namespace string) {
 		queue.AddAfter(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: namespace}}, settleTime)
 	})
@@ -69,22 +76,23 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}
 	policies := r.Fleet.Policies(request.Namespace)
 	if len(policies) == 0 {
+		delete(r.templates, request.Namespace)
 		return ctrl.Result{}, nil
 	}
 	healthChecks, records := r.Fleet.Namespace(request.Namespace)
 	var result ctrl.Result
 	var errs error
-	// A mistyped template is told of when the policy is applied, not when a Node fails.
-	read, needs := &targets.Snapshot{Key: request.NamespacedName}, targets.Needs{Templates: templatesOf(policies...)}
-	if err := read.Fill(ctx, r.Client, needs); err != nil {
+	read, err := r.readTemplates(ctx, request, policies)
+	if err != nil {
 		return result, err
 	}
-	for _, template := range read.Templates {
-		if template.Problem != "" {
-			result.RequeueAfter = templateRecheck
-		}
+	if slices.ContainsFunc(templatesOf(policies...), func(ref v1beta1.TemplateReference) bool {
+		problem, _ := read.TemplateProblem(ref)
+		return problem != ""
+	}) {
+		result.RequeueAfter = templateRecheck
 	}
-	for i, status := range statuses(policies, healthChecks, records, read.Templates) {
+	for i, status := range statuses(policies, healthChecks, records, read) {
 		if equality.Semantic.DeepEqual(status, policies[i].Status) {
 			continue
 		}
@@ -102,19 +110,32 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	return result, nil
 }
 
+// readTemplates lets a mistyped one be told of when the policy is applied, and not only when a Node fails.
+func (r *Reconciler) readTemplates(ctx context.Context, request ctrl.Request, policies []*v1beta1.RemediationPolicy) (*targets.Snapshot, error) {
+	cache := cmp.Or(r.templates[request.Namespace], &templates.Cache{})
+	r.templates[request.Namespace] = cache
+	read := &targets.Snapshot{Key: request.NamespacedName, EarlierTemplates: cache.Problems(ctx, r.Client, request.Namespace, func() { r.queue.Add(request) })}
+	err := read.Fill(ctx, r.Client, targets.Needs{Templates: slices.DeleteFunc(templatesOf(policies...), func(ref v1beta1.TemplateReference) bool {
+		_, known := read.TemplateProblem(ref)
+		return known
+	})})
+	cache.Keep(read.Templates)
+	return read, err
+}
+
 type coverage struct {
 	status                v1beta1.RemediationPolicyStatus
 	unclaimed, overridden []string
 }
 
 func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.MachineHealthCheck, records []*v1beta1.MachineRemediation,
-	templates map[v1beta1.TemplateReference]targets.Template,
+	read *targets.Snapshot,
 ) []v1beta1.RemediationPolicyStatus {
 	covered := map[*v1beta1.RemediationPolicy]*coverage{}
 	for _, policy := range policies {
 		covered[policy] = &coverage{status: v1beta1.RemediationPolicyStatus{ObservedGeneration: policy.Generation, Conditions: slices.Clone(policy.Status.Conditions)}}
 	}
-	byCheck, policiesOf := map[string]*coverage{}, healthcheck.PolicyFinder(policies, len(healthChecks))
+	byCheck, policiesOf := map[string]*coverage{}, healthcheck.PolicyFinder(policies)
 	for _, mhc := range healthChecks {
 		matching := policiesOf(mhc)
 		for i, policy := range matching {
@@ -144,7 +165,7 @@ func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.M
 		c := covered[policy]
 		enforced := c.enforced(policy)
 		for _, ref := range templatesOf(policy) {
-			if problem := templates[ref].Problem; problem != "" {
+			if problem, _ := read.TemplateProblem(ref); problem != "" {
 				enforced.Message = strings.TrimSpace(enforced.Message + "\nA repair would be held: " + problem)
 			}
 		}

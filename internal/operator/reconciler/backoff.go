@@ -8,6 +8,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const (
@@ -50,4 +51,31 @@ func (b routineBackoff) note(plan *healthcheck.Plan, result remediation.Result, 
 			delete(result.Refusals, uid)
 		}
 	}
+}
+
+// refusalBackoff keeps a refused repair from being tried in each pass. Telling of the refusal is a write, which begins another pass.
+type refusalBackoff struct {
+	refusals map[types.UID]targets.Refusal
+	until    time.Time
+	wait     time.Duration
+}
+
+// current returns the refusals that are not to be tried again yet.
+func (b *refusalBackoff) current(now time.Time) map[types.UID]targets.Refusal {
+	if now.Before(b.until) {
+		return b.refusals
+	}
+	if b.refusals == nil {
+		b.wait = 0
+	}
+	b.refusals, b.until = nil, time.Time{}
+	return nil
+}
+
+func (b *refusalBackoff) note(refusals map[types.UID]targets.Refusal, now time.Time) {
+	if len(refusals) > 0 && b.refusals == nil {
+		b.wait = min(max(2*b.wait, firstRetry), maxRetry)
+		b.refusals, b.until = map[types.UID]targets.Refusal{}, now.Add(b.wait)
+	}
+	maps.Copy(b.refusals, refusals)
 }

@@ -3,7 +3,9 @@ package reconciler
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
+	"runtime/debug"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -24,8 +26,6 @@ import (
 const (
 	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
 	maxRounds = 4
-	// A pass whose reads take longer than this goes on without its worker, so that slow Clusters cannot use them all up.
-	slowRead = 20 * time.Millisecond
 	// A cache that is still behind once the back-off has come to this holds repairs visibly.
 	staleTime = 800 * time.Millisecond
 )
@@ -36,9 +36,6 @@ type pass struct {
 	*cluster
 	key      types.NamespacedName
 	refusals map[types.UID]targets.Refusal
-
-	// freeWorker may be called any number of times.
-	freeWorker func()
 
 	wakeAt      time.Time
 	gone, stale bool
@@ -54,10 +51,17 @@ func (p *pass) wakeIn(d time.Duration) {
 	p.wakeBy(p.Clock.Now().Add(d))
 }
 
-func (p *pass) run(ctx context.Context) error {
+func (p *pass) run(ctx context.Context) (errs error) {
+	// A bug that one Cluster meets must not stop the others.
+	defer func() {
+		if cause := recover(); cause != nil {
+			errs = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
 	p.refusals = map[types.UID]targets.Refusal{}
 	maps.Copy(p.refusals, p.timerRefusals)
-	var errs error
+	maps.Copy(p.refusals, p.refused.current(p.Clock.Now()))
+	defer func() { p.wakeBy(p.refused.until) }()
 	for round := 1; ; round++ {
 		again, err := p.round(ctx, round == maxRounds)
 		if errs = errors.Join(errs, err); !again {
@@ -85,7 +89,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	g.options.Marker, g.options.Standby = ownership.Claim.String(), ownership.Standby
 	defer p.withdrawMeanwhile(ctx, g.options)()
 	view, revision := p.workloadOf(snapshot, ownership)
-	snapshot.Refusals, snapshot.Workload, g.seen = p.refusals, view, stateOf(snapshot, revision)
+	snapshot.Refusals, snapshot.Workload, g.seen = maps.Clone(p.refusals), view, stateOf(snapshot, revision)
 	plan, err := p.decide(ctx, g)
 	if p.stale = errors.Is(err, targets.ErrStale); p.stale {
 		return false, nil
@@ -109,11 +113,15 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last bool) (bool, error) {
 	applier := *p.Applier
 	applier.Guard = g
+	if g.snapshot.Unverifiable == live.CacheIsBehind {
+		leaveFailedAlone(plan)
+	}
 	p.wakeBy(p.routine.postpone(plan, p.Clock.Now()))
 	result := applier.Repair(ctx, plan)
 	p.routine.note(plan, result, p.Clock.Now())
 	p.Metrics.Count(p.key, result, p.Clock.Now())
 	p.contest.SeeWrites(plan, result.Written, p.Clock.Now())
+	p.refused.note(result.Refusals, p.Clock.Now())
 	known := len(p.refusals)
 	maps.Copy(p.refusals, result.Refusals)
 	if (result.Stale || len(p.refusals) > known) && !last {
@@ -131,6 +139,15 @@ func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last
 	p.timerRefusals = reported.Refusals
 	p.stale = result.Stale || reported.Stale || g.snapshot.Unverifiable != ""
 	return false, errors.Join(result.Err, reported.Err)
+}
+
+// leaveFailedAlone drops the verdicts that an edit, which the caches have missed, may forbid.
+func leaveFailedAlone(plan *healthcheck.Plan) {
+	for _, machine := range plan.Machines {
+		if machine.State == healthcheck.Failed && machine.Action() != healthcheck.ActionUnmark {
+			machine.Change = nil
+		}
+	}
 }
 
 // settleHandover reports whether the Cluster is ours to decide.
@@ -209,7 +226,7 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 	if p.DryRun {
 		p.trial.Restore(snapshot)
 	}
-	defer time.AfterFunc(slowRead, p.freeWorker).Stop()
+	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
 	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
 		cached := *view
 		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
@@ -218,6 +235,7 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 		g.noteRead(needs)
 	}}
 	plan, err := loop.Decide(ctx, snapshot, g.options)
+	p.templates.Keep(snapshot.Templates)
 	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
 	p.Links.Distrust(p.key, plan.Distrusted)
 	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {

@@ -23,6 +23,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
+	"github.com/mhc-manager/mhc-manager/internal/operator/templates"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -33,6 +34,8 @@ const (
 	maxRetry   = 10 * time.Second
 	// No call may hold a Cluster for ever.
 	passTimeout = 2 * time.Minute
+	// A pass that takes longer than this goes on without its worker, so that slow Clusters cannot use them all up.
+	slowPass = 50 * time.Millisecond
 	// Filling the caches takes long in a large fleet.
 	startTimeout = 10 * time.Minute
 )
@@ -67,8 +70,12 @@ type cluster struct {
 	warned map[types.UID]string
 	// timerRefusals are the MachineHealthChecks on which the last pass could not save its timers.
 	timerRefusals map[types.UID]targets.Refusal
+	refused       refusalBackoff
 	routine       routineBackoff
 	retry         time.Duration
+	templates     templates.Cache
+	// slow is true when the last pass was.
+	slow bool
 	// calls counts those of Reconcile since its pass began, and is 0 while none runs.
 	calls atomic.Int32
 }
@@ -120,18 +127,24 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	if c.calls.Add(1) > 1 {
 		return ctrl.Result{}, nil
 	}
-	free := make(chan struct{})
-	p := &pass{Reconciler: r, cluster: c, key: request.NamespacedName, wakeAt: r.Clock.Now().Add(r.SyncPeriod), freeWorker: sync.OnceFunc(func() { close(free) })}
+	began, wasSlow, ended := r.Clock.Now(), c.slow, make(chan struct{})
+	p := &pass{Reconciler: r, cluster: c, key: request.NamespacedName, wakeAt: began.Add(r.SyncPeriod)}
 	go func() {
-		defer p.freeWorker()
+		defer close(ended)
 		p.runAndBackOff()
+		c.slow = r.Clock.Since(began) > slowPass
 		if calledMeanwhile := c.calls.Swap(0) > 1; calledMeanwhile {
 			r.queue.Add(request)
 		} else if !p.gone {
 			r.queue.AddAfter(request, max(p.wakeAt.Sub(r.Clock.Now()), time.Nanosecond))
 		}
 	}()
-	<-free
+	if !wasSlow {
+		select {
+		case <-ended:
+		case <-time.After(slowPass):
+		}
+	}
 	return ctrl.Result{}, nil
 }
 

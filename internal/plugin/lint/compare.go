@@ -125,7 +125,7 @@ func (l *Linter) rulesFinder() func(check) v1beta1.RemediationPolicySpec {
 	}
 	finders := map[string]func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy{}
 	for namespace, policies := range byNamespace {
-		finders[namespace] = healthcheck.PolicyFinder(policies, len(l.checks))
+		finders[namespace] = healthcheck.PolicyFinder(policies)
 	}
 	return func(c check) v1beta1.RemediationPolicySpec {
 		if policiesOf := finders[c.mhc.Namespace]; policiesOf != nil {

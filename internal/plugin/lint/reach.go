@@ -4,7 +4,6 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/labelindex"
 )
@@ -40,7 +39,7 @@ func reachesOf(checks []check, pools []pool) (byCheck []*reach, complete bool) {
 		if bySelector[key] == nil {
 			bySelector[key] = &reach{check: c}
 			distinct = append(distinct, bySelector[key])
-			terms = append(terms, append(labelindex.Terms(c.mhc.Spec.Selector), []labelindex.Label{{Key: namespaceKey, Value: c.mhc.Namespace}}, []labelindex.Label{{Key: clusterv1.ClusterNameLabel, Value: c.mhc.Spec.ClusterName}}))
+			terms = append(terms, append(labelindex.Terms(c.selector), []labelindex.Label{{Key: namespaceKey, Value: c.mhc.Namespace}}))
 		}
 		bySelector[key].own, byCheck = firstTwo(bySelector[key].own, []int{place}), append(byCheck, bySelector[key])
 	}

@@ -4,34 +4,30 @@ package labelindex
 import (
 	"slices"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/selection"
 )
 
 // Label is a key with a value.
 type Label struct{ Key, Value string }
 
-// Terms returns what a selector needs for certain: of each term, one label. A term that is not valid is left out.
-func Terms(selector metav1.LabelSelector) [][]Label {
-	var terms [][]Label
-	add := func(key string, values ...string) {
-		var term []Label
-		for _, value := range values {
-			if len(validation.IsQualifiedName(key))+len(validation.IsValidLabelValue(value)) > 0 {
-				return
+// anyValue is no valid value, and so stands for all.
+const anyValue = " any"
+
+// Terms returns what a selector needs for certain: of each term, one label.
+func Terms(selector labels.Selector) (terms [][]Label) {
+	requirements, _ := selector.Requirements()
+	for _, r := range requirements {
+		switch r.Operator() {
+		case selection.Equals, selection.In:
+			var term []Label
+			for _, value := range r.ValuesUnsorted() {
+				term = append(term, Label{r.Key(), value})
 			}
-			term = append(term, Label{key, value})
-		}
-		if len(term) > 0 {
 			terms = append(terms, term)
-		}
-	}
-	for key, value := range selector.MatchLabels {
-		add(key, value)
-	}
-	for _, expression := range selector.MatchExpressions {
-		if expression.Operator == metav1.LabelSelectorOpIn {
-			add(expression.Key, expression.Values...)
+		case selection.Exists:
+			terms = append(terms, []Label{{r.Key(), anyValue}})
+		default:
 		}
 	}
 	return terms
@@ -74,7 +70,7 @@ func New(selectors [][][]Label) Index {
 func (i Index) Candidates(set map[string]string) []int {
 	places := slices.Clone(i.unindexed)
 	for key, value := range set {
-		places = append(places, i.byLabel[Label{key, value}]...)
+		places = append(append(places, i.byLabel[Label{key, value}]...), i.byLabel[Label{key, anyValue}]...)
 	}
 	slices.Sort(places)
 	return slices.Compact(places)

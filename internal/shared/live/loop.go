@@ -21,6 +21,9 @@ import (
 // Each live read can show the need for another.
 const maxReads = 6
 
+// CacheIsBehind is the Snapshot's Unverifiable when Loop is Impatient.
+const CacheIsBehind = "the watch on the management cluster is behind its API server"
+
 // Loop decides, makes the live reads that the Plan needs, and decides again, until it needs none.
 type Loop struct {
 	// Management must not read from a cache.
@@ -66,7 +69,7 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 		case !errors.Is(err, targets.ErrStale):
 			snapshot.Unverifiable = text.Line(err.Error(), 400)
 		case l.Impatient:
-			snapshot.Unverifiable = "the watch on the management cluster is behind its API server"
+			snapshot.Unverifiable = CacheIsBehind
 		default:
 			return plan, err
 		}

@@ -105,3 +105,12 @@ tests:
   - eval_time: 15m
     expr: ALERTS{alertname="MHCNeedsAttention", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCNeedsAttention",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",reason="NodeNameTaken"}', value: 1}]
+- name: MHCRepairDelayed
+  input_series:
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="Breaker"}', values: 1x3 0x60}
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="Cooldown"}', values: 0x3 1x60}
+  promql_expr_test:
+  - {eval_time: 59m, expr: 'ALERTS{alertname="MHCRepairDelayed", alertstate="firing"}', exp_samples: []}
+  - eval_time: 60m
+    expr: ALERTS{alertname="MHCRepairDelayed", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCRepairDelayed",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]

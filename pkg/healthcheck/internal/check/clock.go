@@ -50,9 +50,13 @@ func (in Input) began(state targets.ConditionState, condition *corev1.NodeCondit
 	if condition != nil && in.watch() != nil {
 		firstSeen = in.watch().Since
 	}
-	if behind := timers.Seconds(in.Timers.BehindSeconds); behind > 0 && condition != nil && targets.WrittenByNode(condition) && !condition.LastHeartbeatTime.Time.Before(changed) {
+	switch shown, stored := in.Machine.NodeHistory().Behind, timers.Seconds(in.Timers.BehindSeconds); {
+	case condition == nil || !targets.WrittenByNode(condition) || condition.LastHeartbeatTime.Time.Before(changed) || changed.IsZero():
+	case shown > 0:
+		changed = timers.Start(timers.Earliest(changed.Add(shown+time.Second), firstSeen))
+	case stored > 0:
 		// The heartbeat, too, was sent before it was first seen.
-		changed = timers.Start(changed.Add(max(min(behind+time.Second, firstSeen.Sub(condition.LastHeartbeatTime.Time)), 0)))
+		changed = timers.Start(changed.Add(max(min(stored+time.Second, firstSeen.Sub(condition.LastHeartbeatTime.Time)), 0)))
 	}
 	if changed.IsZero() || changed.After(firstSeen.Add(clockTolerance)) {
 		return timers.Start(firstSeen)

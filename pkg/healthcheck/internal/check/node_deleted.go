@@ -22,7 +22,7 @@ func nodeDeleted(in Input, results []Result) []Result {
 		return append(results, Result{Key: deletedKey, Status: Clear})
 	}
 	result := Result{Key: deletedKey, Status: Failing, Message: fmt.Sprintf("Node %s is gone", text.Line(nodeRef.Name, 253))}
-	grace := timers.Seconds(in.HealthCheck.Rules.Detection.NodeDeletedGraceSeconds)
+	grace := timers.Seconds(in.Machine.Allowances(in.HealthCheck).NodeDeletedGraceSeconds)
 	if grace == 0 {
 		return append(results, result)
 	}

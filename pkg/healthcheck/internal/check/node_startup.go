@@ -102,10 +102,11 @@ const lifecycleDelay = 2 * time.Minute
 
 // inheritedNodeIsSilent reports whether all that the Node says is from before its Machine.
 func (in Input) inheritedNodeIsSilent() bool {
-	if !in.Machine.InheritsNode() || in.startupTimeout() == 0 {
+	created := in.Machine.InheritedNodeAt()
+	if created.IsZero() || in.startupTimeout() == 0 {
 		return false
 	}
-	ready, created := input.NodeCondition(in.Machine.Node, corev1.NodeReady), in.Machine.Object.CreationTimestamp.Time
+	ready := input.NodeCondition(in.Machine.Node, corev1.NodeReady)
 	if ready == nil || ready.Status == corev1.ConditionTrue {
 		return false
 	}
@@ -122,7 +123,7 @@ func (in Input) inheritedNodeIsSilent() bool {
 // under startupEndsAt: NodeReady. A Node whose history is not known counts as having been Ready.
 func (in Input) neverReady() *timers.Observation {
 	node, machine := in.Machine.Node, in.Machine.Object
-	if in.HealthCheck.Rules.Detection.StartupEndsAt != v1beta1.StartupEndsAtNodeReady || input.NodeIsReady(node) {
+	if input.NodeIsReady(node) || in.Machine.Allowances(in.HealthCheck).StartupEndsAt != v1beta1.StartupEndsAtNodeReady {
 		return nil
 	}
 	ready, stored := input.NodeCondition(node, corev1.NodeReady), in.Timers.NeverReady

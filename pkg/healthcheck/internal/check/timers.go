@@ -40,8 +40,12 @@ func timersOf(in Input, results []Result) *timers.Machine {
 			next.Unhealthy[timerName(result.Key)] = *result.Timer
 		}
 	}
+	if in.inheritedNodeIsSilent() {
+		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
+	}
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:
+		next.InheritedNodeAt = stored.InheritedNodeAt
 		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy
 	case m.Moved() && (!m.Object.Status.NodeRef.IsDefined() || !in.Cluster.Initialized):
 		next.Unhealthy = stored.Unhealthy
@@ -62,11 +66,21 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 	stored, seen := in.Timers.Unhealthy[timerName(key)], timers.Observation{Status: string(state.Status), Changed: state.Changed, Seen: record.Stamp(in.Cluster.Now).Time}
 	transitions := in.transitions(condition)
 	began := in.began(state, condition, transitions)
-	if seen.Since = began; stored.Shows(state) {
-		began, seen.Since, seen.Seen, seen.Restamped = stored.Began(), stored.Since, stored.Seen, stored.Restamped
-	} else if len(transitions) > 0 {
+	switch seen.Since = began; {
+	case stored.Shows(state) && !stored.Skewed && len(transitions) == 0 && condition != nil && in.Machine.NodeHistory().Behind > 0:
+		// Its clock has only now shown to be behind.
+		began, seen.Seen = timers.Latest(stored.Changed, timers.Earliest(began, stored.Seen.Add(time.Second))), stored.Seen
+		seen.Since = stored.Since.Add(began.Sub(stored.Changed))
+	case stored.Shows(state):
+		began, seen.Since, seen.Restamped = stored.Began(), stored.Since, stored.Restamped
+		if condition != nil || in.watchedSince(stored.Seen) {
+			seen.Seen = stored.Seen
+		}
+	case len(transitions) > 0:
 		last := transitions[len(transitions)-1]
 		seen.Restamped = last.From.Status == state.Status && state.Changed.After(last.From.Changed)
+	case condition == nil:
+		seen.Restamped = stored.Status == seen.Status && state.Changed.After(stored.Changed) && in.watchedSince(stored.Seen)
 	}
 	switch {
 	case !in.continuous():
@@ -83,14 +97,19 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		seen.ChangedAt = began
 	}
 	since := seen.Since
-	if in.Machine.InheritsNode() && key.Reason == UnhealthyNode {
-		since = timers.Latest(since, in.Machine.Object.CreationTimestamp.UTC())
+	if key.Reason == UnhealthyNode {
+		since = timers.Latest(since, in.Machine.InheritedNodeAt())
 	}
-	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped {
+	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped && (condition != nil || in.watch() == nil) {
 		return since, nil
 	}
 	seen.Skewed = !began.Equal(seen.Changed)
 	return since, &seen
+}
+
+// watchedSince reports whether the operator has been watching without a break since an instant.
+func (in Input) watchedSince(instant time.Time) bool {
+	return in.watch() == nil || !instant.Before(in.watch().Since.Truncate(time.Second))
 }
 
 // runBegan follows a condition back through the statuses that are listed, for as far as it was watched.
@@ -120,7 +139,7 @@ const unwatchedAfter = time.Minute
 
 // presumedUnbroken reports, where there is no history, whether a condition went straight from what was stored to what is seen now.
 func (in Input) presumedUnbroken(key Key, stored, seen timers.Observation) bool {
-	if in.HealthCheck.WasPaused() || in.HealthCheck.WasUnreachable() || in.watch() != nil && seen.Changed.Before(in.watch().Since.Truncate(time.Second)) && !seen.Changed.IsZero() {
+	if in.HealthCheck.WasPaused() || in.HealthCheck.WasUnreachable() || !in.watchedSince(stored.Seen) {
 		return false
 	}
 	return (seen.Changed.IsZero() || in.Cluster.Now.Sub(seen.Changed) <= unwatchedAfter) && !in.sleptThrough(stored.Since.Add(in.timeouts(key)[stored.Status]))

@@ -9,6 +9,11 @@ import (
 func failureDomainOutage(in Input) *Hold {
 	domain := in.Machine.FailureDomain
 	outage, found := in.Machine.By.Outages[domain]
+	for _, other := range in.Machine.HealthChecks {
+		if h := in.Cluster.HealthChecks[other.Index]; !found && h.OutlastsPolicy() {
+			outage, found = h.Outages[domain]
+		}
+	}
 	if !found {
 		return nil
 	}

@@ -17,11 +17,16 @@ func clusterPaused(in Input) *Hold {
 	return &Hold{Message: fmt.Sprintf("the Cluster has the annotation %s; it waits until that is removed", clusterv1.PausedAnnotation)}
 }
 
-// healthCheckPaused keeps a pause from handing a Machine to a check with a laxer policy.
+// healthCheckPaused keeps a pause from handing a Machine to a check with a laxer policy, or with no template.
 func healthCheckPaused(in Input) *Hold {
+	steps := in.Machine.Steps
 	for _, h := range in.Machine.HealthChecks {
-		if h.Paused && !h.Observes() && input.ByPriority(h.Policy, in.Machine.By.Policy) < 0 {
+		switch {
+		case !h.Paused || h.Observes():
+		case input.ByPriority(h.Policy, in.Machine.By.Policy) < 0:
 			return &Hold{Message: fmt.Sprintf("RemediationPolicy %s covers it through MachineHealthCheck %s; it waits until that is resumed", h.Policy.Name, h.Name)}
+		case !steps.OfPolicy && steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil:
+			return &Hold{Message: fmt.Sprintf("its repair is by the template of MachineHealthCheck %s; it waits until that is resumed", h.Name)}
 		}
 	}
 	return nil

@@ -13,8 +13,12 @@ func requestNotGone(in Input) *Hold {
 		hold := &Hold{Message: fmt.Sprintf("it waits until %s %s has gone", request.GetKind(), request.GetName()), Recheck: recheckSoon}
 		switch deleted := request.GetDeletionTimestamp(); {
 		case deleted == nil:
-		case input.MadeBy(request, in.Repair.Step().TemplateRef) && !in.Repair.MayPassOver():
-			hold.Message, hold.Recheck = hold.Message+", whose name the next request needs; if it stays, look at its finalizers", recheckSoon
+		case input.MadeBy(request, in.Repair.Step().TemplateRef):
+			if hold.Until = in.Repair.PassOverAt(deleted.Time); hold.Until.IsZero() {
+				hold.Message += ", whose name the next request needs; if it stays, look at its finalizers"
+			} else {
+				hold.Message += ", at the latest until " + text.Time(hold.Until)
+			}
 			if in.Cluster.Reached(deleted.Add(repair.RequestGoneTimeout)) {
 				hold.Recheck = recheckLater
 			}

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -21,7 +22,7 @@ type underWay struct {
 	slots map[*v1beta1.RemediationPolicy]*slots
 	// holders are the records that have a slot, by name.
 	holders map[string]holder
-	// These name, in order, the control-plane Machines that have a request or may have, and those that are marked, being deleted or being replaced.
+	// These name, in order, the control-plane Machines that have a request or may have, and those that are marked, being deleted, being replaced or starting.
 	controlPlaneRequests, controlPlaneLeaving []string
 	// relapses are the records that hold a pool.
 	relapses []*record.Record
@@ -58,15 +59,21 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 	}
 	for i := range repairs {
 		m := repairs[i].Machine
-		if (m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return !m.Inherited(request) })) && m.ControlPlane() {
+		if (m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) })) && m.ControlPlane() {
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
 		}
 		// A mark that is being withdrawn is still there when a request is made.
-		if (m.Deleting || m.Marked()) && m.ControlPlane() {
+		if (m.Deleting || m.Marked() || m.State == health.Starting) && m.ControlPlane() {
 			u.controlPlaneLeaving = withName(u.controlPlaneLeaving, m.Name)
 		}
 	}
 	return u
+}
+
+// mayAct is false for a request that only a finalizer has kept for long, beside a Machine that is healthy.
+func mayAct(m *verdict.Machine, request targets.Request) bool {
+	deleted := request.GetDeletionTimestamp()
+	return !m.Inherited(request) && (deleted == nil || m.State != health.Healthy || !m.Cluster.Reached(deleted.Add(repair.LingeringTime)))
 }
 
 func slotsUnder(c *verdict.Cluster, policy *v1beta1.RemediationPolicy) int {

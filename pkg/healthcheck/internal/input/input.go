@@ -71,7 +71,7 @@ func (c *Cluster) Policy(name string) *v1beta1.RemediationPolicy {
 func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby, NodesWithoutProviderID: nodesWithoutProviderID(snapshot)}
 	in := Input{Cluster: c}
-	policiesOf := PolicyFinder(snapshot.Policies, len(snapshot.HealthChecks))
+	policiesOf := PolicyFinder(snapshot.Policies)
 	for i, mhc := range sortedByName(snapshot.HealthChecks) {
 		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, policiesOf(mhc), snapshot))
 	}

@@ -128,6 +128,21 @@ func (m *Machine) RecordedPolicy() *v1beta1.RemediationPolicy {
 	return m.Cluster.Policy(m.Record.Policy)
 }
 
+// Allowances returns the detection of a MachineHealthCheck, with the time that the Machine's own policy gives a Node. No second check gets round that.
+func (m *Machine) Allowances(h *HealthCheck) v1beta1.Detection {
+	own, first := h.Rules.Detection, h
+	for _, other := range m.HealthChecks {
+		if !h.Observes() && !other.Observes() && ByPriority(other.Policy, first.Policy) < 0 {
+			first = other
+		}
+	}
+	if first.Rules.Detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
+		own.StartupEndsAt = v1beta1.StartupEndsAtNodeReady
+	}
+	own.NodeDeletedGraceSeconds = max(own.NodeDeletedGraceSeconds, first.Rules.Detection.NodeDeletedGraceSeconds)
+	return own
+}
+
 // ControlPlane reports whether the Machine belongs to the control plane.
 func (m *Machine) ControlPlane() bool {
 	_, found := m.Object.Labels[clusterv1.MachineControlPlaneLabel]

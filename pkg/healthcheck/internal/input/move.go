@@ -10,7 +10,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
-// A restore brings objects in any order. Repairs wait this long after the last that is seen, and for a check or a policy up to record.RestoreTime.
+// A restore brings objects in any order. Repairs wait this long after the last that is seen, and for a check, a policy or records up to record.RestoreTime.
 const restoreSettles = time.Minute
 
 // withMove notices that the Cluster has come from another management cluster, or from a backup.
@@ -22,14 +22,19 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 			c.RestoredAt = timers.Latest(c.RestoredAt, timers.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
 		}
 	}
+	// A paused check keeps its old annotation, and must not make the move last.
+	known := slices.ContainsFunc(healthChecks, func(h *HealthCheck) bool {
+		return h.Identity.ClusterUID == cluster.UID && !h.Identity.MovedBefore.IsZero()
+	})
 	for _, h := range healthChecks {
 		switch h.Identity.ClusterUID {
 		case "":
 		case cluster.UID:
 			c.MovedBefore, c.RestoredAt = timers.Latest(c.MovedBefore, h.Identity.MovedBefore), timers.Latest(c.RestoredAt, h.Identity.RestoredAt)
 		default:
-			c.MovedBefore = timers.Start(c.Now)
-			restored(h.Object)
+			if restored(h.Object); !known {
+				c.MovedBefore = timers.Start(c.Now)
+			}
 		}
 	}
 	for _, stored := range c.Snapshot.Records {
@@ -45,6 +50,9 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		c.RestoringUntil = c.RestoredAt.Add(record.RestoreTime)
 	}
 	for _, h := range healthChecks {
+		if h.Identity.HasRecords && len(c.Snapshot.Records) == 0 {
+			c.RestoringUntil = c.RestoredAt.Add(record.RestoreTime)
+		}
 		name := h.Identity.Policy
 		if name != "" && c.Policy(name) == nil {
 			c.AwaitedPolicy, c.RestoringUntil = name, c.RestoredAt.Add(record.RestoreTime)
@@ -78,9 +86,19 @@ func (m *Machine) StoredTimers(h *HealthCheck) timers.Machine {
 // A Node that is this much older than its Machine was an earlier Machine's.
 const inheritedNodeAge = 2 * time.Minute
 
-// InheritsNode reports whether the Machine has been given the Node of one that has gone, whose faults are not its own.
-func (m *Machine) InheritsNode() bool {
+// InheritedNodeAt returns when the Machine was given the Node of one that has gone, whose faults are not its own, or zero.
+func (m *Machine) InheritedNodeAt() time.Time {
 	created := m.Object.CreationTimestamp
-	return m.Node != nil && !m.Node.CreationTimestamp.IsZero() && created.Sub(m.Node.CreationTimestamp.Time) > inheritedNodeAge && !m.Moved() &&
-		(m.Record == nil || !m.Record.StartedAt.Before(&created))
+	switch {
+	case m.Node == nil:
+	case m.Moved():
+		for _, h := range m.HealthChecks {
+			if at := m.StoredTimers(h).InheritedNodeAt; !at.IsZero() {
+				return at
+			}
+		}
+	case !m.Node.CreationTimestamp.IsZero() && created.Sub(m.Node.CreationTimestamp.Time) > inheritedNodeAge && (m.Record == nil || !m.Record.StartedAt.Before(&created)):
+		return created.UTC()
+	}
+	return time.Time{}
 }

@@ -14,18 +14,7 @@ import (
 
 // PoliciesOf returns the policies that select a MachineHealthCheck. The first is in force.
 func PoliciesOf(mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy) []*v1beta1.RemediationPolicy {
-	if len(policies) == 0 {
-		return nil
-	}
-	set := labelsOf(mhc)
-	var matching []*v1beta1.RemediationPolicy
-	for _, policy := range policies {
-		if policy.Namespace == mhc.Namespace && mayMatch(policy.Spec.HealthCheckSelector, set) {
-			matching = append(matching, policy)
-		}
-	}
-	slices.SortFunc(matching, ByPriority)
-	return matching
+	return PolicyFinder(policies)(mhc)
 }
 
 // labelsOf has the cluster-name label before it is written, or a new check would act once without its policy.
@@ -46,39 +35,43 @@ func ByPriority(a, b *v1beta1.RemediationPolicy) int {
 	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
 }
 
-// PolicyFinder returns PoliciesOf for so many MachineHealthChecks, at a cost that grows with their sum and not their product.
-func PolicyFinder(policies []*v1beta1.RemediationPolicy, healthChecks int) func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy {
-	if healthChecks < 2 || len(policies) < 2 {
-		return func(mhc *clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy { return PoliciesOf(mhc, policies) }
+// PolicyFinder returns PoliciesOf for many MachineHealthChecks, at a cost that grows with their sum and not their product.
+func PolicyFinder(policies []*v1beta1.RemediationPolicy) func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy {
+	if len(policies) == 0 {
+		return func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy { return nil }
 	}
-	terms := make([][][]labelindex.Label, len(policies))
+	policies = slices.SortedFunc(slices.Values(policies), ByPriority)
+	terms, selectors := make([][][]labelindex.Label, len(policies)), make([]labels.Selector, len(policies))
 	for i, policy := range policies {
-		terms[i] = labelindex.Terms(policy.Spec.HealthCheckSelector)
+		selectors[i] = readableTerms(policy.Spec.HealthCheckSelector)
+		terms[i] = labelindex.Terms(selectors[i])
 	}
 	index := labelindex.New(terms)
-	return func(mhc *clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy {
-		var candidates []*v1beta1.RemediationPolicy
-		for _, place := range index.Candidates(labelsOf(mhc)) {
-			candidates = append(candidates, policies[place])
+	return func(mhc *clusterv1.MachineHealthCheck) (matching []*v1beta1.RemediationPolicy) {
+		set := labelsOf(mhc)
+		for _, place := range index.Candidates(set) {
+			if policies[place].Namespace == mhc.Namespace && selectors[place].Matches(set) {
+				matching = append(matching, policies[place])
+			}
 		}
-		return PoliciesOf(mhc, candidates)
+		return matching
 	}
 }
 
-// mayMatch lets an unreadable term match, so that a broken policy holds repairs instead of dropping its limits.
-func mayMatch(selector metav1.LabelSelector, set labels.Set) bool {
-	misses := func(term metav1.LabelSelector) bool {
-		parsed, err := metav1.LabelSelectorAsSelector(&term)
-		return err == nil && !parsed.Matches(set)
-	}
-	for key, value := range selector.MatchLabels {
-		if set[key] != value || !set.Has(key) {
-			if misses(metav1.LabelSelector{MatchLabels: map[string]string{key: value}}) {
-				return false
-			}
+// readableTerms leaves out a term that cannot be read, so that a broken policy holds repairs instead of dropping its limits.
+func readableTerms(selector metav1.LabelSelector) labels.Selector {
+	all := labels.NewSelector()
+	add := func(term metav1.LabelSelector) {
+		if parsed, err := metav1.LabelSelectorAsSelector(&term); err == nil {
+			requirements, _ := parsed.Requirements()
+			all = all.Add(requirements...)
 		}
 	}
-	return !slices.ContainsFunc(selector.MatchExpressions, func(term metav1.LabelSelectorRequirement) bool {
-		return misses(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{term}})
-	})
+	for key, value := range selector.MatchLabels {
+		add(metav1.LabelSelector{MatchLabels: map[string]string{key: value}})
+	}
+	for _, expression := range selector.MatchExpressions {
+		add(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{expression}})
+	}
+	return all
 }

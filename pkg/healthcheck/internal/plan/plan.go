@@ -101,8 +101,11 @@ func (p *Plan) Recheck() time.Duration {
 			consider(true, h.Recheck)
 		}
 	}
-	for _, template := range p.Snapshot.Templates {
-		consider(template.Problem != "", recheckUnusedTemplate)
+	for _, h := range p.HealthChecks {
+		for _, ref := range h.Templates() {
+			problem, _ := p.Snapshot.TemplateProblem(ref)
+			consider(problem != "", recheckUnusedTemplate)
+		}
 	}
 	for _, r := range p.History.Records {
 		consider(p.AwaitsPool(r), recheckWhileOpen)

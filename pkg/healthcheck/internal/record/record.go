@@ -67,7 +67,7 @@ func (r *Record) OnlyAdopted() bool {
 	}
 	loaded := r.Loaded()
 	loaded.ClusterUID, loaded.MachineUID = r.ClusterUID, r.MachineUID
-	return !r.HasMachine && equality.Semantic.DeepEqual(&loaded, &r.MachineRemediationSpec)
+	return (!r.HasMachine || !r.GaveUp()) && equality.Semantic.DeepEqual(&loaded, &r.MachineRemediationSpec)
 }
 
 // NeverBegun reports whether the record only tells that no step applied.
@@ -93,7 +93,7 @@ func (r *Record) StepOpen() bool {
 // StepDeadline returns when the last step has run for a timeout, or zero.
 func (r *Record) StepDeadline(timeout time.Duration) time.Time {
 	requested := r.Step().RequestedAt.Time
-	if requested.IsZero() || timeout == 0 {
+	if requested.IsZero() || timeout == 0 || !r.Interruptions.PausedAt.IsZero() {
 		return time.Time{}
 	}
 	// RequestedAt has lost up to a second to rounding.

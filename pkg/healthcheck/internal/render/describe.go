@@ -166,7 +166,7 @@ func describeExclusion(m *verdict.Machine) string {
 	return described
 }
 
-func describeRecord(r *record.Record) string {
+func describeRecord(p *plan.Plan, r *record.Record) string {
 	outcome := "deleted, and the pool has no replacement yet"
 	switch {
 	case !r.Open():
@@ -176,6 +176,8 @@ func describeRecord(r *record.Record) string {
 	}
 	if r.Relapse != nil {
 		outcome += "; it did not last, and failed again at " + text.Time(r.Relapse.At.Time)
+	} else if m := p.Machine(r.Replacement); r.ReplacementHealthy && m != nil && m.State == health.Failed {
+		outcome += "; " + m.Name + " has failed since"
 	}
 	return text.Line(fmt.Sprintf("%s: %s; %s", r.MachineName, r.Causes[0].Message, outcome), maxLine)
 }

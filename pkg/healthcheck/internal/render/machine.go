@@ -109,7 +109,7 @@ func (w *MachineWrites) setUnhealthy(m *verdict.Machine, holds []hold.Hold) {
 // shieldFromK3s keeps the deprecated verdict from being False without a mark: k3s's control plane deletes on that alone.
 func (w *MachineWrites) shieldFromK3s(r *repair.Repair) {
 	m := r.Machine
-	if owner := m.Owner(); owner == nil || owner.Kind != "KThreesControlPlane" || m.Deleting || r.DropVerdict || m.State == health.Healthy ||
+	if !belongsToK3s(m) || m.Deleting || r.DropVerdict || m.State == health.Healthy ||
 		r.Marked() || r.State == repair.Begun && step.Of(r.Step().Type).Marks() {
 		return
 	}
@@ -118,6 +118,15 @@ func (w *MachineWrites) shieldFromK3s(r *repair.Repair) {
 		w.V1Beta1Conditions = nil
 		w.setV1Beta1(m, clusterv1.Condition{Type: verdictCondition, Status: corev1.ConditionUnknown, Reason: "NotMarked", Message: "It has failed, and is not handed to its owner"})
 	}
+}
+
+// belongsToK3s also knows a Machine that a restore has left without its owner.
+func belongsToK3s(m *verdict.Machine) bool {
+	const kind = "KThreesControlPlane"
+	if owner := m.Owner(); owner != nil {
+		return owner.Kind == kind
+	}
+	return m.ControlPlane() && m.Cluster.Snapshot.Cluster != nil && m.Cluster.Snapshot.Cluster.Spec.ControlPlaneRef.Kind == kind
 }
 
 // setMark leaves the reason and message of a mark that is already False to the owner.

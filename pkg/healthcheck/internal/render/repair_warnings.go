@@ -27,6 +27,10 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w.add("PolicyGone", "%s %s stays stopped, though RemediationPolicy %s does not cover it any more", r.Pool.Kind, r.Pool.Name, r.Policy)
 		}
 	}
+	if h.OutlastsPolicy() {
+		w.add("PolicyGone", "Failure domain %s stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, use a policy with a higher breaker.failureDomain",
+			text.Line(strings.Join(h.Timers.HeldDomains, ", "), 200), text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
+	}
 	for _, r := range p.History.Records {
 		if at := p.StalledAt(r); !at.IsZero() && p.Reached(at) && showsRepair(p, h, r) {
 			w.add("RepairStalled", "The repair of Machine %s has not moved since %s: %s", r.MachineName, text.Time(at.Add(-plan.StallTime)), describeStall(p, r))

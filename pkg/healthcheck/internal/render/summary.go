@@ -39,7 +39,7 @@ func summary(p *plan.Plan, h *verdict.HealthCheck, warnings []warning) string {
 		waitingSection(p, h, "Starting", inState[health.Starting]),
 		deletingSection(inState[health.Deleting]),
 		section("Not checked", inState[health.Excluded], func(m *verdict.Machine) string { return m.Name + ": " + describeExclusion(m) }),
-		section("Latest repairs", latestRepairs(p, h), describeRecord),
+		section("Latest repairs", latestRepairs(p, h), func(r *record.Record) string { return describeRecord(p, r) }),
 	), "\n")
 }
 

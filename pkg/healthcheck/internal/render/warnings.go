@@ -126,7 +126,7 @@ func pitfalls(h *verdict.HealthCheck) (w warnings) {
 // templateProblems tells of a mistyped template before any Machine needs it.
 func templateProblems(p *plan.Plan, h *verdict.HealthCheck) (problems []string) {
 	for _, ref := range h.Templates() {
-		if problem := p.Snapshot.Templates[ref].Problem; problem != "" {
+		if problem, _ := p.Snapshot.TemplateProblem(ref); problem != "" {
 			problems = append(problems, problem)
 		}
 	}

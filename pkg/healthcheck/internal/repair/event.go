@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -85,7 +87,7 @@ func uncheckedEvent(r Repair) (Event, string) {
 	case len(m.HealthChecks) > 0:
 		return Observed, fmt.Sprintf("MachineHealthCheck %s only observes", m.HealthChecks[0].Name)
 	// A mark that has no record is another controller's.
-	case r.Record.Open() || r.Record.GaveUp() || m.StoredUnhealthy && !m.HasMark && m.RequestCondition == nil:
+	case r.Record.Open() || r.Record.GaveUp() || m.StoredUnhealthy && !m.HasMark && (m.RequestCondition == nil || m.RequestCondition.Reason != clusterv1.MachineExternallyRemediatedWaitingForRemediationReason):
 		return Deselected, "no MachineHealthCheck selects the Machine any more"
 	}
 	return Untouchable, ""

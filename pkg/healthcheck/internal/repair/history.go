@@ -16,6 +16,7 @@ type History struct {
 	cluster *verdict.Cluster
 	// current is each Machine's open or newest record, and replacedBy the open record that each Machine is the replacement in.
 	current, replacedBy map[string]*record.Record
+	limiting            bool
 }
 
 // FollowUp returns the records with what has become of earlier repairs: their replacements, and whether they lasted.
@@ -24,7 +25,7 @@ func FollowUp(c *verdict.Cluster, stored []*record.Record) History {
 	if c.Paused || c.Restoring() {
 		return h
 	}
-	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, finishReplaced, countPauses, liftForNewTemplates, liftForRecoveries, liftPools} {
+	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, finishReplaced, countPauses, countRequestPauses, forgetOutages, liftForNewTemplates, liftForRecoveries, liftPools} {
 		h = h.With(update(h)...)
 	}
 	return withRelapses(h)
@@ -36,6 +37,7 @@ func newHistory(c *verdict.Cluster, records []*record.Record) History {
 		if r.Open() && r.Replacement != "" {
 			h.replacedBy[r.Replacement] = r
 		}
+		h.limiting = h.limiting || r.Open() && r.Policy != "" || r.GaveUp() && r.HasMachine || HoldsPool(r, c.Now)
 	}
 	return h
 }
@@ -90,6 +92,11 @@ func (h History) PolicyOf(r *record.Record) *v1beta1.RemediationPolicy {
 		return healthCheck.Policy
 	}
 	return h.cluster.Policy(r.Policy)
+}
+
+// LimitsRepairs reports whether repairs would go further without the records.
+func (h History) LimitsRepairs() bool {
+	return h.limiting
 }
 
 // each returns what edit makes of the records. edit returns nil for one that stays as it is.

@@ -75,6 +75,7 @@ func liftForNewTemplates(h History) []*record.Record {
 			return nil
 		}
 		switch pool, stored := h.pool(r.Pool), r.Relapse.PoolTemplate; {
+		case pool.RolloutAfter.After(r.Relapse.At.Time) && h.cluster.Reached(pool.RolloutAfter):
 		case !pool.Known || stored == "" || stored == pool.Template:
 			return nil
 		case stored == pool.WholeTemplate:
@@ -112,6 +113,22 @@ func liftForRecoveries(h History) []*record.Record {
 			return r.WithLift(h.cluster.Now)
 		}
 		return nil
+	})
+}
+
+// forgetOutages takes back the relapse of a Machine that was only the last to return from an outage.
+func forgetOutages(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		if r.Relapse == nil || r.Lifted() {
+			return nil
+		}
+		m := h.repaired(r)
+		if m == nil || m.State != health.Healthy || !slices.ContainsFunc(m.StoredTimers(m.By.HealthCheck).Held, func(held timers.Held) bool {
+			return (held.Rule == "Breaker" || held.Rule == "FailureDomain") && held.Since.Before(r.Relapse.At.Add(time.Second))
+		}) {
+			return nil
+		}
+		return r.With(func(r *record.Record) { r.Relapse = nil })
 	})
 }
 

@@ -36,10 +36,17 @@ func (r Repair) SoFar() *record.Record {
 	if r.Record.Open() {
 		return r.Record
 	}
-	if r.Record == nil || r.Record.Outcome != v1beta1.OutcomeWithdrawn || r.Record.Stored != nil && r.Record.Stored.DeletionTimestamp != nil {
+	sofar := r.Record
+	if sofar.GaveUp() && step.Spent(sofar.Step()) && !r.Machine.Steps.OfPolicy && !waitsForPerson(r) {
+		// Its request has been deleted, which asks for another attempt.
+		sofar = sofar.With(func(edited *record.Record) {
+			edited.Outcome, edited.Steps[len(edited.Steps)-1].Result = v1beta1.OutcomeWithdrawn, v1beta1.StepWithdrawn
+		})
+	}
+	if sofar == nil || sofar.Outcome != v1beta1.OutcomeWithdrawn || sofar.Stored != nil && sofar.Stored.DeletionTimestamp != nil {
 		return nil
 	}
-	withdrawn := r.Record.FinishedAt.Time
+	withdrawn := sofar.FinishedAt.Time
 	if !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool {
 		if cause.Since.IsZero() {
 			return r.now().Sub(withdrawn) < sameCauseTime && r.Record.CausedBy(cause.Reason) && !meta.IsStatusConditionTrue(r.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
@@ -48,7 +55,13 @@ func (r Repair) SoFar() *record.Record {
 	}) {
 		return nil
 	}
-	return r.Record
+	return sofar
+}
+
+// attemptsAreUsedUp reports whether a record's last step has had as many requests as pace.retry allows.
+func attemptsAreUsedUp(r Repair, sofar *record.Record) bool {
+	retry := r.Machine.By.Rules.Pace.Retry
+	return retry != nil && retry.Limit > 0 && sofar.Interruptions.Repeats+1 >= retry.Limit
 }
 
 // wasHandedOver reports whether a record's last step has had a mark or a request, and is not over.
@@ -65,14 +78,14 @@ func lastChance(r Repair, sofar *record.Record) time.Time {
 	if !wasHandedOver(sofar) || step.Of(sofar.Step().Type).Marks() {
 		return time.Time{}
 	}
-	timeout, retry := r.Machine.Steps.Timeout(sofar), r.Machine.By.Rules.Pace.Retry
+	timeout := r.Machine.Steps.Timeout(sofar)
 	deadline, stopped := sofar.StepDeadline(timeout), sofar.Step().EndedAt.Time
-	switch usedUp := retry != nil && retry.Limit > 0 && sofar.Interruptions.Repeats+1 >= retry.Limit && sofar.StepOpen(); {
+	switch usedUp := attemptsAreUsedUp(r, sofar) && sofar.StepOpen(); {
 	case deadline.IsZero() && usedUp:
 		return sofar.LastBegun().Add(lastRequestTime)
 	case deadline.IsZero():
-	// A request with a tenth of the timeout left would only interrupt what the one before has begun.
-	case usedUp, deadline.Sub(cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar)))) <= timeout/10:
+	// A request with less than half of the timeout left would have the next step catch the host in mid-boot.
+	case usedUp, deadline.Sub(cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar)))) <= timeout/2:
 		return deadline
 	}
 	return time.Time{}
@@ -137,32 +150,4 @@ func withStepBegun(r Repair, index int) *record.Record {
 		}
 		last.Result, last.EndedAt = "", metav1.Time{}
 	})
-}
-
-// countPauses keeps a pause of the Cluster, in which remediators stop too, from using up a step. After a move the remediator begins anew.
-func countPauses(h History) []*record.Record {
-	return h.each(func(r *record.Record) *record.Record {
-		m := h.MachineOf(r)
-		if !r.StepOpen() || m == nil || m.By == nil || m.Steps.Deadline(r).IsZero() {
-			return nil
-		}
-		requested, paused, now := r.Step().RequestedAt.Time, m.By.Stored(clusterv1.PausedCondition).LastTransitionTime, h.cluster.Now
-		total := timers.Seconds(r.Interruptions.PausedSeconds)
-		switch {
-		case r.Moved:
-			total = now.Sub(requested)
-		case m.By.WasPaused() && r.Interruptions.ResumedAt.Before(&paused) || m.By.WasPaused() && r.Interruptions.ResumedAt.IsZero():
-			total += now.Sub(timers.Latest(paused.Time, r.LastBegun()))
-		default:
-			return nil
-		}
-		return r.With(func(r *record.Record) {
-			r.Interruptions.PausedSeconds, r.Interruptions.ResumedAt = int32((total+time.Second-1)/time.Second), record.Stamp(now)
-		})
-	})
-}
-
-// CountsPause reports whether a record has just taken in the pause that a MachineHealthCheck's status still tells of.
-func CountsPause(r *record.Record) bool {
-	return r.Stored != nil && !r.Interruptions.ResumedAt.IsZero() && !r.Interruptions.ResumedAt.Equal(new(r.Loaded().Interruptions.ResumedAt))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -170,22 +171,37 @@ func markHasStep(r Repair) bool {
 	if len(r.Machine.Causes) == 0 || r.Record.Step().TemplateRef != nil {
 		return true
 	}
-	left := r.StepsLeft()
-	return slices.Contains(left, last) && (left[0] == last || len(r.Record.Steps) == 1 && last > 0 && int(r.Record.Step().Index) == last)
+	left, adopted := r.StepsLeft(), r.Record.Step().StartedAt.After(r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time)
+	return slices.Contains(left, last) && (left[0] == last || adopted && last > 0 && int(r.Record.Step().Index) == last)
 }
 
 // RequestGoneTimeout is how long a step waits for the request before it: Metal3's finalizer sticks if its Machine goes first.
 const RequestGoneTimeout = time.Minute
 
-// MayPassOver reports whether the next step is given up if the request of the one before it, whose name it needs, does not go.
-func (r Repair) MayPassOver() bool {
-	return r.Record.Open() && step.Spent(r.Record.Step())
+// PassOverAt returns when the next step is given up, because a deleted request has the name that its own needs. It is zero if it never is.
+func (r Repair) PassOverAt(deleted time.Time) time.Time {
+	if r.Record.Open() && step.Spent(r.Record.Step()) {
+		return deleted.Add(RequestGoneTimeout)
+	}
+	if len(r.StepsLeft()) < 2 {
+		return time.Time{}
+	}
+	// No step has timed out, so the remediator gets longer.
+	var failed time.Time
+	for _, cause := range r.Machine.Causes {
+		failed = timers.Earliest(failed, cause.Deadline)
+	}
+	return timers.Latest(deleted, failed).Add(LingeringTime)
 }
 
 func nextStepIsBlocked(r Repair) bool {
-	return r.MayPassOver() && !r.Machine.Cluster.Unreachable && slices.ContainsFunc(r.Machine.Requests, func(request targets.Request) bool {
+	return !r.Machine.Cluster.Unreachable && slices.ContainsFunc(r.Machine.Requests, func(request targets.Request) bool {
 		deleted := request.GetDeletionTimestamp()
-		return deleted != nil && input.MadeBy(request, r.Machine.Steps.Steps[nextStep(r)].TemplateRef) && r.Machine.Cluster.Reached(deleted.Add(RequestGoneTimeout))
+		if deleted == nil || !input.MadeBy(request, r.Machine.Steps.Steps[nextStep(r)].TemplateRef) {
+			return false
+		}
+		at := r.PassOverAt(deleted.Time)
+		return !at.IsZero() && r.Machine.Cluster.Reached(at)
 	})
 }
 
@@ -200,7 +216,7 @@ func waitsForPerson(r Repair) bool {
 		return true
 	case r.Record.NeverBegun():
 		return nextStep(r) == len(m.Steps.Steps)
-	case m.Steps.OfPolicy || remediatorIsDone(r):
+	case m.Steps.OfPolicy || remediatorIsDone(r) || attemptsAreUsedUp(r, r.Record):
 		return true
 	}
 	// Without steps, deleting the request that its remediator is done with asks for another.

@@ -6,6 +6,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
@@ -50,7 +51,11 @@ func Begin(r Repair) Repair {
 }
 
 func adoptMark(r Repair) Repair {
-	return r.withRecord(withHolds(withStepBegun(r, len(r.Machine.Steps.Steps)-1), r.Machine))
+	markedAt := r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time
+	return r.withRecord(withHolds(withStepBegun(r, len(r.Machine.Steps.Steps)-1), r.Machine).With(func(adopted *record.Record) {
+		// A step that is later than its mark tells that the mark was not ours.
+		adopted.Steps[len(adopted.Steps)-1].StartedAt = record.Stamp(timers.Latest(r.now(), markedAt.Add(time.Second)))
+	}))
 }
 
 func adoptRequest(r Repair) Repair {

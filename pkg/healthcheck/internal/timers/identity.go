@@ -13,6 +13,8 @@ type Identity struct {
 	// KubeSystemUID is that of the workload cluster in which a Node last matched a Machine.
 	KubeSystemUID types.UID `json:"kubeSystemUID,omitempty"`
 	Policy        string    `json:"policy,omitempty"`
+	// HasRecords is true while a record limits repairs, so that a restore is known to lack it.
+	HasRecords bool `json:"hasRecords,omitempty"`
 	// MovedBefore is an instant before which a Machine is only a new copy of an old one.
 	MovedBefore time.Time `json:"movedBefore,omitzero"`
 	// RestoredAt is set while other objects of a restore may still be coming.

@@ -9,6 +9,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -21,10 +22,17 @@ type Set struct {
 	// CooldownAfter tells people what has ended.
 	CooldownAfter string   `json:"cooldownAfter,omitempty"`
 	HeldDomains   []string `json:"heldDomains,omitempty"`
-	// DomainsHeldSince is when the first of the HeldDomains was.
-	DomainsHeldSince time.Time             `json:"domainsHeldSince,omitzero"`
+	// DomainsHeldBy is the policy that holds them, and DomainsHeldSince has a time for each.
+	DomainsHeldBy    *DomainLimit          `json:"domainsHeldBy,omitempty"`
+	DomainsHeldSince map[string]time.Time  `json:"domainsHeldSince,omitempty"`
 	Zones            Zones                 `json:"zones,omitempty"`
 	Machines         map[types.UID]Machine `json:"machines,omitempty"`
+}
+
+// DomainLimit is the breaker.failureDomain of a policy.
+type DomainLimit struct {
+	Policy string `json:"policy"`
+	v1beta1.FailureDomainBreaker
 }
 
 // Machine is the timers of one Machine.
@@ -39,13 +47,15 @@ type Machine struct {
 	Paused       bool                   `json:"paused,omitempty"`
 	ResumedAt    time.Time              `json:"resumedAt,omitzero"`
 	Unhealthy    map[string]Observation `json:"unhealthy,omitempty"`
+	// InheritedNodeAt is set while the Node that it was given then has said nothing.
+	InheritedNodeAt time.Time `json:"inheritedNodeAt,omitzero"`
 	// Held is only for history.
 	Held []Held `json:"held,omitempty"`
 }
 
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
-	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.InheritedNodeAt.IsZero() && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
 }
 
 // Observation is a condition as it was last seen, and when its trouble began.
@@ -53,7 +63,7 @@ type Observation struct {
 	Since   time.Time `json:"since,omitzero"`
 	Status  string    `json:"status,omitempty"`
 	Changed time.Time `json:"changed,omitzero"`
-	// Seen is when this was first stored.
+	// Seen is when this was first stored. For a Machine's condition it is stored again after each break in the watch.
 	Seen time.Time `json:"seen,omitzero"`
 	// Skewed is true when Changed is by a wrong clock. The real time is ChangedAt, or Since where that is zero.
 	Skewed    bool      `json:"skewed,omitempty"`

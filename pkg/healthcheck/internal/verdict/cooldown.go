@@ -1,8 +1,6 @@
 package verdict
 
 import (
-	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -48,14 +46,8 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 			}
 		}
 	}
-	if !cools {
+	if next = withHeldDomains(next, c, h); !cools {
 		return next
-	}
-	if next.HeldDomains = slices.Sorted(maps.Keys(h.Outages)); c.Unreachable {
-		next.HeldDomains = stored.HeldDomains
-	}
-	if len(next.HeldDomains) > 0 {
-		next.DomainsHeldSince = cmp.Or(stored.DomainsHeldSince, timers.Start(c.Now))
 	}
 	if ended := disturbanceEnded(c, h); ended != "" {
 		next.CooldownFrom, next.CooldownAfter = timers.Start(c.Now), ended
@@ -79,7 +71,9 @@ func disturbanceEnded(c *input.Cluster, h *HealthCheck) string {
 		return "the connection returned"
 	case allowed.Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy && lasted(allowed.LastTransitionTime.Time):
 		return "the breaker cleared"
-	case lasted(h.StoredTimers.DomainsHeldSince) && slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool { return h.Outages[domain] == Outage{} }):
+	case !c.Restoring() && slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool {
+		return h.Outages[domain] == Outage{} && lasted(h.StoredTimers.DomainsHeldSince[domain])
+	}):
 		return "a failure domain cleared"
 	}
 	return ""

@@ -51,14 +51,11 @@ func Judge(in input.Input, assessments [][]check.Assessment) *Cluster {
 	}
 	outages := map[*v1beta1.RemediationPolicy]map[string]Outage{}
 	for _, h := range c.HealthChecks {
-		if _, known := outages[h.Policy]; !known {
-			outages[h.Policy] = outagesUnder(c, h.Policy)
-		}
 		var limitErr error
 		h.Breaker, limitErr = breakerOf(h)
 		h.Problem = problemOf(c.Cluster, h.HealthCheck, limitErr)
 		h.TooManyUnhealthy = !c.Unreachable && h.Problem == nil && h.Breaker.OutsideLimit()
-		h.Outages = outages[h.Policy]
+		h.Outages = outagesOf(c, h, outages)
 		h.Timers = timersOf(c.Cluster, h)
 		h.Pause = healthCheckPause(c.Cluster, h)
 	}

@@ -1,0 +1,62 @@
+package repair
+
+import (
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+// countPauses keeps a pause of the Cluster, in which remediators stop too, from using up a step. After a move the remediator begins anew.
+func countPauses(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		m := h.MachineOf(r)
+		if !r.StepOpen() || m == nil || m.By == nil || m.Steps.Deadline(r).IsZero() {
+			return nil
+		}
+		requested, paused, now := r.Step().RequestedAt.Time, m.By.Stored(clusterv1.PausedCondition).LastTransitionTime, h.cluster.Now
+		total := timers.Seconds(r.Interruptions.PausedSeconds)
+		switch {
+		case r.Moved:
+			total = now.Sub(requested)
+		case m.By.WasPaused() && r.Interruptions.ResumedAt.Before(&paused) || m.By.WasPaused() && r.Interruptions.ResumedAt.IsZero():
+			total += now.Sub(timers.Latest(paused.Time, r.LastBegun()))
+		default:
+			return nil
+		}
+		return r.With(func(r *record.Record) {
+			r.Interruptions.PausedSeconds, r.Interruptions.ResumedAt = int32((total+time.Second-1)/time.Second), record.Stamp(now)
+		})
+	})
+}
+
+// CountsPause reports whether a record has just taken in the pause that a MachineHealthCheck's status still tells of.
+func CountsPause(r *record.Record) bool {
+	return r.Stored != nil && !r.Interruptions.ResumedAt.IsZero() && !r.Interruptions.ResumedAt.Equal(new(r.Loaded().Interruptions.ResumedAt))
+}
+
+// countRequestPauses does the same for the annotation on a request.
+func countRequestPauses(h History) []*record.Record {
+	return h.each(func(r *record.Record) *record.Record {
+		m := h.MachineOf(r)
+		if !r.StepOpen() || m == nil || m.By == nil || m.Steps.Timeout(r) == 0 || m.RequestsProblem != "" {
+			return nil
+		}
+		since, now := r.Interruptions.PausedAt.Time, h.cluster.Now
+		switch request := m.LiveRequest(); {
+		case request != nil && input.Annotated(request, clusterv1.PausedAnnotation):
+			if since.IsZero() {
+				return r.With(func(r *record.Record) { r.Interruptions.PausedAt = record.Stamp(now) })
+			}
+		case !since.IsZero():
+			return r.With(func(r *record.Record) {
+				r.Interruptions.PausedSeconds, r.Interruptions.PausedAt = r.Interruptions.PausedSeconds+int32(now.Sub(since)/time.Second), metav1.Time{}
+			})
+		}
+		return nil
+	})
+}
