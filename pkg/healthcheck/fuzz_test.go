@@ -31,13 +31,14 @@ func FuzzBreaker(f *testing.F) {
 // Whatever the annotations say, a healthy Machine is left alone and a pause without an expiry stays.
 func FuzzAnnotations(f *testing.F) {
 	f.Add(`{"cooldownFrom":"2030-01-01T00:00:00Z","machines":{"":{"neverReady":{},"unhealthy":{"Node condition Ready":{"since":"2000-01-01T00:00:00Z"}}}}}`, "2030-01-01T00:30:00Z", "cluster.x-k8s.io/pause")
+	f.Add(`{"uid":"old","kubeSystemUID":"k","restoredAt":"2030-01-01T00:59:50Z","hasRecords":true,"zones":{"z":"abc"},"heldDomains":["z"],"domainsHeldBy":{"policy":"p"}}`, "", "")
 	f.Add("{", "tomorrow", "\x1b/paused")
 	f.Fuzz(func(t *testing.T, clocks, until, key string) {
 		s := healthy(2)
 		s.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{
 			Detection: v1beta1.Detection{TimeoutClock: v1beta1.ClockContinuous, StartupEndsAt: v1beta1.StartupEndsAtNodeReady}, Breaker: v1beta1.Breaker{CooldownSeconds: 60},
 		}}}
-		s.HealthChecks[0].Annotations = map[string]string{v1beta1.ClocksAnnotation: clocks}
+		s.HealthChecks[0].Annotations = map[string]string{v1beta1.ClocksAnnotation: clocks, v1beta1.ClusterAnnotation: clocks}
 		s.Machines[1].Annotations = map[string]string{clusterv1.PausedAnnotation: "", v1beta1.PauseUntilAnnotation: until}
 		now := epoch.Add(time.Hour)
 		plan := Decide(s, Options{}, now)

@@ -99,6 +99,10 @@ func (r *run) refuse(uid types.UID, refusal targets.Refusal) {
 
 // each runs write on the items in order, a few at a time, and begins none after the deadline but the first few.
 func each[T any](r *run, items []T, deadline time.Time, write func(T)) {
+	if len(items) == 1 {
+		write(items[0])
+		return
+	}
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
 	for i, item := range items {

@@ -347,3 +347,15 @@ func TestARestoredCheckWaitsForItsRecords(t *testing.T) {
 	replacement := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Replacement
 	w.Must(rig.Require(replacement == "a2" && len(w.Records()) == 1, "records: %+v", w.Records()))
 }
+
+func TestAContinuousTimerDoesNotCountWhatANodeSaidForAnEarlierMachine(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", continuous)
+	run(w, some("b"))
+	inheritNode(w, "new")
+	w.Pass(4 * time.Minute)
+	joined := w.Now().Truncate(time.Second)
+	w.SetNode("Ready", "False", 0, "new")
+	w.Pass(6 * time.Minute)
+	w.WantMarkedAfter(joined.Add(5*time.Minute), "new")
+}

@@ -489,3 +489,17 @@ func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {
 	deprecated := rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict)
 	w.Must(rig.Require(deprecated == "Unknown/NotMarked", "the deprecated verdict is %s", deprecated))
 }
+
+func TestTheRequestOfALastStepKeepsItsSlotFromTheMomentItIsDeleted(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", "pace: {maxInFlight: 1}", steps(rig.RebootStep(60)))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
+	w.Down("b")
+	w.Pass(5 * time.Minute)
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+	w.WantHeld("b", healthcheck.HeldByMaxInFlight)
+}

@@ -93,12 +93,17 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 	case !stored.Since.IsZero() && in.presumedUnbroken(key, stored, seen):
 		seen.Since = timers.Earliest(began, stored.Since)
 	}
+	// What a Node said for an earlier Machine is no part of this one's fault.
+	inherited := in.Machine.InheritedNodeAt()
+	if condition != nil && (seen.Since.Before(inherited) || !in.Timers.InheritedNodeAt.IsZero()) {
+		seen.Since = began
+	}
 	if !began.Equal(seen.Since) && !began.Equal(seen.Changed) {
 		seen.ChangedAt = began
 	}
 	since := seen.Since
 	if key.Reason == UnhealthyNode {
-		since = timers.Latest(since, in.Machine.InheritedNodeAt())
+		since = timers.Latest(since, inherited)
 	}
 	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped && (condition != nil || in.watch() == nil) {
 		return since, nil

@@ -52,6 +52,9 @@ type Cluster struct {
 	AwaitedPolicy                           string
 	// RecordsAwaited is when the records that wait for their Machines stop waiting, or zero.
 	RecordsAwaited time.Time
+
+	// replacedOn has the open records of Machines that are gone, by their Nodes.
+	replacedOn map[string]*record.Record
 }
 
 // Reached reports whether a deadline has come.
@@ -89,6 +92,12 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		return nil
 	}, now)
 
+	c.replacedOn = map[string]*record.Record{}
+	for _, r := range in.Records {
+		if r.Open() && !r.HasMachine {
+			c.replacedOn[r.NodeName] = r
+		}
+	}
 	records, nodeOf := record.ByMachine(in.Records), nodeFinder(c)
 	zones := map[string]string{}
 	for _, h := range in.HealthChecks {

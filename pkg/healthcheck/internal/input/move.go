@@ -97,6 +97,10 @@ func (m *Machine) InheritedNodeAt() time.Time {
 				return at
 			}
 		}
+		// It may also be a new Machine, made while a restore could still have brought old ones.
+		if r := m.Cluster.replacedOn[m.Node.Name]; r != nil && r.MachineName != m.Name && m.Record == nil {
+			return r.Step().StartedAt.UTC()
+		}
 	case !m.Node.CreationTimestamp.IsZero() && created.Sub(m.Node.CreationTimestamp.Time) > inheritedNodeAge && (m.Record == nil || !m.Record.StartedAt.Before(&created)):
 		return created.UTC()
 	}

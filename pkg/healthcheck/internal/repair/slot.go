@@ -32,7 +32,12 @@ func (h History) SlotOf(r *record.Record) Slot {
 	case !r.Open():
 		if m != nil && h.current[m.Name].Name == r.Name {
 			for _, request := range m.Requests {
-				if deleted := request.GetDeletionTimestamp(); deleted != nil && !h.cluster.Reached(deleted.Add(LingeringTime)) && !m.Inherited(request) {
+				deleted := request.GetDeletionTimestamp()
+				if deleted == nil && len(request.GetFinalizers()) > 0 && (m.Steps.OfPolicy && step.ProgressOf(request) == step.Running || !r.GaveUp()) {
+					// It is deleted together with the end of its record.
+					deleted = &r.FinishedAt
+				}
+				if deleted != nil && !h.cluster.Reached(deleted.Add(LingeringTime)) && !m.Inherited(request) {
 					held.Until, held.Lingers = deleted.Add(LingeringTime), true
 					return held
 				}
