@@ -1,5 +1,3 @@
-//go:build simulation
-
 // Package simulation runs the real operator through random histories, on fake time, and judges it by what was really true.
 package simulation
 
@@ -28,11 +26,15 @@ import (
 )
 
 var (
-	histories = flag.Int("histories", 1000, "number of histories to play")
-	firstSeed = flag.Uint64("first", 1, "seed of the first history")
-	replay    = flag.Uint64("seed", 0, "play only this history, and tell its story")
-	examples  = flag.Int("examples", 1, "histories to show for each promise that is broken")
+	histories   = flag.Int("histories", 20, "number of histories to play")
+	firstSeed   = flag.Uint64("first", 1, "seed of the first history")
+	replay      = flag.Uint64("seed", 0, "play only this history, and tell its story")
+	untilBroken = flag.Bool("until-broken", false, "stop at the first history that breaks a promise")
+	examples    = flag.Int("examples", 1, "histories to show for each promise that is broken")
 )
+
+// So many histories must reach every state and hold. `make test` plays them without the race detector, which is ten times as slow.
+const enoughToReachAll = 800
 
 // outcome is what came of one history.
 type outcome struct {
@@ -132,7 +134,9 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 					starts, lasted = starts+result.starts, lasted+result.lasted
 					show := result.violation != nil && broken[result.violation.Promise] < *examples
 					if result.violation != nil {
-						broken[result.violation.Promise]++
+						if broken[result.violation.Promise]++; *untilBroken {
+							next.Store(uint64(count))
+						}
 					}
 					mu.Unlock()
 					if show {
@@ -150,7 +154,7 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 	}
 	t.Logf("%d histories, with %d marks and requests in %.0f days", count, starts, lasted.Hours()/24)
 	for _, name := range reachable(t) {
-		if count >= 1000 && reached[name] == 0 {
+		if count >= enoughToReachAll && len(broken) == 0 && reached[name] == 0 {
 			t.Errorf("no history reached the %s", name)
 		} else if count > 1 {
 			t.Logf("%7d reached the %s", reached[name], name)

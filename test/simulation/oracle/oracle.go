@@ -45,7 +45,7 @@ type repair struct {
 func New(w *world.World) *Oracle {
 	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}}
 	w.OnWrite = o.seeWrite
-	w.Every(31*time.Second, func() bool { o.inspect(); return true })
+	w.Every(31*time.Second, func() bool { o.inspect(); o.judgeCalls(); return true })
 	return o
 }
 

@@ -140,7 +140,10 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 	}
 	others := 0
 	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
-		if h := o.w.Host(m.Name); h != s.host && o.policyOf(m) == policy && o.inFlight(h) && (h.Pool.ControlPlane() || !s.host.Pool.ControlPlane()) {
+		h := o.w.Host(m.Name)
+		// The control plane waits for no worker, so it may begin together with one.
+		together := h.Pool.ControlPlane() && !s.host.Pool.ControlPlane() && time.Since(o.repairOf(h).started) < readToWrite
+		if h != s.host && o.policyOf(m) == policy && o.inFlight(h) && (h.Pool.ControlPlane() || !s.host.Pool.ControlPlane()) && !together {
 			others++
 		}
 	}

@@ -17,6 +17,8 @@ import (
 const (
 	// quietTime is longer than any timeout, grace or cooldown of a history.
 	quietTime = 17 * time.Minute
+	// restTime without a write is rest.
+	restTime = 5 * time.Minute
 	// patience is how long the operator has to come to rest.
 	patience = 6 * time.Hour
 )
@@ -36,7 +38,8 @@ func (o *Oracle) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sam
 		lastChange = slices.MaxFunc([]time.Time{lastChange, h.Born, h.Deleted, h.Ready().Last().Since, h.Conditions[world.GPUFault].Last().Since}, time.Time.Compare)
 	}
 	overdue := time.Since(calmSince) > patience
-	if !overdue && time.Since(lastChange) < quietTime {
+	quiet := time.Since(lastChange) >= quietTime || time.Since(lastChange) >= restTime && !slices.ContainsFunc(o.w.Living(), func(h *world.Host) bool { return !healthyFor(h, 0) })
+	if !overdue && !quiet {
 		return false
 	}
 	found := o.unrest(alerts, scrape())
@@ -52,7 +55,7 @@ func (o *Oracle) unrest(alerts []Alert, samples []Sample) *Violation {
 	if o.w.Restamping() {
 		lastWrite = time.Time{}
 	}
-	if time.Since(lastWrite) < 5*time.Minute {
+	if time.Since(lastWrite) < restTime {
 		return &Violation{"at rest nothing is written", fmt.Sprintf("the last write was %s ago", time.Since(lastWrite).Round(time.Second))}
 	}
 	firing := firingAlerts(alerts, samples)

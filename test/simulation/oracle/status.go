@@ -62,3 +62,15 @@ func (o *Oracle) inspectMachine(m *clusterv1.Machine, h *world.Host, untroubled 
 		o.violate("a healthy Machine has no False verdict", "%s has", m.Name)
 	}
 }
+
+// The work of half a minute takes fewer calls of one kind than this, whatever fails.
+const maxCalls = 300
+
+func (o *Oracle) judgeCalls() {
+	for kind, count := range o.w.Calls {
+		if count > maxCalls {
+			o.violate("no call is repeated in a hot loop", "%s, %d times in half a minute", kind, count)
+		}
+	}
+	clear(o.w.Calls)
+}

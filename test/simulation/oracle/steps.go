@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -53,7 +54,11 @@ func (o *Oracle) remediatorMarked(h *world.Host) bool {
 
 // hasHad reports whether a step has had its chance with a host, or does not apply.
 func (o *Oracle) hasHad(h *world.Host, step v1beta1.Step) bool {
-	if len(step.SkipFor) > 0 && !h.WasReady() {
+	unhealthy := func(conditionType corev1.NodeConditionType, statuses ...corev1.ConditionStatus) bool {
+		return slices.ContainsFunc(h.Conditions[conditionType], func(s world.Span) bool { return slices.Contains(statuses, s.Status) })
+	}
+	if slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckNodeStartupTimeoutReason) && !h.WasReady() ||
+		slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckUnhealthyNodeReason) && (unhealthy(corev1.NodeReady, corev1.ConditionFalse, corev1.ConditionUnknown) || unhealthy(world.GPUFault, corev1.ConditionTrue)) {
 		return true
 	}
 	timeout := seconds(step.TimeoutSeconds)

@@ -105,6 +105,7 @@ func (w *World) call(ctx context.Context, call Call, serve func() error) error {
 	latency := 3*time.Millisecond + time.Duration(digest.Sum32()%1e6)
 	var fault callFault
 	w.Locked(func() {
+		w.Calls[call.Verb+" "+call.Kind]++
 		for _, f := range w.Faults.calls {
 			if strings.HasSuffix(call.Kind, f.suffix) && f.writes == call.Writes() && call.Verb != "watch" {
 				fault = *f

@@ -38,7 +38,7 @@ var disturbances = []struct {
 
 	{"operator is killed", operatorIsKilled}, {"link is cut", linkIsCut}, {"token is renewed", tokenIsRenewed}, {"kubeconfig is wrong", kubeconfigIsWrong},
 	{"Node watch lags", nodeWatchLags}, {"management watch lags", managementWatchLags}, {"calls fail", callsFail}, {"calls are slow", callsAreSlow},
-	{"move", move}, {"restore", restore},
+	{"records are refused", recordsAreRefused}, {"requests are unreadable", requestsAreUnreadable}, {"move", move}, {"restore", restore},
 }
 
 const hostFailures = 4
@@ -52,7 +52,7 @@ func Draw(seed uint64) History {
 		kinds = append(kinds, d.IntN(len(disturbances)))
 	}
 	at := time.Minute
-	for range 4 + d.IntN(9) {
+	for range 3 + d.IntN(8) {
 		at += d.seconds(0, 1, 5, 20, 58, 62, 118, 150, 295, 305, 420, 700) + time.Duration(d.IntN(1000))*time.Millisecond
 		history.Events = append(history.Events, Event{At: at, Kind: disturbances[oneOf(d, kinds...)].kind, seed: d.Uint64(), duringSlowCall: d.percent(30)})
 	}
@@ -61,6 +61,9 @@ func Draw(seed uint64) History {
 
 // Schedule puts events on the agenda.
 func (w *World) Schedule(events []Event) {
+	if w.Setup.WrongKubeconfig {
+		w.misdirect(10 * time.Minute)
+	}
 	for _, event := range events {
 		happen := func() {
 			w.Tell("-- %s", event.Kind)

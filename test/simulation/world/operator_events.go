@@ -43,8 +43,10 @@ func tokenIsRenewed(w *World, _ dice) {
 }
 
 // kubeconfigIsWrong takes effect at once, as when the operator has to connect again.
-func kubeconfigIsWrong(w *World, d dice) {
-	w.troubleFor(d.seconds(100, 900), WrongCluster, func(on bool) {
+func kubeconfigIsWrong(w *World, d dice) { w.misdirect(d.seconds(100, 900)) }
+
+func (w *World) misdirect(lasts time.Duration) {
+	w.troubleFor(lasts, WrongCluster, func(on bool) {
 		if on {
 			w.Faults.token++
 		}
@@ -70,6 +72,10 @@ func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
 	if fault.writes = d.percent(50); !fault.writes {
 		fault.suffix, fault.losesReply = oneOf(d, "", ClusterKind, PolicyKind, RecordKind, HCloud, nodeKind, "MachineDeployment"), false
 	}
+	w.injectFault(d.seconds(20, 200, 700), trouble, fault)
+}
+
+func (w *World) injectFault(lasts time.Duration, trouble Trouble, fault callFault) {
 	switch {
 	case fault.writes:
 		trouble |= WritesSuffer
@@ -79,7 +85,7 @@ func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
 		trouble |= OtherReadsSuffer
 	}
 	w.Tell("%+v", fault)
-	w.troubleFor(d.seconds(20, 200, 700), trouble, func(on bool) {
+	w.troubleFor(lasts, trouble, func(on bool) {
 		if w.Faults.calls = slices.DeleteFunc(w.Faults.calls, func(other *callFault) bool { return other == &fault }); on {
 			w.Faults.calls = append(w.Faults.calls, &fault)
 		}
@@ -88,6 +94,15 @@ func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
 
 func callsFail(w *World, d dice) {
 	w.faultCalls(d, 0, callFault{status: http.StatusInternalServerError, losesReply: d.percent(30)})
+}
+
+func recordsAreRefused(w *World, d dice) {
+	w.injectFault(d.seconds(100, 400), 0, callFault{suffix: RecordKind, writes: true, status: http.StatusForbidden})
+}
+
+// requestsAreUnreadable is a provider whose conversion webhook is down.
+func requestsAreUnreadable(w *World, d dice) {
+	w.injectFault(d.seconds(100, 400), 0, callFault{suffix: oneOf(d, HCloud, Metal3), status: http.StatusInternalServerError})
 }
 
 func callsAreSlow(w *World, d dice) {

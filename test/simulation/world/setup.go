@@ -33,10 +33,12 @@ type Setup struct {
 	Zones        int
 	ZonesByLabel bool
 	// SpareNodes belong to no Machine. They make the cluster large.
-	SpareNodes  int
-	Checks      map[string]clusterv1.MachineHealthCheckSpec
-	Policies    map[string]v1beta1.RemediationPolicySpec
-	Remediators map[string]Remediator
+	SpareNodes int
+	// WrongKubeconfig has the operator see another cluster before it has ever seen this one.
+	WrongKubeconfig bool
+	Checks          map[string]clusterv1.MachineHealthCheckSpec
+	Policies        map[string]v1beta1.RemediationPolicySpec
+	Remediators     map[string]Remediator
 }
 
 // dice draws the choices of a history.
@@ -58,7 +60,7 @@ func drawSetup(d dice) Setup {
 		Zones: oneOf(d, 0, 2, 3), Remediators: map[string]Remediator{HCloud: oneOf(d, remediators...), Metal3: oneOf(d, remediators...)},
 		Checks: map[string]clusterv1.MachineHealthCheckSpec{MainCheck: drawCheck(d, MainCheck)}, Policies: map[string]v1beta1.RemediationPolicySpec{},
 	}
-	s.ZonesByLabel = s.Zones > 0 && d.percent(50)
+	s.ZonesByLabel, s.WrongKubeconfig = s.Zones > 0 && d.percent(50), d.percent(2)
 	addPool := func(name, kind string, replicas int) {
 		s.Pools = append(s.Pools, Pool{
 			Name: name, OwnerKind: kind, Replicas: replicas, Defers: d.seconds(0, 0, 0, 45, 900), Refuses: d.percent(6), HangsInDeletion: d.percent(5), ReusesHosts: d.percent(15),
@@ -148,7 +150,7 @@ func drawSteps(d dice) []v1beta1.Step {
 			TemplateRef: &v1beta1.TemplateReference{APIVersion: providerAPIVersion, Kind: kind + "Template", Name: template},
 		}
 		if d.percent(20) {
-			step.SkipFor = []v1beta1.VerdictReason{clusterv1.MachineHealthCheckNodeStartupTimeoutReason}
+			step.SkipFor = []v1beta1.VerdictReason{oneOf[v1beta1.VerdictReason](d, clusterv1.MachineHealthCheckNodeStartupTimeoutReason, clusterv1.MachineHealthCheckUnhealthyNodeReason)}
 		}
 		return step
 	}

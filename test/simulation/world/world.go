@@ -35,6 +35,8 @@ type World struct {
 	Operator          Operator
 	// OnWrite sees each write of the operator. before is nil for a new object, and after for a deleted one.
 	OnWrite func(call Call, before, after client.Object)
+	// Calls counts the operator's, by verb and kind.
+	Calls map[string]int
 	// Story has a line for each thing that happened.
 	Story []string
 
@@ -74,7 +76,7 @@ func (a *agenda) Pop() any {
 
 // New returns a healthy Cluster, whose operator has not started.
 func New(setup Setup) *World {
-	w := &World{Setup: setup, Began: time.Now(), rescheduled: make(chan struct{}, 1), cutZones: map[string]int{}}
+	w := &World{Setup: setup, Began: time.Now(), rescheduled: make(chan struct{}, 1), cutZones: map[string]int{}, Calls: map[string]int{}}
 	w.Management, w.Nodes, w.strangers = newStore(w, "management"), newStore(w, "workload"), newStore(w, "stranger")
 	w.build()
 	w.Story = nil
