@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -42,7 +43,7 @@ func main() {
 	}
 	scenarios := flag.Args()
 	if len(scenarios) == 0 {
-		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000"}
+		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000", "policies:50", "records:1000", "lint:300"}
 	}
 
 	ctx, stop := sandbox.Interruptible()
@@ -71,7 +72,7 @@ func parse(scenario string) (sites []site, burst bool, err error) {
 		}
 		return sites, false, nil
 	}
-	return nil, false, fmt.Errorf("%q is no scenario: write one like 2000 (20 or more), 500x10 or burst:2000", scenario)
+	return nil, false, fmt.Errorf("%q is no scenario: write one like 2000 (20 or more), 500x10, burst:2000, policies:50, records:1000 or lint:300", scenario)
 }
 
 func (f *fleet) victims(samples int, burst bool) []victim {
@@ -91,12 +92,16 @@ func (f *fleet) victims(samples int, burst bool) []victim {
 }
 
 func run(ctx context.Context, out io.Writer, s settings, scenario string) error {
+	if s.rounds < 1 {
+		return fmt.Errorf("-rounds is %d: use 1 or more", s.rounds)
+	}
+	name, written, _ := strings.Cut(scenario, ":")
+	if size, err := strconv.Atoi(written); err == nil && size > 0 && growths[name].measure != nil {
+		return growths[name].run(ctx, out, s, name, size)
+	}
 	sites, burst, err := parse(scenario)
 	if err != nil {
 		return err
-	}
-	if s.rounds < 1 {
-		return fmt.Errorf("-rounds is %d: use 1 or more", s.rounds)
 	}
 	fmt.Fprintf(os.Stderr, "%s: making the fleet\n", scenario)
 	f, err := newFleet(ctx, sites)

@@ -29,8 +29,10 @@ type turn struct {
 	*fleet
 	settings
 	controller string
-	process    *sandbox.Process
-	metrics    string
+	// args are added to those of mhc-manager.
+	args    []string
+	process *sandbox.Process
+	metrics string
 }
 
 // figures are what a turn has measured.
@@ -40,17 +42,11 @@ type figures struct {
 	delays []time.Duration
 }
 
-func (t *turn) start(ctx context.Context) (err error) {
+func (t *turn) launch(ctx context.Context) (err error) {
 	t.metrics = sandbox.FreeAddress()
-	ready := func(s sandbox.Samples) bool {
-		return s.Sum("mhc_manager_workload_cluster_reachable") >= float64(t.reachable)
-	}
-	args := []string{"--insecure-diagnostics", "--diagnostics-address=" + t.metrics, "--profiler-address=" + t.profiler}
+	args := append([]string{"--insecure-diagnostics", "--diagnostics-address=" + t.metrics, "--profiler-address=" + t.profiler}, t.args...)
 	switch t.controller {
 	case builtIn:
-		ready = func(s sandbox.Samples) bool {
-			return s.Sum("controller_runtime_reconcile_total", `controller="machinehealthcheck"`, `result="success"`) >= float64(t.reachableChecks)
-		}
 		var binary string
 		if binary, err = sandbox.Build(ctx, "./test/bench/builtin"); err == nil {
 			t.process, err = t.Launch(builtIn, binary, "--kubeconfig="+t.Management.Kubeconfig, "--diagnostics-address="+t.metrics)
@@ -60,7 +56,17 @@ func (t *turn) start(ctx context.Context) (err error) {
 	default:
 		t.process, err = t.StartOperator(ctx, nil, args...)
 	}
-	if err != nil {
+	return err
+}
+
+func (t *turn) start(ctx context.Context) error {
+	ready := func(s sandbox.Samples) bool {
+		if t.controller == builtIn {
+			return s.Sum("controller_runtime_reconcile_total", `controller="machinehealthcheck"`, `result="success"`) >= float64(t.reachableChecks)
+		}
+		return s.Sum("mhc_manager_workload_cluster_reachable") >= float64(t.reachable)
+	}
+	if err := t.launch(ctx); err != nil {
 		return err
 	}
 	return sandbox.Await(ctx, patience, func() error {
