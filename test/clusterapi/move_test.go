@@ -9,7 +9,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-func TestAMovedClusterKeepsItsPolicyHistoryBudgetAndClocks(t *testing.T) {
+func TestAMovedClusterKeepsItsPolicyHistorySlotAndStep(t *testing.T) {
 	t.Parallel()
 	w := rig.Live(t, box, "moving")
 	machines := w.Provision(3)

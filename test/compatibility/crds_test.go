@@ -13,6 +13,9 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/yaml"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
@@ -83,5 +86,35 @@ func narrower[N int64 | float64](leastBefore, leastAfter, mostBefore, mostAfter 
 func containsAll[T any](list, items []T) bool {
 	return !slices.ContainsFunc(items, func(item T) bool {
 		return !slices.ContainsFunc(list, func(listed T) bool { return reflect.DeepEqual(listed, item) })
+	})
+}
+
+// Helm upgrades no CRD, so the operator may meet one that drops today's fields.
+func TestUnderAReleasedCRDARecordLosesNothingAndComesToRest(t *testing.T) {
+	eachRelease(t, func(t *testing.T, r release) {
+		rig.NeedsTools(t)
+		outdated, err := sandbox.Start(t.Context(), sandbox.Options{WebhooksOnly: true, Workload: box.Workload})
+		must(t, err)
+		t.Cleanup(outdated.Stop)
+		_, err = outdated.Management.Kubectl(t.Context(), "replace", "-f", r.path("crds"))
+		must(t, err)
+		w := rig.Real(t, outdated)
+		w.Template()
+		w.Policy("p", "steps: ["+rig.RebootStep(3600)+"]")
+		w.Machines("a")
+		w.Check("mhc")
+		start(w)
+		w.Down("a")
+		w.WantRequest("a")
+		w.Await(func() error {
+			record := w.WantRecord("a", "")
+			return rig.Require(len(record.Spec.FailedChecks) == 0 && len(stored.Spec(record).FailedChecks) == 1 && !record.Spec.Steps[0].RequestedAt.IsZero(), "the record is %+v", record)
+		})
+		version := w.WantRecord("a", "").ResourceVersion
+		w.Machines("b")
+		w.WantHealthy("b")
+		w.Must(rig.Require(w.WantRecord("a", "").ResourceVersion == version, "the record is written in each pass"))
+		w.Heal("a")
+		w.WantRecord("a", v1beta1.OutcomeRecovered)
 	})
 }

@@ -19,18 +19,19 @@ import (
 // The numbers are those of docs/differences.md. Corrections 6, 7 and 18 are in contract_test.go, and 14 in link_test.go.
 
 func TestCorrection1NothingIsMarkedUnhealthyOnAStaleCache(t *testing.T) {
-	w := onServer(t)
-	workload := w.ProxyWorkload()
-	run(w, some("recovers", "dead"))
-	w.Pend("recovers", "dead")
-	w.WantCounts("mhc", 2, 0, 0)
-	defer workload.Lag()()
-	w.Heal("recovers")
+	atBothSizes(t, func(w *rig.World) {
+		workload := w.ProxyWorkload()
+		run(w, some("recovers", "dead"))
+		w.Pend("recovers", "dead")
+		w.WantCounts("mhc", 2, 0, 0)
+		defer workload.Lag()()
+		w.Heal("recovers")
 
-	w.EditSpec(rig.Check, "mhc", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 0}]}")
-	w.WantMarked("dead")
-	w.WantCounts("mhc", 2, 1, 1)
-	w.WantHealthy("recovers")
+		w.EditSpec(rig.Check, "mhc", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 0}]}")
+		w.WantMarked("dead")
+		w.WantCounts("mhc", 2, 1, 1)
+		w.WantHealthy("recovers")
+	})
 }
 
 func TestCorrection2AnUninformedUnknownNeitherFailsNorClears(t *testing.T) {
@@ -247,12 +248,13 @@ func TestCorrection12OverlappingChecksAgreeAndRepairOnce(t *testing.T) {
 }
 
 func TestCorrection13ALaggingNodeCacheDeletesNoNode(t *testing.T) {
-	w := onServer(t)
-	workload := w.ProxyWorkload()
-	run(w, some("a"))
-	defer workload.Lag()()
-	w.Machine("new")
-	w.WantHealthy("new")
+	atBothSizes(t, func(w *rig.World) {
+		workload := w.ProxyWorkload()
+		run(w, some("a"))
+		defer workload.Lag()()
+		w.Machine("new")
+		w.WantHealthy("new")
+	})
 }
 
 func TestCorrection16ARequestOutlastsTheNodesRecreation(t *testing.T) {

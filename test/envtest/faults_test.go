@@ -12,6 +12,7 @@ import (
 	"time"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -218,10 +219,9 @@ func TestAFrozenLeaderThatWakesWithoutItsLeaseWritesNothing(t *testing.T) {
 	})
 	w.Down("a")
 	w.WantVerdict("a", "False")
-	w.Heal("a")
 	w.OperatorConfig = nil
 	w.Start(election...)
-	w.WantHealthy("a")
+	w.WantRequest("a")
 	w.Must(rig.Require(leaseHolder(w) != holder, "the lease has not changed hands"))
 
 	before := len(management.Writes())
@@ -260,7 +260,12 @@ func TestARestartAndAHeartbeatWriteNothing(t *testing.T) {
 	})
 	w.Start("--sync-period=1s")
 	w.Await(func() error { return rig.Contains(w.Operator.Log(), "Connected") })
-	w.SetNode("MemoryPressure", "False", 0, "well")
+	var node corev1.Node
+	w.Must(w.Workload.Get(w.Context(), objectKey("", w.NodeName("well")), &node))
+	for i := range node.Status.Conditions {
+		node.Status.Conditions[i].LastHeartbeatTime = metav1.NewTime(time.Now().Add(time.Second))
+	}
+	w.Must(w.Workload.Status().Update(w.Context(), &node))
 	enough := passes.Load() + 6
 	w.Await(func() error { return rig.Require(passes.Load() >= enough, "only %d passes", passes.Load()) })
 	w.Must(rig.Require(len(management.Writes()) == 0, "it wrote %v", management.Writes()))

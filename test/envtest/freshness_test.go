@@ -267,3 +267,22 @@ func TestARenewedTokenIsNoOutage(t *testing.T) {
 	}
 	w.Must(rig.Require(w.CountEvents("mhc", "Warning/WorkloadClusterUnreachable") == 0, "%v", w.Events()))
 }
+
+func TestAPassDoesNotReadATemplateThatNoRepairNeeds(t *testing.T) {
+	w := onServer(t)
+	management := w.ProxyManagement()
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a"))
+	w.WantPolicy("p", "True")
+	var reads atomic.Int32
+	management.Intercept(func(r *http.Request) int {
+		if strings.Contains(r.URL.Path, "remediationtemplates") {
+			reads.Add(1)
+		}
+		return 0
+	})
+	w.Pend("a")
+	w.WantSaid("a", "fails at")
+	w.Must(rig.Require(reads.Load() == 0, "the template was read %d times", reads.Load()))
+}

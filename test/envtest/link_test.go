@@ -20,7 +20,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-func TestCorrection14ABrokenLinkIsReportedRepairsNothingAndDelaysNoOtherCluster(t *testing.T) {
+func TestCorrection14ABrokenLinkIsReportedRepairsNothingAndLeavesOtherClustersRepaired(t *testing.T) {
 	t.Parallel()
 	for name, state := range map[string]rig.LinkState{"refused": rig.LinkRefused, "hanging": rig.LinkHanging} {
 		t.Run(name, func(t *testing.T) {
@@ -61,21 +61,22 @@ func TestASlowLinkOnlyDelays(t *testing.T) {
 }
 
 func TestA404FromAProxyIsNoDeletedNode(t *testing.T) {
-	w := onServer(t)
-	workload := w.ProxyWorkload()
-	run(w, some("a"))
-	defer workload.Lag()()
-	var asked atomic.Bool
-	workload.Intercept(func(r *http.Request) int {
-		if strings.Contains(r.URL.Path, "/nodes") {
-			asked.Store(true)
-			return http.StatusNotFound
-		}
-		return 0
+	atBothSizes(t, func(w *rig.World) {
+		workload := w.ProxyWorkload()
+		run(w, some("a"))
+		defer workload.Lag()()
+		var asked atomic.Bool
+		workload.Intercept(func(r *http.Request) int {
+			if strings.Contains(r.URL.Path, "/nodes") {
+				asked.Store(true)
+				return http.StatusNotFound
+			}
+			return 0
+		})
+		w.Machine("new")
+		w.WantCheck("mhc", reachable, "False", "404")
+		w.Must(rig.Require(asked.Load(), "no Node was read live"))
 	})
-	w.Machine("new")
-	w.WantCheck("mhc", reachable, "False", "404")
-	w.Must(rig.Require(asked.Load(), "no Node was read live"))
 }
 
 func TestCorrection14RotatedCredentialsAreTakenUp(t *testing.T) {

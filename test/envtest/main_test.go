@@ -66,3 +66,18 @@ func some(names ...string) []string { return names }
 func objectKey(namespace, name string) client.ObjectKey {
 	return client.ObjectKey{Namespace: namespace, Name: name}
 }
+
+// atBothSizes runs a scenario on the API server, in a cluster whose Nodes are listed, and in one so large that they are read one by one.
+func atBothSizes(t *testing.T, scenario func(*rig.World)) {
+	t.Helper()
+	t.Parallel()
+	for name, spares := range map[string]int{"small": 0, "large": 101} {
+		t.Run(name, func(t *testing.T) {
+			w := onServer(t)
+			for _, spare := range rig.Names("spare", spares) {
+				w.AddNode(spare)
+			}
+			scenario(w)
+		})
+	}
+}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
@@ -263,14 +264,17 @@ func TestACooldownFollowsEachDisturbance(t *testing.T) {
 }
 
 func TestConnectingAtStartUpStartsNoCooldown(t *testing.T) {
-	both(t, func(w *rig.World) {
-		w.Policy("p", "breaker: {cooldownSeconds: 3600}")
-		run(w, some("a"))
-		w.Kill()
-		w.Down("a")
-		w.Start()
-		w.WantMarked("a")
-	})
+	w := onFakeClock(t)
+	w.Policy("p", "breaker: {cooldownSeconds: 3600}")
+	run(w, some("a"))
+	w.Kill()
+	w.Down("a")
+	w.Sim.Link = targets.LinkConnecting
+	w.Start()
+	w.Pass(time.Minute)
+	w.WantCheck("mhc", reachable, "True")
+	w.Sim.Link = targets.LinkUp
+	w.WantMarked("a")
 }
 
 func TestAFailingDomainIsHeldWhileOthersGoOn(t *testing.T) {

@@ -409,3 +409,25 @@ func TestNoRebootIsRepeatedWithTooLittleOfItsTimeLeft(t *testing.T) {
 	w.WantMarked("a")
 	w.Must(rig.Require(w.RequestsMade("a") == 1, "%d requests", w.RequestsMade("a")))
 }
+
+func TestTheStopOfAMachinePoolEndsWithItsTemplate(t *testing.T) {
+	w := onServer(t)
+	w.Create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: pool}, spec: {clusterName: demo, replicas: 2, template: {spec: {clusterName: demo,
+		bootstrap: {dataSecretName: none}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SimMachinePool, name: old}}}}}`)
+	w.Template()
+	w.Policy("p", "pace: {retry: {limit: 1}}")
+	w.Machine("a", func(m *clusterv1.Machine) {
+		delete(m.Labels, clusterv1.MachineDeploymentNameLabel)
+		m.OwnerReferences[0].Kind, m.OwnerReferences[0].Name = "MachinePool", "pool"
+	})
+	run(w, some("b"), rig.Reboot)
+	w.Down("a")
+	w.WantRequest("a")
+	w.Heal("a")
+	w.WantRecord("a", v1beta1.OutcomeRecovered)
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByRetryLimit, "MachinePool pool")
+	w.AllowRequests(2, "a")
+	w.EditSpec("MachinePool", "pool", "template: {spec: {infrastructureRef: {name: new}}}")
+	w.WantRequest("a")
+}

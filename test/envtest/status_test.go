@@ -177,3 +177,31 @@ func TestLatestRepairsDoNotCallADeadReplacementHealthy(t *testing.T) {
 	w.Down("a2", "b")
 	w.WantCheck("mhc", health, "False", "a2 has failed since")
 }
+
+func TestEachFailedMachineThatNothingWillRepairIsCounted(t *testing.T) {
+	t.Parallel()
+	for reason, arrange := range map[string]func(*rig.World){
+		"Observe": func(w *rig.World) { w.Policy("p", "mode: Observe"); w.Machine("a"); w.Down("a") },
+		"NoOwner": func(w *rig.World) { w.Machine("a", rig.NoOwner); w.Down("a"); w.WantMarked("a") },
+		"OwnerRefuses": func(w *rig.World) {
+			w.Machine("a")
+			w.Down("a")
+			w.WantMarked("a")
+			w.SetMachine("a", mark, "False", "CannotBeRemediated", 0)
+		},
+		"InDoubt": func(w *rig.World) {
+			w.Machine("a")
+			w.Edit(rig.Machine, "a", "spec: {providerID: 'sim://elsewhere'}")
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("b"))
+			arrange(w)
+			plan, err := w.Sim.Settle(w.Context(), w.Key, nil)
+			w.Must(err)
+			got := plan.HealthChecks[0].Unrepaired
+			w.Must(rig.Require(got[reason] == 1, "the counts are %v", got))
+		})
+	}
+}

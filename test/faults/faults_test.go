@@ -38,6 +38,10 @@ func TestEitherAPIServerRestarts(t *testing.T) {
 		w.WantMarkedAfter(deadline, machine)
 	}
 	w.WantCounts("mhc", 3, 1, 1)
+	// Only watches that have resumed can see these.
+	w.Heal("a")
+	w.Machines("new")
+	w.WantHealthy("a", "new")
 }
 
 // The operator is killed just before, or just after, a random one of its writes.
@@ -48,11 +52,11 @@ func TestSIGKILLAtRandomInstantsChangesNoOutcome(t *testing.T) {
 	management := w.ProxyManagement()
 	w.Template()
 	w.Policy("p", "pace: {maxInFlight: 2}", "steps: ["+rig.RebootStep(1)+", {type: Owner}]")
-	w.Check("mhc")
+	w.Check("mhc", `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: Ready, status: "False", timeoutSeconds: 86400}]}`)
 	w.Machines("well", "pending", "skipped")
 	w.Annotate(rig.Machine, "skipped", "cluster.x-k8s.io/skip-remediation", "")
 	w.Down("skipped")
-	w.SetNode("Ready", "Unknown", -24*time.Hour, "pending")
+	w.SetNode("Ready", "False", 0, "pending")
 
 	var overshoot atomic.Bool
 	open := map[string]bool{}
@@ -127,8 +131,11 @@ func TestClustersComeAndGoWithoutALeak(t *testing.T) {
 				config := rest.CopyConfig(link.Config)
 				config.CAData = append([]byte(name+"\n"), config.CAData...)
 				tenant.CreateCluster(config)
+				// A Machine that is not healthy gives the Cluster its counters.
+				tenant.Machine(name, rig.NoNode)
 				tenant.Check(name)
 				tenant.WantCheck(name, v1beta1.WorkloadClusterReachableCondition, "True")
+				tenant.Delete(rig.Machine, name)
 				tenant.Delete(rig.Check, name)
 				tenant.Delete(rig.Cluster, name)
 				tenant.Delete("Secret", name+"-kubeconfig")

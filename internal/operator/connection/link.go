@@ -3,6 +3,7 @@ package connection
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -72,10 +73,11 @@ func (k *link) run(ctx context.Context) {
 			reportConnection(k.key, true)
 			ctrl.Log.V(2).Info("Connected", "Cluster", k.key.String())
 			k.notify()
-			problem = c.nodes.Explain(k.follow(ctx, c))
+			ended := k.follow(ctx, c)
+			problem = c.nodes.Explain(ended)
 			if readsKeepFailing := failedBefore != nil && k.failedRead.Load() == c.nodes; readsKeepFailing {
 				failures++
-			} else if time.Since(began) > probeInterval {
+			} else if time.Since(began) > probeInterval || errors.Is(ended, errSilent) {
 				failures = 0
 			}
 		} else {

@@ -171,3 +171,15 @@ func FuzzLint(f *testing.F) {
 		}
 	})
 }
+
+func TestSelectorsThatNoIndexTellsApartAreNotAllCompared(t *testing.T) {
+	var manifests strings.Builder
+	for i := range 1100 {
+		fmt.Fprintf(&manifests, `{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineHealthCheck, metadata: {name: c%d}, spec: {clusterName: c,
+  selector: {matchExpressions: [{key: pool, operator: NotIn, values: [p%[1]d]}]}, checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: Ready, status: "False", timeoutSeconds: 300}]}}}`+"\n---\n", i)
+	}
+	got, checked := run(strings.NewReader(manifests.String()))
+	if all := strings.Join(got, "\n"); checked != 1100 || strings.Count(all, "too many and too broad") != 1 {
+		t.Errorf("%d were checked: %.500s", checked, all)
+	}
+}

@@ -1,0 +1,60 @@
+package lease
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"k8s.io/client-go/tools/leaderelection/resourcelock"
+)
+
+// slowLock takes a second for each write.
+type slowLock struct{ resourcelock.Interface }
+
+func (slowLock) Identity() string { return "us" }
+
+func (slowLock) Update(context.Context, resourcelock.LeaderElectionRecord) error {
+	time.Sleep(time.Second)
+	return nil
+}
+
+type accepting struct{}
+
+func (accepting) RoundTrip(*http.Request) (*http.Response, error) {
+	return &http.Response{Body: http.NoBody}, nil
+}
+
+func TestAWriteNeedsALeaseThatIsCertainlyOurs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lock := &Lock{Interface: slowLock{}, Validity: 10 * time.Second}
+		want := func(when, method string, want error) {
+			t.Helper()
+			response, err := Guard(lock.Held)(accepting{}).RoundTrip(httptest.NewRequestWithContext(t.Context(), method, "/", nil))
+			if err == nil {
+				err = response.Body.Close()
+			}
+			if !errors.Is(err, want) {
+				t.Errorf("%s, %s gives %v, not %v", when, method, err, want)
+			}
+		}
+		holder := func(name string) {
+			if err := lock.Update(t.Context(), resourcelock.LeaderElectionRecord{HolderIdentity: name}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		want("before the election", http.MethodPost, ErrMayNotWrite)
+		want("before the election", http.MethodGet, nil)
+		holder("us")
+		time.Sleep(8 * time.Second)
+		want("9 s after the renewal was sent", http.MethodPatch, nil)
+		time.Sleep(time.Second)
+		want("10 s after the renewal was sent", http.MethodDelete, ErrMayNotWrite)
+		holder("us")
+		holder("")
+		want("after a release", http.MethodPatch, ErrMayNotWrite)
+	})
+}
