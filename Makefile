@@ -13,7 +13,7 @@ GOTEST := go test $(RACE) -count=1 -parallel=12
 TOOLS := bin/tools
 SANDBOX_TOOLS := etcd kube-apiserver kubectl capi-core
 
-.PHONY: help build demo sandbox test test-unit test-long test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
+.PHONY: help build demo sandbox test test-unit test-long mutate test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -36,16 +36,21 @@ test: ## Run the tests
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-kubeadm clusterctl helm promtool
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
 	$(GOTEST) -p=3 -timeout=30m ./...
+	go test -count=1 -v -run Promise ./test/simulation -histories=800
 
 test-unit: ## Run the tests that need no server
-	go test -short ./api/... ./hack/... ./internal/... ./pkg/... ./test/structure ./test/envtest ./test/compatibility ./test/properties ./test/differential
+	go test -short ./api/... ./hack/... ./internal/... ./pkg/... ./test/structure ./test/mutate ./test/simulation ./test/envtest ./test/compatibility ./test/differential
 
-test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 1,000 histories
+test-long: ## Run the long forms: 5,000 compared cases, 100 kills, 1,000 Clusters, 100,000 histories
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	MHC_TEST_KILLS=100 MHC_TEST_CLUSTERS=1000 $(GOTEST) -v -timeout=60m ./test/faults
 	MHC_TEST_CASES=5000 $(GOTEST) -v -timeout=120m ./test/differential
-	$(GOTEST) -v -timeout=120m ./test/properties -rapid.checks=1000
 	$(GOTEST) -timeout=120m ./pkg/healthcheck -histories=1000
+	go test -count=1 -v -timeout=0 -run Promise ./test/simulation -histories=100000
+
+mutate: ## Plant faults one at a time, and require the tests to catch each
+	@hack/tool.sh $(SANDBOX_TOOLS)
+	go run ./test/mutate $(MUTATE)
 
 test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous

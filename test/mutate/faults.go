@@ -1,0 +1,63 @@
+package main
+
+// fault is a mistake that a change could make: wrong in the place of right, which a file has once.
+type fault struct {
+	name, file, right, wrong string
+	suite                    suite
+}
+
+const (
+	simulation suite = "./test/simulation -run Promise -histories=800 -until-broken -examples=0"
+	fakeClock  suite = "-short ./test/envtest"
+	links      suite = "./internal/operator/connection"
+	leases     suite = "./internal/operator/lease"
+	// These need the API server, and are slow to fail, so each names its tests.
+	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
+	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
+
+	stages = "pkg/healthcheck/internal/"
+)
+
+var faults = []fault{
+	{"input: skip-remediation is ignored", stages + "input/machine.go", "{clusterv1.MachineSkipRemediationAnnotation, clusterv1.PausedAnnotation}", "{clusterv1.PausedAnnotation}", simulation},
+	{"input: a check's pause is ignored", stages + "input/healthcheck.go", "return !h.Paused && !h.Observes()", "return !h.Observes()", simulation},
+	{"input: another cluster is taken for ours", stages + "input/workload.go", "case slices.Contains(known, view.ClusterUID):", "case len(known) > 0:", simulation},
+	{"input: another host's Node is taken for ours", stages + "input/workload.go", "case named != nil && ofAnotherHost(named, machine):", "case false:", fakeClock},
+	{"input: the lowest priority wins", stages + "input/policies.go", "cmp.Compare(b.Spec.Priority, a.Spec.Priority)", "cmp.Compare(a.Spec.Priority, b.Spec.Priority)", simulation},
+
+	{"check: a timeout ends 5 s early", stages + "check/checks.go", "since, since.Add(timeout)", "since, since.Add(timeout-5*time.Second)", simulation},
+	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", simulation},
+	{"check: a timer is lost at a restart", stages + "check/timers.go", "began, seen.Since, seen.Restamped = stored.Began(), stored.Since, stored.Restamped", "", fakeClock},
+	{"check: a timer runs while nobody watches", stages + "check/timers.go", "const quickRestart = 20 * time.Second", "const quickRestart = 20 * time.Hour", fakeClock},
+	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "if grace == 0 {", "if grace >= 0 {", simulation},
+
+	{"verdict: the breaker is off by one", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() > b.Max+1", simulation},
+	{"verdict: a zone needs one Machine more", stages + "verdict/outage.go", "domain.Unhealthy < max(", "domain.Unhealthy <= max(", simulation},
+	{"verdict: the check that fails first repairs", stages + "verdict/steps.go", "cmp.Or(first(keepsPolicy),", "cmp.Or(first(failed), first(keepsPolicy),", simulation},
+	{"verdict: no cooldown after a lost connection", stages + "verdict/cooldown.go", `return "the connection returned"`, "", fakeClock},
+
+	{"repair: a step times out at half its time", stages + "step/place.go", "return timers.Seconds(l.Steps[last].TimeoutSeconds)", "return timers.Seconds(l.Steps[last].TimeoutSeconds / 2)", simulation},
+	{"repair: a recovered Machine keeps its mark", stages + "repair/withdraw.go", "r.Unmark, r.Withdrawn = true, why", "r.Withdrawn = why", simulation},
+	{"repair: the retry limit is off by one", stages + "repair/relapse.go", "inARow >= retry.Limit", "inARow > retry.Limit", fakeClock},
+	{"repair: a refused mark keeps its slot", stages + "repair/slot.go", ", m.MarkIsRefused():", ":", fakeClock},
+	{"repair: requests are repeated without a wait", stages + "repair/repeat.go", "firstRepeatAfter = 30 * time.Second", "firstRepeatAfter = 0 * time.Second", simulation},
+
+	{"hold: maxInFlight is off by one", stages + "hold/max_in_flight.go", "len(rivals) < slots.limit ||", "len(rivals) <= slots.limit ||", simulation},
+	{"hold: a pool's pause is ignored", stages + "hold/paused.go", "if in.Cluster.Snapshot.Pools[ref].Paused {", "if false {", simulation},
+	{"hold: a Cluster's annotation is ignored", stages + "hold/paused.go", "if !in.Cluster.Annotated {", "if true {", simulation},
+	{"hold: two control-plane Machines are rebooted", stages + "hold/control_plane.go", "if other != in.Machine.Name {", "if false {", fakeClock},
+
+	{"plan: a timeout wakes nobody", stages + "plan/plan.go", "consider(running.Deadline)", "_ = running", simulation},
+	{"render: the timers are not stored", stages + "render/healthcheck.go", "v1beta1.ClocksAnnotation: running.Encode(), ", "", fakeClock},
+	{"render: k3s gets a False verdict without a mark", stages + "render/machine.go", "\tw.shieldFromK3s(r)\n", "", simulation},
+
+	{"reads: a Node is not read before its mark", "pkg/healthcheck/reads.go", "if judged[m.Name] || restsOnNode(r, change) {", "if false {", staleNode},
+	{"reads: a large cluster trusts its cache", "internal/operator/connection/links.go", "return !trim.SameNode(live[name], view.Nodes[name])", "return !trim.SameNode(live[name], live[name])", staleNode},
+	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
+	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
+
+	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", simulation},
+	{"write: a step begins without its record", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", simulation},
+	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", simulation},
+	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", "return until != nil && time.Now().Before(*until)", "return until != nil", leases},
+}
