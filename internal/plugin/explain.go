@@ -40,6 +40,9 @@ type explanation struct {
 	Owner         []string           `json:"owner,omitempty"`
 	Repairs       []repair           `json:"repairs,omitempty"`
 	Next          prospect           `json:"next"`
+
+	// handoffs are those entries of Owner that we wrote ourselves.
+	handoffs []string
 }
 
 type selection struct {
@@ -223,10 +226,14 @@ var noteworthy = map[string]metav1.ConditionStatus{
 
 func askOwner(ctx context.Context, mgmt *management, machine *clusterv1.Machine, e *explanation) {
 	for _, c := range machine.Status.Conditions {
+		mark := c.Type == clusterv1.MachineOwnerRemediatedCondition
 		// A mark has our words until its owner has answered.
-		if c.Type == clusterv1.MachineOwnerRemediatedCondition && c.Reason != clusterv1.MachineOwnerRemediatedWaitingForRemediationReason ||
-			c.Type == clusterv1.MachineDeletingCondition && c.Status == metav1.ConditionTrue {
+		ours := mark && c.Reason == clusterv1.MachineOwnerRemediatedWaitingForRemediationReason || c.Type == clusterv1.MachineExternallyRemediatedCondition
+		if ours || mark || c.Type == clusterv1.MachineDeletingCondition && c.Status == metav1.ConditionTrue {
 			e.Owner = append(e.Owner, describeCondition(c))
+		}
+		if ours {
+			e.handoffs = append(e.handoffs, describeCondition(c))
 		}
 	}
 	// A rollout is told by the owner's own owner, the MachineDeployment.
@@ -269,7 +276,8 @@ func printExplanation(s *session, e explanation, now time.Time) {
 	if len(e.SelectedBy) == 0 || s.wide() {
 		s.section("Not selected by", misses...)
 	}
-	s.section("Its owner says", e.Owner...)
+	s.section("Its repair has been asked for", e.handoffs...)
+	s.section("Its owner says", slices.DeleteFunc(slices.Clone(e.Owner), func(said string) bool { return slices.Contains(e.handoffs, said) })...)
 	var repairs []string
 	for i, r := range e.Repairs {
 		if s.wide() || i >= len(e.Repairs)-shownRepairs {
