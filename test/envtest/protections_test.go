@@ -503,3 +503,15 @@ func TestTheRequestOfALastStepKeepsItsSlotFromTheMomentItIsDeleted(t *testing.T)
 	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
 	w.WantHeld("b", healthcheck.HeldByMaxInFlight)
 }
+
+func TestAPausedMachineSetOfItsOwnGetsMarksAndNoRequests(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineSet, metadata: {name: workers-1, annotations: {cluster.x-k8s.io/paused: ""}}, spec: {clusterName: demo, replicas: 1}}`)
+	w.Machine("a", func(m *clusterv1.Machine) { delete(m.Labels, clusterv1.MachineDeploymentNameLabel) })
+	run(w, some("b"), rig.Reboot)
+	w.Down("a")
+	w.WantHeld("a", "PoolPaused")
+	w.EditSpec(rig.Check, "mhc", "remediation: {templateRef: null}")
+	w.WantMarked("a")
+}

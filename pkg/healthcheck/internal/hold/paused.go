@@ -33,6 +33,10 @@ func healthCheckPaused(in Input) *Hold {
 }
 
 func poolPaused(in Input) *Hold {
+	// A paused MachineSet leaves a mark alone by itself, and Cluster API's own tests pause one to look at its marks.
+	if in.Machine.Pool().Kind == "MachineSet" && in.Repair.Step().TemplateRef == nil {
+		return nil
+	}
 	for _, ref := range in.Machine.Pools() {
 		if in.Cluster.Snapshot.Pools[ref].Paused {
 			return &Hold{Message: fmt.Sprintf("%s %s has the annotation %s; it waits until that is removed", text.Line(ref.Kind, 63), text.Line(ref.Name, 253), clusterv1.PausedAnnotation), Recheck: recheckLater}
