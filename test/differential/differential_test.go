@@ -145,11 +145,12 @@ func compare(before, theirs, ours *fleet, predictions []*prediction, tally map[s
 		default:
 			tally["status differs by correction "+correction]++
 		}
-		if theirCheck.allowed != want.allowed {
+		switch {
+		case theirCheck.allowed != want.allowed:
 			shared[mhc] = correction + ", through the breaker's count"
-		} else if hasTemplate(mhc) && !before.template {
+		case hasTemplate(mhc) && !before.template:
 			shared[mhc] = "8"
-		} else if hasTemplate(mhc) && len(before.requests)+len(theirs.requests) > 0 {
+		case hasTemplate(mhc) && len(before.requests)+len(theirs.requests) > 0:
 			shared[mhc] = "5"
 		}
 	}

@@ -69,7 +69,9 @@ func (w *World) Schedule(events []Event) {
 			w.Tell("-- %s", event.Kind)
 			for _, disturbance := range disturbances {
 				if disturbance.kind == event.Kind && !w.Faults.now(Migrating) {
-					disturbance.do(w, newDice(event.seed))
+					d := newDice(event.seed)
+					disturbance.do(w, d)
+					w.failMeanwhile(event.Kind, d)
 				}
 			}
 		}
@@ -80,6 +82,19 @@ func (w *World) Schedule(events []Event) {
 				happen()
 			}
 		})
+	}
+}
+
+// failMeanwhile gives the disturbances that matter only during a repair one to meet.
+func (w *World) failMeanwhile(kind string, d dice) {
+	switch {
+	case d.percent(60) || w.Faults.now(Migrating):
+	case kind == "link is cut" || kind == "Cluster leaves the scope":
+		repairIsAskedFor(w, d)
+	case kind == "template is deleted" || kind == "records are refused" || kind == "check is paused":
+		hostDies(w, d)
+	case kind == "host dies" && len(w.Pools) > 1 && w.Pools[1].ControlPlane():
+		hostHangs(w, d)
 	}
 }
 

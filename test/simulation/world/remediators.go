@@ -115,10 +115,12 @@ func (w *World) remediate(r *Request, object client.Object, remediator Remediato
 		r.started = time.Now()
 		w.reboot(h)
 		w.After(remediatorPatience, w.changed)
-		if remediator == KeepsRequest {
+		switch remediator {
+		case KeepsRequest:
 			w.Management.setFinalizers(r.Kind, h.Name, "example.com/power")
-		} else if remediator == DeletesRequest {
+		case DeletesRequest:
 			w.Management.remove(r.Kind, h.Name)
+		default:
 		}
 	case time.Since(r.started) < remediatorPatience || h.Ready().Last().Status == corev1.ConditionTrue:
 	case remediator == GivesUp:

@@ -55,7 +55,7 @@ func (d dice) seconds(choices ...int) time.Duration {
 }
 
 func drawSetup(d dice) Setup {
-	remediators := []Remediator{Reboots, Reboots, Reboots, NeverAnswers, Skips, DeletesRequest, KeepsRequest, GivesUp, MarksMachine}
+	remediators := []Remediator{Reboots, Reboots, Reboots, NeverAnswers, Skips, DeletesRequest, KeepsRequest, KeepsRequest, GivesUp, MarksMachine}
 	s := Setup{
 		Zones: oneOf(d, 0, 2, 3), Remediators: map[string]Remediator{HCloud: oneOf(d, remediators...), Metal3: oneOf(d, remediators...)},
 		Checks: map[string]clusterv1.MachineHealthCheckSpec{MainCheck: drawCheck(d, MainCheck)}, Policies: map[string]v1beta1.RemediationPolicySpec{},
@@ -155,7 +155,7 @@ func drawSteps(d dice) []v1beta1.Step {
 		return step
 	}
 	soft, hard, owner := external(HCloud, "soft"), external(oneOf(d, HCloud, Metal3), "hard"), v1beta1.Step{Type: v1beta1.StepOwner}
-	return oneOf(d, nil, nil, []v1beta1.Step{owner}, []v1beta1.Step{soft}, []v1beta1.Step{soft, owner}, []v1beta1.Step{hard, owner}, []v1beta1.Step{soft, hard, owner})
+	return oneOf(d, nil, nil, []v1beta1.Step{owner}, []v1beta1.Step{soft}, []v1beta1.Step{soft, owner}, []v1beta1.Step{hard, owner}, []v1beta1.Step{soft, hard, owner}, []v1beta1.Step{soft, hard})
 }
 
 func (w *World) build() {
