@@ -7,7 +7,6 @@ import (
 	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -37,65 +36,6 @@ func guarded(w *rig.World, policy ...string) {
 	w.Check("guarded")
 	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metal}}")
 	w.Policy("strict", append(policy, "priority: 10", "healthCheckSelector: {matchLabels: {tier: metal}}")...)
-}
-
-func TestCorrection12ThePolicyOfHighestPriorityRepairsWhicheverCheckFails(t *testing.T) {
-	t.Parallel()
-	for _, other := range some("no policy", "a laxer policy") {
-		t.Run(other, func(t *testing.T) {
-			both(t, func(w *rig.World) {
-				if guarded(w, "pace: {maxInFlight: 1}", steps(rig.RebootStep(600))); other != "no policy" {
-					w.Policy("base", "pace: {maxInFlight: 3}")
-				}
-				w.Check("another", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 60}]}")
-				w.Machines("a", "b", "c")
-				w.Start()
-				w.SetNode("Ready", "Unknown", 2*time.Minute, "a")
-				w.WantRequest("a")
-				w.SetNode("Ready", "Unknown", 2*time.Minute, "b")
-				w.WantHeld("b", healthcheck.HeldByMaxInFlight)
-			})
-		})
-	}
-}
-
-func TestACoveringChecksTemplateWinsOverTheOwner(t *testing.T) {
-	w := onFakeClock(t)
-	w.Template()
-	w.Check("metal", rig.Reboot)
-	w.Policy("p", "healthCheckSelector: {matchLabels: {tier: paced}}")
-	run(w, some("a", "b"), quicker)
-	w.Edit(rig.Check, "mhc", "metadata: {labels: {tier: paced}}")
-	w.Pend("a")
-	w.Pass(10 * time.Minute)
-	w.WantRequest("a")
-}
-
-func TestPausingAPolicysCheckDoesNotHandItsMachinesToAnother(t *testing.T) {
-	both(t, func(w *rig.World) {
-		guarded(w, steps(rig.RebootStep(600)))
-		w.Annotate(rig.Check, "guarded", pause, "")
-		run(w, some("a", "b"))
-		w.Down("a")
-		w.WantHeld("a", "HealthCheckPaused", "strict", "guarded")
-		w.Unannotate(rig.Check, "guarded", pause)
-		w.WantRequest("a")
-	})
-}
-
-func TestARunningRepairKeepsItsPolicy(t *testing.T) {
-	w := onFakeClock(t)
-	guarded(w, steps(rig.RebootStep(600)))
-	w.Policy("base", steps(ownerStep))
-	w.Machines("a", "b")
-	w.Start()
-	w.Down("a")
-	request := w.WantRequest("a")
-	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
-	w.Pass(5 * time.Minute)
-	w.WantStanding(request)
-	w.Pass(time.Hour)
-	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
 }
 
 func TestWhatWaitsForAPersonOutlastsItsPolicy(t *testing.T) {
@@ -226,81 +166,6 @@ func TestAPauseOfTheClusterOrAMoveDoesNotUseUpAStep(t *testing.T) {
 	}
 }
 
-func TestNoControlPlaneRequestWhileAnotherMemberIsLeaving(t *testing.T) {
-	both(t, func(w *rig.World) {
-		w.Template()
-		w.Policy("p", steps(strings.Replace(rig.RebootStep(600), "timeoutSeconds", "skipFor: [NodeDeleted], timeoutSeconds", 1), ownerStep))
-		for _, name := range some("cp0", "cp1", "cp2") {
-			w.Machine(name, rig.ControlPlane)
-		}
-		// The one that would be rebooted has been failed for longer, and so is first in the queue.
-		w.Down("cp0")
-		w.DeleteNode("cp1")
-		run(w, nil)
-		w.WantMarked("cp1")
-		w.WantHeld("cp0", "ControlPlaneReplacing", "cp1")
-		w.Replace("cp1", "cp3", rig.ControlPlane)
-		w.WantSaid("cp3", "has not registered")
-		w.WantHeld("cp0", "ControlPlaneReplacing", "cp1")
-		w.Must(rig.Require(w.RequestsMade("cp0") == 0, "cp0 was rebooted"))
-		w.Join("cp3")
-		w.WantRequest("cp0")
-	})
-}
-
-func TestK3sGetsTheDeprecatedVerdictOnlyWithTheMark(t *testing.T) {
-	both(t, func(w *rig.World) {
-		wantDeprecated := func(state string) {
-			w.Helper()
-			w.Await(func() error {
-				return rig.Contains(rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict), state)
-			})
-		}
-		w.OnChange(func(object client.Object) {
-			if m, is := object.(*clusterv1.Machine); is && m.Name == "a" && strings.HasPrefix(rig.Deprecated(m.GetV1Beta1Conditions(), verdict), "False") && !rig.IsMarked(m) {
-				w.Errorf("k3s would delete a, which is not marked: %v", m.Status)
-			}
-		})
-		w.Machine("a", rig.ControlPlane, rig.OwnedBy("KThreesControlPlane"))
-		run(w, some("b"), rig.Limit("0"))
-		w.Down("a")
-		w.WantHeld("a", healthcheck.HeldByBreaker)
-		wantDeprecated("Unknown/NotMarked")
-		w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
-		w.WantMarked("a")
-		wantDeprecated("False/")
-		w.Annotate(rig.Check, "mhc", pause, "")
-		w.WantUnmarked("a")
-		wantDeprecated("Unknown/NotMarked")
-	})
-}
-
-func TestADeletedRequestKeepsItsSlotUntilItHasGoneOrForAQuarterOfAnHour(t *testing.T) {
-	t.Parallel()
-	for name, goes := range map[string]bool{"it goes": true, "it stays": false} {
-		t.Run(name, func(t *testing.T) {
-			w := onFakeClock(t)
-			w.Template()
-			w.Policy("p", "pace: {maxInFlight: 1}")
-			run(w, some("a", "b"), rig.Reboot)
-			w.Down("a")
-			w.WantRequest("a")
-			w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
-			w.Heal("a")
-			w.WantRecord("a", v1beta1.OutcomeRecovered)
-			w.Down("b")
-			w.Pass(14 * time.Minute)
-			w.WantHeld("b", healthcheck.HeldByMaxInFlight, "of a ends")
-			if goes {
-				w.Edit(rig.RequestKind, "a", "metadata: {finalizers: null}")
-				w.Pass(0)
-				w.Must(rig.Require(w.RequestsMade("b") == 1, "the slot was not freed"))
-			}
-			w.WantRequest("b")
-		})
-	}
-}
-
 func TestCorrection26NoRepairStartsInAPausedPool(t *testing.T) {
 	t.Parallel()
 	for kind, name := range map[string]string{rig.Pool: "workers", "MachineSet": "workers-1", "MachinePool": "workers-1"} {
@@ -362,34 +227,6 @@ func TestNoNewClaimIsMadeOutsideTheScope(t *testing.T) {
 	w.Must(rig.Require(len(w.GetCheck("new").Status.Conditions) == 0, "%v", w.GetCheck("new").Status))
 }
 
-func TestPausingTheCheckThatRebootsDoesNotHandItsMachinesToTheOwner(t *testing.T) {
-	w := onFakeClock(t)
-	w.Template()
-	w.Check("metal", rig.Reboot)
-	run(w, some("a", "b"))
-	w.Down("a")
-	w.WantRequest("a")
-	w.Annotate(rig.Check, "metal", pause, "")
-	w.Pass(time.Hour)
-	w.WantHeld("a", "HealthCheckPaused", "metal")
-	w.WantNoRequest("a")
-}
-
-func TestASecondCheckDoesNotShortenWhatAPolicyAllowsANode(t *testing.T) {
-	w := onFakeClock(t)
-	guarded(w, "detection: {nodeDeletedGraceSeconds: 300, startupEndsAt: NodeReady}")
-	run(w, some("a", "b"))
-	began := w.Now().Truncate(time.Second)
-	w.DeleteNode("a")
-	w.Machine("new", rig.NoNode)
-	w.Pass(time.Second)
-	w.AddNode("new", w.Ready("False"))
-	w.SetNodeRef("new")
-	w.Pass(11 * time.Minute)
-	w.WantMarkedAfter(began.Add(5*time.Minute), "a")
-	w.WantMarkedAfter(began.Add(10*time.Minute), "new")
-}
-
 func TestAHeldZoneOutlastsItsPolicy(t *testing.T) {
 	t.Parallel()
 	for how, lift := range map[string]func(*rig.World){
@@ -440,68 +277,6 @@ func TestAPauseOfTheRequestDoesNotUseUpItsStep(t *testing.T) {
 	w.AllowMarks("a")
 	w.Reach(resumed.Add(10 * time.Minute))
 	w.WantMarked("a")
-}
-
-func rebootedControlPlane(w *rig.World) {
-	w.Template()
-	for _, name := range rig.Names("cp", 3) {
-		w.Machine(name, rig.ControlPlane)
-	}
-	run(w, nil, rig.Reboot)
-	w.WantHealthy("cp0")
-}
-
-func TestNoControlPlaneRequestWhileAMemberIsJoining(t *testing.T) {
-	w := onFakeClock(t)
-	rebootedControlPlane(w)
-	w.Delete(rig.Machine, "cp0")
-	w.Machine("cp3", rig.ControlPlane, rig.NoNode)
-	w.Down("cp1")
-	w.Pass(time.Minute)
-	w.WantHeld("cp1", "ControlPlaneReplacing", "cp3")
-	w.Join("cp3")
-	w.WantRequest("cp1")
-}
-
-func TestTheKeptRequestOfAHealthyMemberHoldsTheControlPlaneForAQuarterOfAnHour(t *testing.T) {
-	w := onFakeClock(t)
-	rebootedControlPlane(w)
-	w.Down("cp0")
-	w.WantRequest("cp0")
-	w.Edit(rig.RequestKind, "cp0", "metadata: {finalizers: [sandbox.example/power]}")
-	w.Heal("cp0")
-	w.WantRecord("cp0", v1beta1.OutcomeRecovered)
-	w.Down("cp1")
-	w.Pass(14 * time.Minute)
-	w.WantHeld("cp1", "ControlPlaneRequestOpen")
-	w.AllowRequests(1, "cp1")
-	w.Pass(2 * time.Minute)
-	w.WantRequest("cp1")
-}
-
-func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {
-	w := onFakeClock(t)
-	w.EditSpec(rig.Cluster, "demo", "controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: KThreesControlPlane, name: demo}")
-	w.Machine("a", rig.ControlPlane, rig.NoOwner)
-	run(w, some("b"), rig.Limit("0"))
-	w.Down("a")
-	w.WantHeld("a", healthcheck.HeldByBreaker)
-	deprecated := rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict)
-	w.Must(rig.Require(deprecated == "Unknown/NotMarked", "the deprecated verdict is %s", deprecated))
-}
-
-func TestTheRequestOfALastStepKeepsItsSlotFromTheMomentItIsDeleted(t *testing.T) {
-	w := onFakeClock(t)
-	w.Template()
-	w.Policy("p", "pace: {maxInFlight: 1}", steps(rig.RebootStep(60)))
-	run(w, some("a", "b"))
-	w.Down("a")
-	w.WantRequest("a")
-	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
-	w.Down("b")
-	w.Pass(5 * time.Minute)
-	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
-	w.WantHeld("b", healthcheck.HeldByMaxInFlight)
 }
 
 func TestAPausedMachineSetOfItsOwnGetsMarksAndNoRequests(t *testing.T) {

@@ -1,0 +1,96 @@
+package envtest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+)
+
+func TestCorrection12ThePolicyOfHighestPriorityRepairsWhicheverCheckFails(t *testing.T) {
+	t.Parallel()
+	for _, other := range some("no policy", "a laxer policy") {
+		t.Run(other, func(t *testing.T) {
+			both(t, func(w *rig.World) {
+				if guarded(w, "pace: {maxInFlight: 1}", steps(rig.RebootStep(600))); other != "no policy" {
+					w.Policy("base", "pace: {maxInFlight: 3}")
+				}
+				w.Check("another", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 60}]}")
+				w.Machines("a", "b", "c")
+				w.Start()
+				w.SetNode("Ready", "Unknown", 2*time.Minute, "a")
+				w.WantRequest("a")
+				w.SetNode("Ready", "Unknown", 2*time.Minute, "b")
+				w.WantHeld("b", healthcheck.HeldByMaxInFlight)
+			})
+		})
+	}
+}
+
+func TestACoveringChecksTemplateWinsOverTheOwner(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Check("metal", rig.Reboot)
+	w.Policy("p", "healthCheckSelector: {matchLabels: {tier: paced}}")
+	run(w, some("a", "b"), quicker)
+	w.Edit(rig.Check, "mhc", "metadata: {labels: {tier: paced}}")
+	w.Pend("a")
+	w.Pass(10 * time.Minute)
+	w.WantRequest("a")
+}
+
+func TestPausingAPolicysCheckDoesNotHandItsMachinesToAnother(t *testing.T) {
+	both(t, func(w *rig.World) {
+		guarded(w, steps(rig.RebootStep(600)))
+		w.Annotate(rig.Check, "guarded", pause, "")
+		run(w, some("a", "b"))
+		w.Down("a")
+		w.WantHeld("a", "HealthCheckPaused", "strict", "guarded")
+		w.Unannotate(rig.Check, "guarded", pause)
+		w.WantRequest("a")
+	})
+}
+
+func TestPausingTheCheckThatRebootsDoesNotHandItsMachinesToTheOwner(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Check("metal", rig.Reboot)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Annotate(rig.Check, "metal", pause, "")
+	w.Pass(time.Hour)
+	w.WantHeld("a", "HealthCheckPaused", "metal")
+	w.WantNoRequest("a")
+}
+
+func TestASecondCheckDoesNotShortenWhatAPolicyAllowsANode(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, "detection: {nodeDeletedGraceSeconds: 300, startupEndsAt: NodeReady}")
+	run(w, some("a", "b"))
+	began := w.Now().Truncate(time.Second)
+	w.DeleteNode("a")
+	w.Machine("new", rig.NoNode)
+	w.Pass(time.Second)
+	w.AddNode("new", w.Ready("False"))
+	w.SetNodeRef("new")
+	w.Pass(11 * time.Minute)
+	w.WantMarkedAfter(began.Add(5*time.Minute), "a")
+	w.WantMarkedAfter(began.Add(10*time.Minute), "new")
+}
+
+func TestARunningRepairKeepsItsPolicy(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, steps(rig.RebootStep(600)))
+	w.Policy("base", steps(ownerStep))
+	w.Machines("a", "b")
+	w.Start()
+	w.Down("a")
+	request := w.WantRequest("a")
+	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
+	w.Pass(5 * time.Minute)
+	w.WantStanding(request)
+	w.Pass(time.Hour)
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+}

@@ -1,0 +1,129 @@
+package envtest
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+)
+
+// stopped returns a World whose pool is stopped by the replacement "late", which has not joined.
+func stopped(w *rig.World) {
+	w.Helper()
+	w.Policy("p", "pace: {retry: {limit: 1, stableSeconds: 1800}}")
+	w.Pool(2)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "late")
+	w.Pass(11 * time.Minute)
+	w.WantHeld("late", healthcheck.HeldByRetryLimit)
+}
+
+func TestAnOutageThatHealsIsNoRelapse(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string][2]string{"zone": {"breaker: {failureDomain: {minUnhealthy: 2}}", rig.Limit("100%")}, "breaker": {"priority: 0", rig.Limit("1")}} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", "pace: {retry: {limit: 1}}", c[0])
+			w.Pool(3)
+			w.Machine("a", rig.InZone("z"))
+			w.Machine("b", rig.InZone("z"))
+			run(w, some("c"), c[1])
+			w.Down("a")
+			w.Replace("a", "a2", rig.InZone("z"))
+			w.Join("a2")
+			w.WantRecord("a", v1beta1.OutcomeReplaced)
+			w.Pend("a2", "b")
+			w.Pass(10 * time.Minute)
+			w.Heal("a2", "b")
+			w.Down("c")
+			w.WantMarked("c")
+			w.Must(rig.Require(w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Relapse == nil, "the outage counted"))
+		})
+	}
+}
+
+func TestAnOutageThatHealsNodeByNodeLeavesNoRelapse(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "pace: {retry: {limit: 1}}", "breaker: {failureDomain: {minUnhealthy: 2}}")
+	w.Pool(3)
+	w.Machine("a", rig.InZone("east"))
+	w.Machine("b", rig.InZone("east"))
+	run(w, some("c"))
+	w.Down("a")
+	w.Replace("a", "a2", rig.InZone("east"))
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Pend("a2", "b")
+	w.Pass(10 * time.Minute)
+	w.Heal("b")
+	w.Pass(time.Second)
+	w.Heal("a2")
+	w.Pass(time.Second)
+	relapse := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Relapse
+	w.Must(rig.Require(relapse == nil, "the record has the relapse %+v", relapse))
+	w.Down("c")
+	w.WantMarked("c")
+}
+
+func TestAStopShowsWhileNothingWaitsAndEndsOnceItsMachineHasBeenHealthy(t *testing.T) {
+	w := onFakeClock(t)
+	stopped(w)
+	joined := w.Now().Truncate(time.Second)
+	w.Join("late")
+	w.WantCheck("mhc", v1beta1.RemediationHeldCondition, "True/RetryStopped", "MachineDeployment workers", "resume mrem/a-")
+	w.WantCheck("mhc", health, "True", "workers are stopped")
+	w.Pass(10 * time.Minute)
+	w.Down("b")
+	w.WantVerdict("b", "False", "Held by RetryStopped")
+	w.Pass(19 * time.Minute)
+	w.WantMarkedAfter(joined.Add(30*time.Minute), "b")
+}
+
+func TestOnlyAChangeThatMakesNewMachinesLiftsAStop(t *testing.T) {
+	w := onFakeClock(t)
+	stopped(w)
+	w.EditSpec(rig.Pool, "workers", "template: {metadata: {labels: {team: x}}, spec: {deletion: {nodeDrainTimeoutSeconds: 60}, minReadySeconds: 5}}")
+	w.Pass(time.Minute)
+	w.WantHeld("late", healthcheck.HeldByRetryLimit)
+	w.EditSpec(rig.Pool, "workers", "template: {spec: {version: v1.35.0}}")
+	w.WantMarked("late")
+}
+
+func TestARolloutLiftsAStopWhenItBegins(t *testing.T) {
+	w := onFakeClock(t)
+	stopped(w)
+	begins := w.Now().Add(time.Hour).Truncate(time.Second)
+	w.EditSpec(rig.Pool, "workers", fmt.Sprintf("rollout: {after: %q}", begins.UTC().Format(time.RFC3339)))
+	w.Pass(59 * time.Minute)
+	w.WantHeld("late", healthcheck.HeldByRetryLimit)
+	w.Pass(time.Minute)
+	w.WantMarked("late")
+}
+
+func TestTheStopOfAMachinePoolEndsWithItsTemplate(t *testing.T) {
+	w := onServer(t)
+	w.Create(`{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachinePool, metadata: {name: pool}, spec: {clusterName: demo, replicas: 2, template: {spec: {clusterName: demo,
+		bootstrap: {dataSecretName: none}, infrastructureRef: {apiGroup: infrastructure.cluster.x-k8s.io, kind: SimMachinePool, name: old}}}}}`)
+	w.Template()
+	w.Policy("p", "pace: {retry: {limit: 1}}")
+	w.Machine("a", func(m *clusterv1.Machine) {
+		delete(m.Labels, clusterv1.MachineDeploymentNameLabel)
+		m.OwnerReferences[0].Kind, m.OwnerReferences[0].Name = "MachinePool", "pool"
+	})
+	run(w, some("b"), rig.Reboot)
+	w.Down("a")
+	w.WantRequest("a")
+	w.Heal("a")
+	w.WantRecord("a", v1beta1.OutcomeRecovered)
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByRetryLimit, "MachinePool pool")
+	w.AllowRequests(2, "a")
+	w.EditSpec("MachinePool", "pool", "template: {spec: {infrastructureRef: {name: new}}}")
+	w.WantRequest("a")
+}
