@@ -13,6 +13,7 @@ const (
 	leases     suite = "./internal/operator/lease"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
+	slowCalls suite = "./test/envtest -run TestANodeThatRecoversDuringASlowCall"
 	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
 
 	stages = "pkg/healthcheck/internal/"
@@ -32,6 +33,7 @@ var faults = []fault{
 	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "if grace == 0 {", "if grace >= 0 {", simulation},
 
 	{"verdict: the breaker is off by one", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() > b.Max+1", simulation},
+	{"verdict: the breaker holds one Machine too soon", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() >= b.Max", simulation},
 	{"verdict: a zone needs one Machine more", stages + "verdict/outage.go", "domain.Unhealthy < max(", "domain.Unhealthy <= max(", simulation},
 	{"verdict: the check that fails first repairs", stages + "verdict/steps.go", "cmp.Or(first(keepsPolicy),", "cmp.Or(first(failed), first(keepsPolicy),", simulation},
 	{"verdict: no cooldown after a lost connection", stages + "verdict/cooldown.go", `return "the connection returned"`, "", fakeClock},
@@ -44,6 +46,8 @@ var faults = []fault{
 
 	{"hold: maxInFlight is off by one", stages + "hold/max_in_flight.go", "len(rivals) < slots.limit ||", "len(rivals) <= slots.limit ||", simulation},
 	{"hold: a pool's pause is ignored", stages + "hold/paused.go", "if in.Cluster.Snapshot.Pools[ref].Paused {", "if false {", simulation},
+	{"hold: every pool is taken to be paused", stages + "hold/paused.go", "if in.Cluster.Snapshot.Pools[ref].Paused {", "if true {", simulation},
+	{"hold: maxInFlight keeps a slot unused", stages + "hold/under_way.go", "return max(limit, 1)", "return max(limit-1, 1)", simulation},
 	{"hold: a Cluster's annotation is ignored", stages + "hold/paused.go", "if !in.Cluster.Annotated {", "if true {", simulation},
 	{"hold: two control-plane Machines are rebooted", stages + "hold/control_plane.go", "if other != in.Machine.Name {", "if false {", fakeClock},
 
@@ -56,7 +60,7 @@ var faults = []fault{
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
-	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", simulation},
+	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
 	{"write: a step begins without its record", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", simulation},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", simulation},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", "return until != nil && time.Now().Before(*until)", "return until != nil", leases},

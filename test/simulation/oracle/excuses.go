@@ -7,7 +7,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
 
-// These are all that the operator is excused for, each because it could not have known. docs/testing.md lists them.
+// The operator is excused for these, each because it could not have known. docs/testing.md lists them.
 
 const (
 	// A read is never of the same instant as the write after it.
@@ -29,25 +29,31 @@ func (o *Oracle) knownUntil(call world.Call) time.Time {
 	return time.Now().Add(-readToWrite)
 }
 
-// editIsTooNew reports whether a person's edit may have come after the operator's last read.
-func (o *Oracle) editIsTooNew() bool {
-	age := time.Since(o.w.Faults.Edited)
-	return age < readToWrite || age < slowPass && o.troubled(world.CallsAreSlow, slowPass)
+// editIsTooNew reports whether a person's edit has come after the operator's last read for a host's repair.
+func (o *Oracle) editIsTooNew(h *world.Host) bool {
+	edited := o.w.Faults.Edited
+	if o.troubled(world.CallsAreSlow, slowPass) {
+		return time.Since(edited) < slowPass
+	}
+	return time.Since(edited) < readToWrite && (edited.After(o.w.ReadAt[world.CheckKind]) || edited.After(o.w.ReadAt[h.Pool.OwnerKind]))
 }
 
 // skewIsUnknown reports whether a clock that is behind stamped a span while the operator could not see or could not
 // store that, and had not shown itself before.
 func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
-	missed := func(from, until time.Time) bool {
-		return o.w.Faults.During(world.AnyTrouble, from.Add(-15*time.Second), until.Add(15*time.Second)) || o.pausedSince(from)
+	missed := func(at time.Time) bool {
+		return o.w.Faults.During(world.AnyTrouble&^world.OtherReadsSuffer, at.Add(-15*time.Second), at.Add(15*time.Second)) || o.pausedSince(at, h.Name)
 	}
-	shownBefore := h.Skew == span.Skew && !h.SkewShown.IsZero() && h.SkewShown.Before(span.Since) && !missed(h.SkewShown, h.SkewShown)
-	return span.Skew < 0 && missed(span.Since, span.Since) && !shownBefore
+	shownBefore := h.Skew == span.Skew && !h.SkewShown.IsZero() && h.SkewShown.Before(span.Since) && !missed(h.SkewShown)
+	// What it has seen it forgets only with its watch, which also ends with the last check.
+	forgot := o.w.Faults.During(unseen, span.Since.Add(-15*time.Second), time.Now()) || o.w.Faults.EditedAfter(span.Since, world.CheckKind)
+	return span.Skew < 0 && missed(span.Since) && !shownBefore && forgot
 }
 
-// pausedSince reports whether a pause or an edit may have kept the operator from storing what it saw at an instant.
-func (o *Oracle) pausedSince(instant time.Time) bool {
-	return o.w.Faults.Edited.After(instant) || o.w.ClusterPaused() || slices.ContainsFunc(o.checks(), func(c check) bool { return world.Paused(c) })
+// pausedSince reports whether a pause or an edit may have left the operator no place to store what it saw at an instant.
+func (o *Oracle) pausedSince(instant time.Time, machine string) bool {
+	return o.w.Faults.EditedAfter(instant, world.CheckKind, world.ClusterKind, machine) || o.w.ClusterPaused() ||
+		slices.ContainsFunc(o.checks(), func(c check) bool { return world.Paused(c) })
 }
 
 // machinesAreStale reports whether the operator may not know yet which Machines exist.

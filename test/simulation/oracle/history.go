@@ -20,7 +20,8 @@ func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRe
 	}
 	after, h := written.Spec, o.w.Host(written.Spec.MachineName)
 	if before.Outcome != after.Outcome || before.Relapse == nil && after.Relapse != nil || before.LiftedAt != after.LiftedAt && !after.LiftedAt.IsZero() {
-		o.w.Tell("operator: record %s: %q %s, relapse %v, lifted %t", written.Name, after.Outcome, after.Message, after.Relapse != nil, !after.LiftedAt.IsZero())
+		o.w.Tell("operator: record %s: %s: %s%s%s", written.Name, cmp.Or(after.Outcome, "under way"), after.Message,
+			map[bool]string{true: "; it did not last"}[after.Relapse != nil], map[bool]string{true: "; it holds nothing any more"}[!after.LiftedAt.IsZero()])
 	}
 	// Records are written after the Machines, and no harm comes of their being late.
 	since := o.knownUntil(call)
@@ -61,7 +62,7 @@ func (o *Oracle) judgeNewRecord(written *v1beta1.MachineRemediation, h *world.Ho
 }
 
 func (o *Oracle) judgeRelapse(h *world.Host, since time.Time) {
-	if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && !o.editIsTooNew() && (o.zoneIsOut(m, since) || o.tooManyUnhealthy(m, since)) {
+	if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && time.Since(o.w.Faults.Edited) > slowPass && (o.zoneIsOut(m, since) || o.tooManyUnhealthy(m, since)) {
 		o.violate("an outage is no relapse", "%s is down with others", h.Name)
 	}
 }
@@ -73,7 +74,7 @@ func (o *Oracle) judgeLift(r *v1beta1.MachineRemediation) {
 		changed := func(t world.Timeline) bool { return t.Last().Since.After(began) }
 		return concerned && h.WasReady() && (changed(h.Ready()) || changed(h.Conditions[world.GPUFault]))
 	})
-	if !recovered && o.w.Faults.Resumed.Before(began) && o.w.Faults.Edited.Before(began) {
+	if !recovered && o.w.Faults.Resumed.Before(began) && !o.w.Faults.EditedAfter(began, world.PolicyKind, r.Spec.MachineName) {
 		o.violate("only a person, a new template or a recovery lifts a stop", "%s is lifted", r.Name)
 	}
 }

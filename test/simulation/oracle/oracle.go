@@ -3,6 +3,8 @@ package oracle
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -32,6 +34,8 @@ type Oracle struct {
 	// warnings are the messages of the Warning events.
 	warnings  []string
 	lastWrite time.Time
+	// suspects are what was wrong with each host at the last inspection. One that is still so at the next is a violation.
+	suspects map[*world.Host]Violation
 }
 
 // repair is what the operator has done to one host.
@@ -45,7 +49,7 @@ type repair struct {
 func New(w *world.World) *Oracle {
 	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}}
 	w.OnWrite = o.seeWrite
-	w.Every(31*time.Second, func() bool { o.inspect(); o.judgeCalls(); return true })
+	w.Every(inspectionInterval, func() bool { o.inspect(); o.judgeCalls(); return true })
 	return o
 }
 
@@ -71,6 +75,9 @@ func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
 	o.lastWrite = time.Now()
 	switch written := after.(type) {
 	case *clusterv1.Machine:
+		if holds := holdsOn(written); len(holds) > 0 && !slices.Equal(holds, holdsOn(before.(*clusterv1.Machine))) {
+			o.w.Tell("operator: %s is held by %s", call.Name, strings.Join(holds, ", "))
+		}
 		if was, is := world.Marked(before.(*clusterv1.Machine)), world.Marked(written); is && !was && written.DeletionTimestamp == nil {
 			o.w.Tell("operator: marks %s", call.Name)
 			o.judgeStart(start{Call: call, host: o.w.Host(call.Name), machine: written})
@@ -87,7 +94,7 @@ func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
 		stored, _ := before.(*v1beta1.MachineRemediation)
 		o.judgeRecord(call, stored, written)
 	case nil:
-		o.w.Tell("operator: deletes %s %s", call.Kind, call.Name)
+		o.w.Tell("operator: %s %s %s", map[bool]string{true: "prunes", false: "deletes"}[call.Kind == world.RecordKind], call.Kind, call.Name)
 	}
 }
 
@@ -108,7 +115,9 @@ type start struct {
 
 func (o *Oracle) judgeStart(s start) {
 	o.Starts++
-	if !o.editIsTooNew() {
+	if excluded(s.machine) && !s.request {
+		o.violate("an excluded Machine is left alone", "%s is marked", s.Name)
+	} else if !o.editIsTooNew(s.host) {
 		o.judgeEvidence(s)
 		o.judgeProtections(s)
 	}

@@ -83,17 +83,21 @@ func (o *Oracle) keepsEarlierPolicy(m *clusterv1.Machine) bool {
 }
 
 func (o *Oracle) overLimit(c check, since time.Time) bool {
-	down, limit := o.count([]check{c}, since, func(*clusterv1.Machine, *world.Host) bool { return true })
+	down, total := o.count([]check{c}, since, func(*clusterv1.Machine, *world.Host) bool { return true })
+	return down > c.limit(total)
+}
+
+// limit returns how many of so many Machines may be unhealthy.
+func (c check) limit(total int) int {
 	switch trigger := c.Spec.Remediation.TriggerIf; {
 	case trigger.UnhealthyInRange != "":
-		limit = int(trigger.UnhealthyInRange[len("[0-")] - '0')
+		return int(trigger.UnhealthyInRange[len("[0-")] - '0')
 	case trigger.UnhealthyLessThanOrEqualTo == nil:
+		return total
 	case trigger.UnhealthyLessThanOrEqualTo.Type == intstr.Int:
-		limit = trigger.UnhealthyLessThanOrEqualTo.IntValue()
-	default:
-		limit = max(limit*40/100, int(c.rules().Breaker.MinAllowed))
+		return trigger.UnhealthyLessThanOrEqualTo.IntValue()
 	}
-	return down > limit
+	return max(total*40/100, int(c.rules().Breaker.MinAllowed))
 }
 
 func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
@@ -105,54 +109,17 @@ func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
 	down, total := o.count(slices.DeleteFunc(o.checks(), func(c check) bool { return c.policy != policy }), since, func(_ *clusterv1.Machine, h *world.Host) bool {
 		// A zone is learnt from the Node's label, and stored under a policy that needs it.
 		gone := h.Ready().Last()
-		zoneIsLost = zoneIsLost || o.w.Setup.ZonesByLabel && gone.Status == world.NodeGone && (!o.w.Faults.Edited.IsZero() || h.Born.After(o.w.Began))
+		zoneIsLost = zoneIsLost || h.Zone == host.Zone && o.w.Setup.ZonesByLabel && gone.Status == world.NodeGone &&
+			(o.w.Faults.EditedAfter(o.w.Began, world.PolicyKind, world.CheckKind, h.Name) || o.w.Faults.During(unseen, h.Born, gone.Since) && (h.Born.After(o.w.Began) || o.w.Setup.WrongKubeconfig))
 		return h.Zone == host.Zone
 	})
 	limit := policy.Spec.Breaker.FailureDomain
 	return !zoneIsLost && down >= int(limit.MinUnhealthy) && down*100 >= int(limit.UnhealthyPercent)*total
 }
 
-// inFlight reports whether a host's repair certainly has a slot.
-func (o *Oracle) inFlight(h *world.Host) bool {
-	m := world.Get[clusterv1.Machine](o.w.Management, h.Name)
-	if m == nil || !o.repairOf(h).started.After(o.w.Faults.Edited.Add(slowPass)) {
-		return false
-	}
-	if o.repairOf(h).marked && world.Marked(m) {
-		return !o.markIsUnanswered(m, h, time.Minute)
-	}
-	return slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
-		return r.Host == h && o.w.Exists(r) && r.Done.IsZero() && !world.Marked(m) && (r.Withdrawn.IsZero() || time.Since(r.Withdrawn) < 10*time.Minute)
-	})
-}
-
-// markIsUnanswered reports whether an owner has refused a mark, or is one that may never answer and has been silent for a time.
-func (o *Oracle) markIsUnanswered(m *clusterv1.Machine, h *world.Host, silent time.Duration) bool {
-	mark := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
-	return mark != nil && h.Deleted.IsZero() && (mark.Reason == "CannotBeRemediated" || h.Pool.OwnerKind != world.MachineSet && time.Since(mark.LastTransitionTime.Time) > silent)
-}
-
-func (o *Oracle) tooManyInFlight(s start) bool {
-	policy := o.policyOf(s.machine)
-	// A repair that has a slot keeps it for its later steps.
-	if policy == nil || policy.Spec.Pace.MaxInFlight == nil || !o.repairOf(s.host).started.IsZero() || s.host.Replaces != nil {
-		return false
-	}
-	others := 0
-	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
-		h := o.w.Host(m.Name)
-		// The control plane waits for no worker, so it may begin together with one.
-		together := h.Pool.ControlPlane() && !s.host.Pool.ControlPlane() && time.Since(o.repairOf(h).started) < readToWrite
-		if h != s.host && o.policyOf(m) == policy && o.inFlight(h) && (h.Pool.ControlPlane() || !s.host.Pool.ControlPlane()) && !together {
-			others++
-		}
-	}
-	return others >= policy.Spec.Pace.MaxInFlight.IntValue()
-}
-
 func (o *Oracle) inUpdateGrace(s start) bool {
 	policy, updating := o.policyOf(s.machine), meta.FindStatusCondition(s.machine.Status.Conditions, clusterv1.MachineUpdatingCondition)
-	if policy == nil || updating == nil || updating.Status != metav1.ConditionTrue || !o.repairOf(s.host).started.IsZero() {
+	if policy == nil || updating == nil || updating.Status != metav1.ConditionTrue || o.remediatorMarked(s.host) || o.keepsEarlierPolicy(s.machine) {
 		return false
 	}
 	return updating.LastTransitionTime.Time.Before(s.Began.Add(-readToWrite)) && time.Since(updating.LastTransitionTime.Time) < seconds(policy.Spec.Detection.UpdateGraceSeconds)-rounding
@@ -160,9 +127,16 @@ func (o *Oracle) inUpdateGrace(s start) bool {
 
 func (o *Oracle) inCooldown(s start) bool {
 	policy, faults := o.policyOf(s.machine), &o.w.Faults
-	return policy != nil && slices.ContainsFunc(faults.Troubles, func(t *world.TroublePeriod) bool {
+	if policy == nil || o.remediatorMarked(s.host) || o.keepsEarlierPolicy(s.machine) {
+		return false
+	}
+	afterPause := slices.ContainsFunc(faults.ClusterPauses, func(pause world.Period) bool {
+		return pause.Until.Sub(pause.From) > promptly/2 && time.Since(pause.Until) < seconds(policy.Spec.Breaker.CooldownSeconds) &&
+			!faults.EditedAfter(o.w.Began, world.CheckKind, world.PolicyKind, s.Name) && !faults.During(world.AnyTrouble, pause.From.Add(-slowPass), time.Now())
+	})
+	return afterPause || slices.ContainsFunc(faults.Troubles, func(t *world.TroublePeriod) bool {
 		return t.Trouble == world.LinkCut && t.Until.Sub(t.From) > 2*time.Minute && time.Since(t.Until) < seconds(policy.Spec.Breaker.CooldownSeconds) &&
-			!o.pausedSince(t.From) && !faults.During(world.AnyTrouble&^world.LinkCut, t.From, time.Now())
+			!o.pausedSince(t.From, s.Name) && !faults.EditedAfter(t.From, world.PolicyKind) && !faults.During(world.AnyTrouble&^world.LinkCut, t.From, time.Now())
 	})
 }
 
@@ -199,11 +173,11 @@ func (o *Oracle) waitsForPerson(s start) bool {
 			return false
 		}
 		// Editing the policy is a person's answer too.
-		if policy != nil && policy == o.policyOf(s.machine) && o.w.Faults.Edited.After(r.Spec.StartedAt.Time) {
+		if policy != nil && policy == o.policyOf(s.machine) && o.w.Faults.EditedAfter(r.Spec.StartedAt.Time, policy.Name) {
 			return false
 		}
 		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && r.Spec.Steps[len(r.Spec.Steps)-1].Result != v1beta1.StepProviderStopped ||
-			r.Spec.Relapse != nil && r.Spec.Relapse.Stopped && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
+			r.Spec.Relapse != nil && (r.Spec.Relapse.Stopped || policy == o.policyOf(s.machine) && time.Now().Before(r.Spec.Relapse.RetryAfter.Time)) && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
 	})
 }
 

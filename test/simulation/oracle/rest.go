@@ -33,10 +33,7 @@ type Sample struct {
 // Rested holds the operator to the third promise, once the faults have stopped: each failed host has been repaired, or waits
 // for a person, and an alert says so. It reports whether the history is over.
 func (o *Oracle) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
-	lastChange := calmSince
-	for _, h := range o.w.Hosts {
-		lastChange = slices.MaxFunc([]time.Time{lastChange, h.Born, h.Deleted, h.Ready().Last().Since, h.Conditions[world.GPUFault].Last().Since}, time.Time.Compare)
-	}
+	lastChange := slices.MaxFunc([]time.Time{calmSince, o.lastChange()}, time.Time.Compare)
 	overdue := time.Since(calmSince) > patience
 	quiet := time.Since(lastChange) >= quietTime || time.Since(lastChange) >= restTime && !slices.ContainsFunc(o.w.Living(), func(h *world.Host) bool { return !healthyFor(h, 0) })
 	if !overdue && !quiet {
@@ -58,13 +55,13 @@ func (o *Oracle) unrest(alerts []Alert, samples []Sample) *Violation {
 	if time.Since(lastWrite) < restTime {
 		return &Violation{"at rest nothing is written", fmt.Sprintf("the last write was %s ago", time.Since(lastWrite).Round(time.Second))}
 	}
-	firing := firingAlerts(alerts, samples)
 	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
 		h := o.w.Host(m.Name)
 		for _, c := range o.checksOf(m) {
 			if c.failedSince(h).IsZero() || !h.Deleted.IsZero() {
 				continue
 			}
+			firing := firingAlerts(alerts, o.samplesAbout(m, samples))
 			said := meta.FindStatusCondition(c.Status.Conditions, v1beta1.HealthCheckSucceededCondition)
 			switch {
 			case !slices.ContainsFunc(firing, func(name string) bool { return (name == "MHCExcludedMachineUnhealthy") == excluded(m) }):
@@ -75,6 +72,21 @@ func (o *Oracle) unrest(alerts []Alert, samples []Sample) *Violation {
 		}
 	}
 	return o.needlessHold(samples)
+}
+
+// samplesAbout returns the series that lead to a Machine: those of its checks and its holds, and the age of a repair that is its own, or that it waits for.
+func (o *Oracle) samplesAbout(m *clusterv1.Machine, samples []Sample) []Sample {
+	holds := holdsOn(m)
+	underWay := slices.Contains(holds, "MaxInFlight") || slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
+		return r.Spec.Outcome == "" && (r.Spec.MachineName == m.Name || r.Spec.Replacement == m.Name)
+	})
+	return slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool {
+		if s.Labels["healthcheck"] == "" {
+			return s.Name == "mhc_manager_oldest_repair_start_timestamp_seconds" && !underWay
+		}
+		return !slices.ContainsFunc(o.checksOf(m), func(c check) bool { return c.Name == s.Labels["healthcheck"] }) ||
+			s.Name == "mhc_manager_held_repairs" && !slices.Contains(holds, s.Labels["reason"])
+	})
 }
 
 // needlessHold finds a repair that waits for nothing that a person could put right, or waits unannounced.
@@ -94,7 +106,7 @@ func (o *Oracle) needlessHold(samples []Sample) *Violation {
 		}
 		if r.Spec.Relapse != nil && r.Spec.Relapse.Stopped && r.Spec.LiftedAt.IsZero() {
 			cause := o.w.Host(cmp.Or(r.Spec.Replacement, r.Spec.MachineName))
-			stopHasCause = stopHasCause || !healthyFor(cause, quietTime) || !cause.Deleted.IsZero() || o.w.Faults.Edited.After(r.Spec.StartedAt.Time)
+			stopHasCause = stopHasCause || !healthyFor(cause, quietTime) || !cause.Deleted.IsZero() || o.w.Faults.EditedAfter(r.Spec.StartedAt.Time, world.CheckKind, world.PolicyKind, world.ClusterKind, cause.Name)
 		}
 		if r.Spec.Outcome == "" && h.Pool.OwnerKind == world.Talos && refused && slices.ContainsFunc(o.w.Living(), func(other *world.Host) bool {
 			return other != h && other.Pool == h.Pool && !healthyFor(other, 0)

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	inspectionInterval = 31 * time.Second
 	// promptly is the time in which the operator must answer what it can see.
 	promptly = 45 * time.Second
 	// eventually is the time in which it must notice that it sees nothing.
@@ -28,6 +29,11 @@ func (o *Oracle) inspect() {
 		for _, m := range world.All[clusterv1.Machine](o.w.Management) {
 			o.inspectMachine(m, o.w.Host(m.Name), able(world.AnyTrouble, promptly))
 		}
+	}
+	if able(world.AnyTrouble, promptly) {
+		o.judgeWaits()
+	} else {
+		o.suspects = nil
 	}
 	if able(world.AnyTrouble&^world.NodeWatchLags, eventually) {
 		for _, c := range o.checks() {

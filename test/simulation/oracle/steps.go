@@ -62,7 +62,7 @@ func (o *Oracle) hasHad(h *world.Host, step v1beta1.Step) bool {
 		return true
 	}
 	timeout := seconds(step.TimeoutSeconds)
-	if o.w.Faults.Edited.After(o.w.Began) {
+	if o.w.Faults.EditedAfter(o.w.Began, world.PolicyKind, world.CheckKind, h.Name) {
 		// It may have run under a shorter timeout.
 		timeout = min(timeout, 150*time.Second)
 	}

@@ -76,9 +76,27 @@ type Faults struct {
 	// ClusterPauses are those by spec.paused.
 	ClusterPauses []Period
 
+	edits []personsEdit
 	calls []*callFault
 	// token is the credential that the workload cluster accepts.
 	token int
+}
+
+type personsEdit struct {
+	at         time.Time
+	kind, name string
+}
+
+func (f *Faults) noteEdit(kind, name string) {
+	f.Edited = time.Now()
+	f.edits = append(f.edits, personsEdit{f.Edited, kind, name})
+}
+
+// EditedAfter reports whether a person has since changed an object of one of some kinds, or of one of some names.
+func (f *Faults) EditedAfter(instant time.Time, kindsAndNames ...string) bool {
+	return slices.ContainsFunc(f.edits, func(e personsEdit) bool {
+		return e.at.After(instant) && (slices.Contains(kindsAndNames, e.kind) || slices.Contains(kindsAndNames, e.name))
+	})
 }
 
 // During reports whether any of some troubles lasted at an instant in [from, until].
@@ -127,6 +145,9 @@ func (w *World) call(ctx context.Context, call Call, serve func() error) error {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if !call.Writes() {
+		w.ReadAt[call.Kind] = time.Now()
+	}
 	if fault.status == 0 || fault.losesReply {
 		if err := serve(); err != nil || fault.status == 0 {
 			return err

@@ -34,10 +34,15 @@ func (w *World) setKubelet(h *Host, status corev1.ConditionStatus) {
 func hostDies(w *World, d dice) {
 	h := w.anyHost(d)
 	h.broken = true
+	w.Tell("%s is dead, and beyond a reboot", h.Name)
 	w.setKubelet(h, corev1.ConditionUnknown)
 }
 
-func hostHangs(w *World, d dice) { w.setKubelet(w.anyHost(d), corev1.ConditionUnknown) }
+func hostHangs(w *World, d dice) {
+	h := w.anyHost(d)
+	w.Tell("%s hangs", h.Name)
+	w.setKubelet(h, corev1.ConditionUnknown)
+}
 
 func kubeletIsSick(w *World, d dice) {
 	h := w.anyHost(d)
@@ -88,6 +93,7 @@ func (w *World) cut(zones []string, lasts time.Duration) {
 			w.report(h, false)
 		}
 	}
+	w.Tell("the hosts in the zones %q run on, unheard for %s", zones, lasts)
 	change(1)
 	w.undoAfter(lasts, func() { change(-1) })
 }
@@ -101,6 +107,7 @@ func allHostsAreCut(w *World, d dice) {
 func clockIsWrong(w *World, d dice) {
 	h := w.troubledHost(d)
 	h.Skew, h.SkewShown = d.seconds(-3600, -3600, -45, 0, 600, 8*3600), time.Time{}
+	w.Tell("%s: its clock is ahead by %s", h.Name, h.Skew)
 }
 
 func detectorBreaks(w *World, d dice) {
@@ -140,7 +147,7 @@ func badImage(w *World, d dice) {
 func scaling(w *World, d dice) {
 	pool := w.Pools[0]
 	pool.Replicas = max(pool.Replicas+oneOf(d, -1, 1, 2), 1)
-	w.Faults.Edited = time.Now()
+	w.Faults.noteEdit(pool.OwnerKind, pool.Name)
 	w.writePool(pool, 0)
 }
 

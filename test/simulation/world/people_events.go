@@ -24,7 +24,7 @@ const forGood = -time.Second
 // editFor makes an edit, and takes it back after a time.
 func (w *World) editFor(lasts time.Duration, kind, name string, change func(object client.Object, on bool)) {
 	apply := func(on bool) {
-		w.Faults.Edited = time.Now()
+		w.Faults.noteEdit(kind, name)
 		edit(w.Management, kind, name, func(object client.Object) { change(object, on) })
 	}
 	if apply(true); lasts != forGood {
@@ -63,7 +63,7 @@ func clusterIsAnnotated(w *World, d dice) {
 }
 
 func (w *World) pauseCluster(paused bool) {
-	w.Faults.Edited = time.Now()
+	w.Faults.noteEdit(ClusterKind, ClusterName)
 	if paused {
 		w.Faults.ClusterPauses = append(w.Faults.ClusterPauses, Period{From: time.Now()})
 	} else {
@@ -97,13 +97,14 @@ func checkIsEdited(w *World, d dice) {
 	name := anyCheck(d)
 	spec := drawCheck(d, name)
 	w.Tell("check %s: %s", name, describe(spec))
-	w.Faults.Edited = time.Now()
+	w.Faults.noteEdit(CheckKind, name)
 	w.writeCheck(name, spec)
 }
 
 func checkIsDeleted(w *World, d dice) {
-	w.Faults.Edited = time.Now()
-	w.Management.remove(CheckKind, anyCheck(d))
+	name := anyCheck(d)
+	w.Faults.noteEdit(CheckKind, name)
+	w.Management.remove(CheckKind, name)
 }
 
 func checkIsRelabelled(w *World, d dice) {
@@ -117,7 +118,7 @@ func machineIsRelabelled(w *World, d dice) {
 
 func (w *World) editPolicy(name string, spec v1beta1.RemediationPolicySpec) {
 	w.Tell("policy %s: %s", name, describe(spec))
-	w.Faults.Edited = time.Now()
+	w.Faults.noteEdit(PolicyKind, name)
 	w.writePolicy(name, spec)
 }
 
@@ -134,7 +135,7 @@ func policyIsReplaced(w *World, d dice) {
 		w.editPolicy(name, drawPolicy(d, name))
 	} else {
 		w.Tell("policy %s is deleted", name)
-		w.Faults.Edited = time.Now()
+		w.Faults.noteEdit(PolicyKind, name)
 		w.Management.remove(PolicyKind, name)
 	}
 }
@@ -193,7 +194,8 @@ func describe(value any) string {
 func (s Setup) String() string {
 	lines := []string{fmt.Sprintf("%d zones (by label: %t), %d spare Nodes, remediators %v", s.Zones, s.ZonesByLabel, s.SpareNodes, s.Remediators)}
 	for _, pool := range s.Pools {
-		lines = append(lines, "pool "+describe(pool))
+		lines = append(lines, fmt.Sprintf("pool %s: %d of a %s, which defers for %s (refuses: %t, hangs in deletion: %t, reuses hosts: %t)",
+			pool.Name, pool.Replicas, pool.OwnerKind, pool.Defers, pool.Refuses, pool.HangsInDeletion, pool.ReusesHosts))
 	}
 	for _, name := range slices.Sorted(maps.Keys(s.Checks)) {
 		lines = append(lines, "check "+name+": "+describe(s.Checks[name].Checks)+" "+describe(s.Checks[name].Remediation))

@@ -37,6 +37,8 @@ type World struct {
 	OnWrite func(call Call, before, after client.Object)
 	// Calls counts the operator's, by verb and kind.
 	Calls map[string]int
+	// ReadAt is when it last read each kind.
+	ReadAt map[string]time.Time
 	// Story has a line for each thing that happened.
 	Story []string
 
@@ -76,7 +78,7 @@ func (a *agenda) Pop() any {
 
 // New returns a healthy Cluster, whose operator has not started.
 func New(setup Setup) *World {
-	w := &World{Setup: setup, Began: time.Now(), rescheduled: make(chan struct{}, 1), cutZones: map[string]int{}, Calls: map[string]int{}}
+	w := &World{Setup: setup, Began: time.Now(), rescheduled: make(chan struct{}, 1), cutZones: map[string]int{}, Calls: map[string]int{}, ReadAt: map[string]time.Time{}}
 	w.Management, w.Nodes, w.strangers = newStore(w, "management"), newStore(w, "workload"), newStore(w, "stranger")
 	w.build()
 	w.Story = nil
