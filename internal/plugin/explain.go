@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -113,6 +114,11 @@ func explanationOf(ctx context.Context, mgmt *management, args []string) (explan
 		chosen := selectionOf(mgmt, c, check, m.Assessments[i])
 		e.SelectedBy = append(e.SelectedBy, chosen)
 		e.Warnings = append(e.Warnings, healthcheck.Mistyped("MachineHealthCheck", check.Stored)...)
+		for _, warning := range text.First(check.WarningMessages, 5) {
+			if !slices.Contains(e.Warnings, warning) {
+				e.Warnings = append(e.Warnings, warning)
+			}
+		}
 		if warning := chosen.Controller.warning(); warning != "" && !slices.Contains(e.Warnings, warning) {
 			e.Warnings = append(e.Warnings, warning)
 		}
@@ -263,6 +269,9 @@ func askOwner(ctx context.Context, mgmt *management, machine *clusterv1.Machine,
 func printExplanation(s *session, e explanation, now time.Time) {
 	tones := map[healthcheck.State]tone{healthcheck.Healthy: good, healthcheck.Failed: bad}
 	s.line(cmp.Or(tones[e.State], caution), "Machine %s is %s (Cluster %s, Node %s)", e.Machine, e.State, e.Cluster, cmp.Or(e.Node, "<none>"))
+	if e.State == healthcheck.Unchecked && len(e.SelectedBy) > 0 {
+		s.line(plain, "Its checks are paused or only observe, so nothing comes of what they find.")
+	}
 	s.section("Warnings", e.Warnings...)
 	s.section("Cannot see", e.CannotSee...)
 	s.section("Its controller last wrote", e.Stored...)
@@ -276,7 +285,7 @@ func printExplanation(s *session, e explanation, now time.Time) {
 	if len(e.SelectedBy) == 0 || s.wide() {
 		s.section("Not selected by", misses...)
 	}
-	s.section("Its repair has been asked for", e.handoffs...)
+	s.section("Its conditions say", e.handoffs...)
 	s.section("Its owner says", slices.DeleteFunc(slices.Clone(e.Owner), func(said string) bool { return slices.Contains(e.handoffs, said) })...)
 	var repairs []string
 	for i, r := range e.Repairs {

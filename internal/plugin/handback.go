@@ -80,8 +80,10 @@ func forecastBuiltIn(ctx context.Context, mgmt *management, c *cluster, report *
 		if annotated(mhc, v1beta1.PauseUntilAnnotation) {
 			report.Warnings = append(report.Warnings, "the pause of MachineHealthCheck "+mhc.Name+" will not end by itself")
 		}
-		alone := *c.Snapshot
-		alone.HealthChecks, alone.Policies, alone.Records = []*clusterv1.MachineHealthCheck{mhc}, nil, nil
+		// The built-in controller takes a Node's clock at its word, and has no timers.
+		alone, bare := *c.Snapshot, mhc.DeepCopy()
+		delete(bare.Annotations, v1beta1.ClocksAnnotation)
+		alone.HealthChecks, alone.Policies, alone.Records = []*clusterv1.MachineHealthCheck{bare}, nil, nil
 		plan, err := mgmt.loop(mgmt.now).Decide(ctx, &alone, healthcheck.Options{})
 		if err != nil {
 			return err

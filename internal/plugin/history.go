@@ -79,6 +79,9 @@ func (r repair) lasted() string {
 	if r.FailedAgainAt.IsZero() {
 		return ""
 	}
+	if r.Replacement != "" && !r.ReplacementHealthy {
+		return "never became healthy"
+	}
 	return "failed again after " + duration.HumanDuration(max(r.FailedAgainAt.Sub(cmp.Or(r.FinishedAt.Time, r.FailedAgainAt)), 0))
 }
 
@@ -127,7 +130,7 @@ func (r repair) describe(now time.Time) []string {
 	}
 	lines = append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
 	if r.lasted() != "" {
-		lines = append(lines, "  since:   "+cmp.Or(r.Replacement, r.MachineName)+" "+r.lasted())
+		lines = append(lines, "  then:    "+cmp.Or(r.Replacement, r.MachineName)+" "+r.lasted())
 	}
 	return lines
 }
@@ -167,7 +170,7 @@ func printHistory(s *session, mgmt *management, repairs []repair) {
 		{"TOOK", true, func(r repair) any { return r.took(mgmt.now) }},
 		{"OUTCOME", true, func(r repair) any { return r.outcome() }},
 		{"HELD", true, func(r repair) any { return r.held() }},
-		{"SINCE", true, func(r repair) any { return r.lasted() }},
+		{"AFTERWARDS", true, func(r repair) any { return r.lasted() }},
 		{"NODE", s.wide(), func(r repair) any { return r.NodeName }},
 		{"CHECK", s.wide(), func(r repair) any { return r.HealthCheck }},
 		{"POLICY", s.wide(), func(r repair) any { return r.Policy }},

@@ -150,7 +150,7 @@ func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
 			s.later(m)
 			risky = true
 		default:
-			s.line(caution, "Machine %s will be failed, and %s.", m.Machine.Name, fate(m))
+			s.line(caution, "Machine %s has failed, and will be %s.", m.Machine.Name, fate(m))
 			s.later(m)
 		}
 	}

@@ -2,7 +2,6 @@ package plugin
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -38,6 +38,9 @@ type checkStatus struct {
 	// Holds counts the Machines that each rule holds.
 	Holds        map[healthcheck.Rule]int `json:"holds,omitempty"`
 	StoppedPools []string                 `json:"stoppedPools,omitempty"`
+
+	// otherRules hold repairs beside the State.
+	otherRules []healthcheck.Rule
 	// State is Active, Paused, Observing, the reason of RemediationAllowed=False, or else the rules that hold repairs.
 	State      string     `json:"state"`
 	Policy     string     `json:"policy,omitempty"`
@@ -93,8 +96,8 @@ func statusOf(mgmt *management, clusters []*cluster) statusReport {
 			row := statusOfCheck(mgmt, c, check)
 			report.HealthChecks = append(report.HealthChecks, row)
 			warn(row.Controller.warning())
-			for _, pool := range row.StoppedPools {
-				warn(fmt.Sprintf("repairs in pool %s are stopped; to lift that: kubectl mhc resume mhc/%s --only stops -n %s", pool, row.Name, row.Namespace))
+			for _, message := range text.First(check.WarningMessages, 3) {
+				warn(row.Name + ": " + message)
 			}
 			if policies := policiesOf(check.Stored); len(policies) > 0 && check.Policy == nil {
 				warn("RemediationPolicy " + policies[0].Name + " is not enforced on " + row.Name + ": the built-in controller ignores policies")
@@ -149,10 +152,22 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 		row.State = "Observing"
 	case allowed != nil && allowed.Status == metav1.ConditionFalse:
 		row.State = allowed.Reason
-	case len(rules) > 0:
-		row.State = strings.ReplaceAll(strings.Trim(fmt.Sprint(sets.List(rules)), "[]"), " ", ",")
+		// That reason is another name for one of these.
+		rules.Delete(healthcheck.HeldByBreaker, healthcheck.HeldByConfiguration, healthcheck.Rule(row.State))
 	}
+	if row.State == active && len(rules) > 0 {
+		row.State, rules = string(sets.List(rules)[0]), sets.New(sets.List(rules)[1:]...)
+	}
+	row.otherRules = sets.List(rules)
 	return row
+}
+
+func (row checkStatus) states() string {
+	all := []string{row.State}
+	for _, rule := range row.otherRules {
+		all = append(all, string(rule))
+	}
+	return strings.Join(all, ",")
 }
 
 func (row checkStatus) tone() tone {
@@ -181,7 +196,7 @@ func printStatus(s *session, mgmt *management, report statusReport) {
 			{"EXCLUDED", s.wide(), func(r checkStatus) any { return r.Excluded }},
 			{"LIMIT", true, func(r checkStatus) any { return r.Limit }},
 			{"ROOM", true, func(r checkStatus) any { return r.Room }},
-			{"STATE", true, func(r checkStatus) any { return r.State }},
+			{"STATE", true, func(r checkStatus) any { return r.states() }},
 			{"POLICY", true, func(r checkStatus) any { return r.Policy }},
 			{"CONTROLLER", true, func(r checkStatus) any { return r.Controller }},
 		})

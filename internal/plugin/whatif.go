@@ -234,7 +234,7 @@ func printForecasts(s *session, report forecasts) {
 	}
 	s.line(plain, "%d would be repaired, %d held and %d untouched.", counts[repaired], counts[held], counts[untouched])
 	if counts[repaired] > 0 {
-		s.line(plain, "Of the repairs, %d delete a Machine at once, and %d make a request to a remediator.", counts[deleted], counts[requested])
+		s.line(plain, "As their first step, %d of the repairs delete a Machine, and %d make a request to a remediator.", counts[deleted], counts[requested])
 	}
 	s.warn(report.Warnings...)
 }

@@ -211,6 +211,8 @@ type CheckPlan struct {
 	StoppedPools []string
 	// Unrepaired counts, by reason, the Machines in trouble that no rule holds and nothing will repair. Warnings counts those by their reasons.
 	Unrepaired, Warnings map[string]int
+	// WarningMessages are those of the warnings that need a person, and that no hold tells of.
+	WarningMessages []string
 	// ExcludedUnhealthy counts the skipped and paused Machines that fail the checks.
 	ExcludedUnhealthy int
 	// StatusAfterMetadata forbids the status until the metadata is written: the stored

@@ -84,6 +84,9 @@ A Node has its Machine's name. To break one, and to fix it:
   ready %[5]s Unknown
   ready %[5]s True
 
+The annotation sandbox.example/beyond-reboot on a Node makes a reboot useless, and
+sandbox.example/broken-image on the Cluster keeps new Machines from getting Nodes.
+
 To apply your own manifests, use the Cluster "demo" and the label role=worker. The samples
 in config/samples select the MachineDeployment "workers". The operator's log is %[6]s
 

@@ -8,6 +8,9 @@ import (
 	"testing"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
@@ -49,7 +52,7 @@ func TestResumeAsksBeforeItEndsAPauseAndLiftsStops(t *testing.T) {
 	wantExit(w, 1, "", "resume mhc/mhc --only both", "use pause or stops")
 	says(w, "resume mhc/mhc --only pause", "not paused any more")
 
-	says(w, "status", " RetryStopped p ", "pool workers are stopped")
+	says(w, "status", " RetryStopped p ", "MachineDeployment workers are stopped")
 	says(w, "history", "failed again after")
 	w.Await(func() error {
 		return rig.Contains(fmt.Sprint(w.WantPolicy("p", "True").Held), "RetryStopped", "workers")
@@ -113,4 +116,24 @@ func TestAfterAnUninstallThePluginSaysThatTheBuiltInControllerActs(t *testing.T)
 	w.Must(err)
 	stdout, stderr, _ := plugin(w, "", "status --kubeconfig "+kubeconfig)
 	w.Must(cmp.Or(rig.Contains(stdout, "built-in"), rig.Require(!strings.Contains(stderr, "nothing is repaired"), "%s", stderr)))
+}
+
+func TestStatusListsEveryRuleAndBothCommandsPassOnTheChecksWarnings(t *testing.T) {
+	w := onServer(t)
+	w.Pool(2)
+	run(w, some("a", "b"), rig.Limit("0"), `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: Ready, status: NotReady, timeoutSeconds: 300}]}`)
+	w.Annotate(rig.Pool, "workers", pause, "")
+	w.Down("a")
+	w.WantSaid("a", "PoolPaused")
+	says(w, "status", " TooManyUnhealthy,PoolPaused ", "unhealthyNodeConditions[1]")
+	says(w, "explain b", "unhealthyNodeConditions[1]", "is never NotReady")
+}
+
+func TestASkewedClockIsNamedAndTheBuiltInControllerIsForecastToTrustIt(t *testing.T) {
+	w := onServer(t)
+	run(w, some("a", "b"))
+	stamp := metav1.NewTime(w.Now().Add(-time.Hour))
+	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "False", LastTransitionTime: stamp, LastHeartbeatTime: stamp})
+	w.WantSaid("a", "the Node's clock is 60m behind")
+	says(w, "handback --dry-run", " 0s Deleted ")
 }

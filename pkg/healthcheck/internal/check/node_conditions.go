@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -53,12 +54,22 @@ func listedCondition(reason v1beta1.VerdictReason, conditionType, status string,
 	return Result{Key: Key{reason, text.Line(conditionType, 100)}, Listed: text.Line(status, 40), Timeout: timers.Seconds(ptr.Deref(timeoutSeconds, 0))}
 }
 
+// From this size on, people are told why our time is not the Node's.
+const noticeableOffset = 10 * time.Second
+
 // matched times a condition that has its listed status. ofNode is the Node's condition whose time that is, or nil.
 func (in Input) matched(result Result, reason string, changed time.Time, ofNode *corev1.NodeCondition) Result {
 	var since time.Time
 	since, result.Timer = in.unhealthySince(result.Key, stateOf(result, changed, ofNode), ofNode)
 	if reason != "" {
 		reason = ", reason " + text.Line(reason, 80)
+	}
+	if ofNode != nil && result.Timer != nil && result.Timer.Skewed && !changed.IsZero() {
+		if offset := result.Timer.Began().Sub(changed); offset >= noticeableOffset {
+			reason += "; the Node's clock is " + duration.HumanDuration(offset) + " behind"
+		} else if -offset >= noticeableOffset {
+			reason += "; the Node's clock is " + duration.HumanDuration(-offset) + " ahead"
+		}
 	}
 	result.Message = fmt.Sprintf("%s, unhealthy since %s (timeout %s%s)", result.Condition(result.Listed), text.Time(since), result.Timeout, reason)
 	return in.timed(result, since, result.Timeout)

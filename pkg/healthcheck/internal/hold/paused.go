@@ -39,7 +39,7 @@ func poolPaused(in Input) *Hold {
 	}
 	for _, ref := range in.Machine.Pools() {
 		if in.Cluster.Snapshot.Pools[ref].Paused {
-			return &Hold{Message: fmt.Sprintf("%s %s has the annotation %s; it waits until that is removed", text.Line(ref.Kind, 63), text.Line(ref.Name, 253), clusterv1.PausedAnnotation), Recheck: recheckLater}
+			return &Hold{Message: fmt.Sprintf("no repair starts in %s %s until its annotation %s is removed", text.Line(ref.Kind, 63), text.Line(ref.Name, 253), clusterv1.PausedAnnotation), Recheck: recheckLater}
 		}
 	}
 	return nil

@@ -14,7 +14,7 @@ import (
 func retryStopped(in Input) *Hold {
 	for r := range relapsesInPool(in) {
 		if r.Relapse.Stopped {
-			return &Hold{Record: r.Name, Message: fmt.Sprintf("%s; it waits until the pool's template changes, or until MachineRemediation %s gets the annotation %s",
+			return &Hold{Record: r.Name, Message: fmt.Sprintf("%s; it waits until the pool's template changes, the Machine that failed last has been healthy for stableSeconds, or MachineRemediation %s gets the annotation %s",
 				describeStreak(r), r.Name, v1beta1.ResumeAnnotation)}
 		}
 	}

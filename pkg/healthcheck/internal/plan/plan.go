@@ -14,8 +14,10 @@ import (
 
 // Requests and pools are read again after one of these.
 const (
-	recheckAfterWrite     = 200 * time.Millisecond
-	recheckWhileOpen      = 5 * time.Second
+	recheckAfterWrite = 200 * time.Millisecond
+	recheckWhileOpen  = 5 * time.Second
+	// The end of a hold that is not the first only changes what is said.
+	recheckLesserHold     = 30 * time.Second
 	recheckUnusedTemplate = time.Minute
 )
 
@@ -97,8 +99,9 @@ func (p *Plan) Recheck() time.Duration {
 		r := &p.Repairs[i]
 		consider(len(r.DeleteRequests) > 0 || r.State == repair.Begun && r.Step().TemplateRef != nil, recheckAfterWrite)
 		consider(m.RequestsProblem != "" || r.Event != repair.Untouchable && m.LiveRequest() != nil, recheckWhileOpen)
-		if h := p.Hold(m); h != nil {
-			consider(true, h.Recheck)
+		for place, h := range p.Holds[m.Name] {
+			consider(place == 0, h.Recheck)
+			consider(h.Recheck > 0, recheckLesserHold)
 		}
 	}
 	for _, h := range p.HealthChecks {

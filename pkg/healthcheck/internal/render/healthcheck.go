@@ -32,6 +32,7 @@ type Report struct {
 	Desired                                 *clusterv1.MachineHealthCheck
 	StatusAfterMetadata, OnlyHistoryChanges bool
 	Warnings                                map[string]int
+	WarningMessages                         []string
 	MetadataEvents, StatusEvents            []Event
 }
 
@@ -76,6 +77,9 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	report.StatusEvents, report.Warnings = statusEvents(p, h, &desired, found), map[string]int{}
 	for _, w := range found {
 		report.Warnings[w.reason]++
+		if w.reason != "OverlappingChecks" && w.reason != "RemediationBlocked" {
+			report.WarningMessages = append(report.WarningMessages, w.message)
+		}
 	}
 	return report
 }

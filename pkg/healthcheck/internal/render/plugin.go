@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -36,6 +37,8 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 			e.Result = "failed"
 		case r.Status == check.Pending:
 			e.Result = "running"
+		case r.Listed != "" && pitfall.Status(r.Listed) != "":
+			e.Result, e.Evidence = "unknown", fmt.Sprintf("%s, and is never %s, which is listed", r.Condition(observed(m, r)), r.Listed)
 		case r.Listed != "":
 			e.Evidence = fmt.Sprintf("%s, not %s (which fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			// Another entry has that status, and has said so.

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -45,7 +46,7 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w = input.AppendNew(w, warning{"RemediationBlocked", text.Cut(held.Message, maxLine)})
 		}
 		if r.State == repair.GaveUp && r.Event == repair.Failed && r.PolicyIsGone() {
-			w.add("PolicyGone", "Machine %s goes on waiting for a person, though RemediationPolicy %s does not cover it any more: run kubectl mhc resume %[1]s to have it repaired without", m.Name, r.Record.Policy)
+			w.add("PolicyGone", "Machine %s goes on waiting for a person, though RemediationPolicy %s does not cover it any more: run kubectl mhc resume %[1]s to have it repaired by the steps that apply now, which may delete it", m.Name, r.Record.Policy)
 		}
 		if r.State == repair.GaveUp && r.Event == repair.Failed && h.Policy == nil && !r.PolicyIsGone() {
 			w.add("RemediationBlocked", "Machine %s: %s", m.Name, held.Message)
@@ -84,7 +85,8 @@ func Stops(p *plan.Plan, h *verdict.HealthCheck) (stops []*record.Record) {
 }
 
 func describeStop(r *record.Record) string {
-	return fmt.Sprintf("Repairs in %s %s are stopped, because %d in a row did not last: fix the cause, and run kubectl mhc resume mrem/%s", r.Pool.Kind, r.Pool.Name, r.Relapse.InARow, r.Name)
+	return fmt.Sprintf("Repairs in %s %s are stopped, because %d in a row did not last: fix the cause, and run kubectl mhc resume mrem/%s. The stop also ends once Machine %s has been healthy for stableSeconds",
+		r.Pool.Kind, r.Pool.Name, r.Relapse.InARow, r.Name, cmp.Or(r.Replacement, r.MachineName))
 }
 
 func describeStall(p *plan.Plan, r *record.Record) string {
