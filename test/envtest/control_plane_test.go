@@ -109,3 +109,16 @@ func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {
 	deprecated := rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict)
 	w.Must(rig.Require(deprecated == "Unknown/NotMarked", "the deprecated verdict is %s", deprecated))
 }
+
+func TestAMemberWhoseRemediatorDeletesItsRequestIsGivenTimeToBoot(t *testing.T) {
+	w := onFakeClock(t)
+	rebootedControlPlane(w)
+	w.Down("cp0")
+	w.WantRequest("cp0")
+	w.Down("cp1")
+	w.Delete(rig.RequestKind, "cp0")
+	w.Pass(20 * time.Second)
+	w.WantHeld("cp1", "ControlPlaneRequestOpen", "cp0")
+	w.Heal("cp0")
+	w.WantRequest("cp1")
+}

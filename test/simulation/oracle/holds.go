@@ -48,7 +48,7 @@ func (o *Oracle) needlessWait(m *clusterv1.Machine, h *world.Host) *Violation {
 			return c.acts() && !due.IsZero() && time.Since(due) > rounding && by(c, due)
 		})
 	}
-	if excluded(m) || !h.Deleted.IsZero() || h.NameTaken || world.Marked(m) || o.hasRequest(h) || time.Since(o.repairOf(h).started) < 10*time.Second || o.w.Restamping() || !failed(func(check, time.Time) bool { return true }) {
+	if excluded(m) || !h.Deleted.IsZero() || h.NameTaken || world.Marked(m) || o.hasRequest(h) || time.Since(o.repairOf(h).started) < 10*time.Second || o.w.Restamping() || justSwung(h) || !failed(func(check, time.Time) bool { return true }) {
 		return nil
 	}
 	holds := holdsOn(m)
@@ -71,6 +71,12 @@ func (o *Oracle) timedFromItsStart(m *clusterv1.Machine, h *world.Host, due time
 	return !o.w.Faults.During(world.AnyTrouble, began, time.Now()) && !o.w.Faults.Edited.After(began) && h.NodeName == h.Name && h.Skew == 0 &&
 		!slices.ContainsFunc(slices.Concat(h.Ready(), h.Conditions[world.GPUFault]), skewed) && !h.Born.Before(o.w.Faults.Migrated) &&
 		(h.WasReady() || len(h.Ready()) == 1) && (len(o.checksOf(m)) == 1 || h.Ready().Last().Status != world.NodeGone)
+}
+
+// justSwung finds a change between two unhealthy statuses. A list that shows it before the watch does cannot tell that the Node was never Ready in between.
+func justSwung(h *world.Host) bool {
+	ready := h.Ready()
+	return len(ready) > 1 && ready[len(ready)-2].Status != corev1.ConditionTrue && ready.Last().Status != world.NodeGone && time.Since(ready.Last().Since) < 6*time.Minute
 }
 
 func (o *Oracle) hasRequest(h *world.Host) bool {
@@ -151,7 +157,9 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 	case "RequestNotGone":
 		return stored(h)
 	case "ControlPlaneRequestOpen":
-		return h.Pool.ControlPlane() && others(func(other *world.Host) bool { return other.Pool == h.Pool && stored(other) }) > 0
+		return h.Pool.ControlPlane() && others(func(other *world.Host) bool {
+			return other.Pool == h.Pool && (stored(other) || time.Since(o.repairOf(other).started) < 6*time.Minute)
+		}) > 0
 	case "ControlPlaneReplacing":
 		return h.Pool.ControlPlane() && others(func(other *world.Host) bool {
 			return other.Pool == h.Pool && (atWork(other) || o.mayBeUnhealthy(other))

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
@@ -185,7 +186,10 @@ func (o *Oracle) endangersControlPlane(s start) bool {
 	return s.request && s.host.Pool.ControlPlane() && !o.machinesAreStale() && slices.ContainsFunc(world.All[clusterv1.Machine](o.w.Management), func(m *clusterv1.Machine) bool {
 		h := o.w.Host(m.Name)
 		return h != s.host && h.Pool == s.host.Pool && (world.Marked(m) && o.repairOf(h).marked || !h.Deleted.IsZero() && time.Since(h.Deleted) > readToWrite ||
-			slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool { return r.Host == h && o.w.Exists(r) && r.Withdrawn.IsZero() }))
+			slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
+				booting := time.Since(r.Made) < time.Minute && h.Ready().Last().Status != corev1.ConditionTrue && !o.w.Faults.Edited.After(r.Made) && !o.troubled(world.AnyTrouble, slowPass)
+				return r.Host == h && r.Withdrawn.IsZero() && (o.w.Exists(r) || booting)
+			}))
 	})
 }
 

@@ -91,7 +91,10 @@ func (w *World) failMeanwhile(kind string, d dice) {
 	case d.percent(60) || w.Faults.now(Migrating):
 	case kind == "link is cut" || kind == "Cluster leaves the scope":
 		repairIsAskedFor(w, d)
-	case kind == "template is deleted" || kind == "records are refused" || kind == "check is paused":
+	case kind == "records are refused":
+		hostDies(w, d)
+		hostHangs(w, d)
+	case kind == "template is deleted" || kind == "check is paused":
 		hostDies(w, d)
 	case kind == "host dies" && len(w.Pools) > 1 && w.Pools[1].ControlPlane():
 		hostHangs(w, d)

@@ -59,7 +59,7 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 	}
 	for i := range repairs {
 		m := repairs[i].Machine
-		if (m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) })) && m.ControlPlane() {
+		if (m.RequestsProblem != "" || mayBeBooting(repairs[i]) || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) })) && m.ControlPlane() {
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
 		}
 		// A mark that is being withdrawn is still there when a request is made.
@@ -68,6 +68,13 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 		}
 	}
 	return u
+}
+
+// A host has this long to boot after a request that its remediator has deleted.
+const bootTime = 5 * time.Minute
+
+func mayBeBooting(r repair.Repair) bool {
+	return r.Record.StepOpen() && !r.Record.Step().RequestedAt.Time.IsZero() && !r.Machine.Cluster.Reached(r.Record.LastBegun().Add(bootTime))
 }
 
 // mayAct is false for a request that only a finalizer has kept for long, beside a Machine that is healthy.
