@@ -26,7 +26,7 @@ func main() {
 	}
 }
 
-// run plants the faults whose names contain all the words.
+// run plants the faults whose names contain one of some words, or all.
 func run(ctx context.Context, words []string) error {
 	dir, err := os.MkdirTemp("", "mhc-mutate")
 	if err != nil {
@@ -34,7 +34,7 @@ func run(ctx context.Context, words []string) error {
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
 	chosen := slices.DeleteFunc(slices.Clone(faults), func(f fault) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(f.name, word) })
+		return len(words) > 0 && !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(f.name, word) })
 	})
 	if len(chosen) == 0 {
 		return fmt.Errorf("no fault has %q in its name: see test/mutate/faults.go", words)
