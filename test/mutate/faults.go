@@ -11,6 +11,7 @@ const (
 	fakeClock  suite = "-short ./test/envtest"
 	links      suite = "./internal/operator/connection"
 	leases     suite = "./internal/operator/lease"
+	passes     suite = "./internal/operator/reconciler"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
 	slowCalls suite = "./test/envtest -run TestANodeThatRecoversDuringASlowCall"
@@ -63,6 +64,6 @@ var faults = []fault{
 
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
 	{"write: a step begins without its record", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
-	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", simulation},
+	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", "return until != nil && time.Now().Before(*until)", "return until != nil", leases},
 }
