@@ -52,7 +52,7 @@ func (o *Oracle) needlessWait(m *clusterv1.Machine, h *world.Host) *Violation {
 		return nil
 	}
 	holds := holdsOn(m)
-	if len(holds) == 0 && failed(func(c check, due time.Time) bool { return o.timedFromItsStart(m, h, due) }) {
+	if len(holds) == 0 && failed(func(_ check, due time.Time) bool { return o.timedFromItsStart(m, h, due) }) {
 		return &Violation{"a repair that nothing holds begins at once", h.Name + " has failed"}
 	}
 	for _, hold := range holds {
