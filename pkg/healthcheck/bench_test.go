@@ -42,3 +42,22 @@ func BenchmarkDecideOn20000Machines(b *testing.B) {
 		}
 	}
 }
+
+func BenchmarkDecideWith10000Records(b *testing.B) {
+	s := healthy(100)
+	s.Policies = []*v1beta1.RemediationPolicy{{ObjectMeta: metav1.ObjectMeta{Name: "p"}, Spec: v1beta1.RemediationPolicySpec{Pace: v1beta1.Pace{Retry: &v1beta1.Retry{Limit: 3}}}}}
+	for i := range 10000 {
+		name, at := fmt.Sprint("earlier-", i*7919%10000), metav1.NewTime(epoch.Add(time.Duration(i*4001%10000)*time.Second))
+		s.Records = append(s.Records, &v1beta1.MachineRemediation{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1beta1.MachineRemediationSpec{
+			MachineName: name, HealthCheck: "mhc", Policy: "p", Pool: v1beta1.PoolReference{Kind: "MachineDeployment", Name: "md"},
+			Causes:    []v1beta1.Cause{{Reason: clusterv1.MachineHealthCheckUnhealthyNodeReason}},
+			Steps:     []v1beta1.StepRecord{{Type: v1beta1.StepOwner, StartedAt: at, EndedAt: at, Result: v1beta1.StepMachineDeleted}},
+			StartedAt: at, FinishedAt: at, Outcome: v1beta1.OutcomeReplaced,
+		}})
+	}
+	for b.Loop() {
+		if plan := Decide(s, Options{}, epoch.Add(24*time.Hour)); len(plan.Records) > 0 {
+			b.Fatalf("it is not at rest: %+v", plan.Records[0])
+		}
+	}
+}

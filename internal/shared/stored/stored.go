@@ -24,8 +24,12 @@ func encode(spec *v1beta1.MachineRemediationSpec) string {
 
 // Spec returns all that a record holds.
 func Spec(record *v1beta1.MachineRemediation) v1beta1.MachineRemediationSpec {
+	kept, found := record.Annotations[v1beta1.LaterFieldsAnnotation]
+	if !found {
+		return record.Spec
+	}
 	spec, later := record.Spec, laterFields{}
-	if kept, found := record.Annotations[v1beta1.LaterFieldsAnnotation]; found && json.Unmarshal([]byte(kept), &later) == nil {
+	if json.Unmarshal([]byte(kept), &later) == nil {
 		spec.FailedChecks, spec.Holds, spec.Interruptions = later.FailedChecks, later.Holds, later.Interruption
 	}
 	return spec

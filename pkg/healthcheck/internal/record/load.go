@@ -25,8 +25,11 @@ const RestoreTime = 10 * time.Minute
 // nil for a name that no Machine has. Records that a restore has brought before their Machines are left out until awaited.
 func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machine, now time.Time) (records []*Record, awaited time.Time) {
 	cluster := snapshot.Cluster
-	for _, object := range snapshot.Records {
-		spec, ownerless := stored.Spec(object), len(object.OwnerReferences) == 0
+	records, all := make([]*Record, 0, len(snapshot.Records)), make([]Record, len(snapshot.Records))
+	for i, object := range oldestFirst(snapshot.Records) {
+		r, ownerless := &all[i], len(object.OwnerReferences) == 0
+		r.MachineRemediationSpec, r.Name, r.Stored = stored.Spec(object), object.Name, object
+		spec := &r.MachineRemediationSpec
 		if len(spec.Steps) == 0 || len(spec.Causes) == 0 || ofEarlierCluster(object, cluster) || cluster == nil && ownerless {
 			continue
 		}
@@ -39,8 +42,7 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 				continue
 			}
 		}
-		r := &Record{MachineRemediationSpec: spec, Name: object.Name, Stored: object, Moved: moved}
-		r.HasMachine = machine != nil && (machine.UID == spec.MachineUID || moved && (!wasDeleted || !machine.DeletionTimestamp.IsZero()))
+		r.Moved, r.HasMachine = moved, machine != nil && (machine.UID == spec.MachineUID || moved && (!wasDeleted || !machine.DeletionTimestamp.IsZero()))
 		if moved {
 			r = r.With(func(r *Record) {
 				if r.ClusterUID = cluster.UID; r.HasMachine {
@@ -53,10 +55,29 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 		}
 		records = append(records, r)
 	}
-	slices.SortFunc(records, func(a, b *Record) int {
-		return cmp.Or(a.StartedAt.Compare(b.StartedAt.Time), cmp.Compare(len(a.Name), len(b.Name)), cmp.Compare(a.Name, b.Name))
-	})
 	return records, awaited
+}
+
+// oldestFirst sorts keys that lie side by side, which in a long history is several times as fast as following pointers.
+func oldestFirst(objects []*v1beta1.MachineRemediation) []*v1beta1.MachineRemediation {
+	type key struct {
+		started int64
+		object  *v1beta1.MachineRemediation
+	}
+	keys, sorted := make([]key, len(objects)), make([]*v1beta1.MachineRemediation, len(objects))
+	for i, object := range objects {
+		keys[i] = key{object.Spec.StartedAt.UnixMicro(), object}
+	}
+	slices.SortFunc(keys, func(a, b key) int {
+		if a.started != b.started {
+			return cmp.Compare(a.started, b.started)
+		}
+		return cmp.Or(cmp.Compare(len(a.object.Name), len(b.object.Name)), cmp.Compare(a.object.Name, b.object.Name))
+	})
+	for i := range keys {
+		sorted[i] = keys[i].object
+	}
+	return sorted
 }
 
 // ofEarlierCluster finds a record that only waits for the garbage collector.
@@ -66,10 +87,10 @@ func ofEarlierCluster(object *v1beta1.MachineRemediation, cluster *clusterv1.Clu
 	})
 }
 
-// ByMachine returns each Machine's open record, else its newest.
-func ByMachine(oldestFirst []*Record) map[string]*Record {
+// ByMachine takes records, the oldest first, and returns each Machine's open one, else its newest.
+func ByMachine(records []*Record) map[string]*Record {
 	current := map[string]*Record{}
-	for _, r := range oldestFirst {
+	for _, r := range records {
 		if r.HasMachine && !current[r.MachineName].Open() {
 			current[r.MachineName] = r
 		}

@@ -148,11 +148,11 @@ func liftPools(h History) []*record.Record {
 // withRelapses records the repairs that did not last, one by one, because each counts for the next.
 func withRelapses(h History) History {
 	for _, r := range h.Records {
-		retry, m := h.retryOf(r), h.repaired(r)
-		if retry == nil || r.Relapse != nil || m == nil || m.State != health.Failed || m.InOutage(h.cluster) {
+		m := h.repaired(r)
+		if m == nil || r.Relapse != nil || m.State != health.Failed || m.InOutage(h.cluster) {
 			continue
 		}
-		if r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry)) {
+		if retry := h.retryOf(r); retry != nil && (r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry))) {
 			h = h.With(r.With(func(edited *record.Record) {
 				edited.Relapse, edited.Policy = relapseOf(h, r, retry), nameOf(h.PolicyOf(r))
 			}))
