@@ -47,7 +47,7 @@ func New(live client.WithWatch, clusters client.Reader, namespace string, ourKin
 	if ourKinds {
 		dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
 		f.policies.informer = trim.Informer(listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
-		f.records.informer = trim.Informer(listWatch(live, namespace, &v1beta1.MachineRemediationList{}), &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
+		f.records.informer = trim.PagedInformer(listWatch(live, namespace, &v1beta1.MachineRemediationList{}), &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
 	}
 	return f
 }

@@ -32,7 +32,21 @@ func Source(source *cache.ListWatch, transform cache.TransformFunc) *cache.ListW
 
 // Informer returns one that caches the trimmed objects of a Source.
 func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
-	informer := cache.NewSharedIndexInformer(Source(source, transform), example, 0, indexers)
+	return newInformer(Source(source, transform), example, indexers, transform)
+}
+
+// PagedInformer is an Informer that fills itself from pages. Thousands of small objects take twice as long as a stream.
+func PagedInformer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
+	return newInformer(unstreamed{Source(source, transform)}, example, indexers, transform)
+}
+
+type unstreamed struct{ *cache.ListWatch }
+
+// IsWatchListSemanticsUnSupported is asked by the reflector.
+func (unstreamed) IsWatchListSemanticsUnSupported() bool { return true }
+
+func newInformer(source cache.ListerWatcher, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
+	informer := cache.NewSharedIndexInformer(source, example, 0, indexers)
 	// It fails only on an informer that has started.
 	_ = informer.SetTransform(transform)
 	return informer
