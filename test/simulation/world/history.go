@@ -94,6 +94,7 @@ func (w *World) failMeanwhile(kind string, d dice) {
 	case kind == "records are refused":
 		hostDies(w, d)
 		hostHangs(w, d)
+		repairIsAskedFor(w, d)
 	case kind == "template is deleted" || kind == "check is paused":
 		hostDies(w, d)
 	case kind == "host dies" && len(w.Pools) > 1 && w.Pools[1].ControlPlane():

@@ -97,7 +97,7 @@ func callsFail(w *World, d dice) {
 }
 
 func recordsAreRefused(w *World, d dice) {
-	w.injectFault(d.seconds(100, 400), 0, callFault{suffix: RecordKind, writes: true, status: http.StatusForbidden})
+	w.injectFault(d.seconds(100, 400, 700), 0, callFault{suffix: RecordKind, writes: true, status: http.StatusForbidden})
 }
 
 // requestsAreUnreadable is a provider whose conversion webhook is down.
