@@ -131,6 +131,30 @@ func TestUnderAPolicyTheRecordComesFirstAndWithoutOneItBlocksNothing(t *testing.
 	w.WantMarked("a")
 }
 
+func TestASlotIsFreeOnlyOnceTheRecordThatHeldItSaysSo(t *testing.T) {
+	w := onServer(t)
+	management := w.ProxyManagement()
+	w.Policy("p", "pace: {maxInFlight: 1}")
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.Down("b")
+	w.WantHeld("b", "MaxInFlight")
+	// New records can still be made, so only the old one holds b.
+	management.Intercept(func(r *http.Request) int {
+		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "machineremediations") {
+			return http.StatusInternalServerError
+		}
+		return 0
+	})
+	w.Heal("a")
+	w.WantHeld("b", healthcheck.HeldByWrite, "recorded first")
+	w.Must(rig.Require(w.MarkedAt("b").IsZero(), "b was marked while the record of a was open"))
+	management.Intercept(func(*http.Request) int { return 0 })
+	w.WantMarked("b")
+	w.WantRecord("a", v1beta1.OutcomeRecovered)
+}
+
 // relapse replaces a Machine by one that fails without ever being healthy.
 func relapse(w *rig.World, machine, replacement string) {
 	w.Helper()

@@ -15,7 +15,7 @@ const (
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
 	slowCalls suite = "./test/envtest -run TestANodeThatRecoversDuringASlowCall"
-	noRecords suite = "./test/envtest -run TestUnderAPolicyTheRecordComesFirst"
+	noRecords suite = "./test/envtest -run TestASlotIsFreeOnlyOnce"
 	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
 
 	stages = "pkg/healthcheck/internal/"
@@ -63,7 +63,7 @@ var faults = []fault{
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
-	{"write: a step begins without its record", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
+	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", "return until != nil && time.Now().Before(*until)", "return until != nil", leases},
 }
