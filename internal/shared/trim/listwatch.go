@@ -35,7 +35,7 @@ func Informer(source *cache.ListWatch, example runtime.Object, indexers cache.In
 	return newInformer(Source(source, transform), example, indexers, transform)
 }
 
-// PagedInformer is an Informer that fills itself from pages. Thousands of small objects take twice as long as a stream.
+// PagedInformer is an Informer that fills itself from pages. Streaming thousands of small objects takes twice as long.
 func PagedInformer(source *cache.ListWatch, example runtime.Object, indexers cache.Indexers, transform cache.TransformFunc) cache.SharedIndexInformer {
 	return newInformer(unstreamed{Source(source, transform)}, example, indexers, transform)
 }

@@ -58,7 +58,7 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 	return records, awaited
 }
 
-// oldestFirst sorts keys that lie side by side, which in a long history is several times as fast as following pointers.
+// oldestFirst sorts keys that lie side by side, which in a long history is over twice as fast as following pointers.
 func oldestFirst(objects []*v1beta1.MachineRemediation) []*v1beta1.MachineRemediation {
 	type key struct {
 		started int64
