@@ -117,6 +117,38 @@ func TestCorrection24ANewMachineDoesNotInheritTheFaultsOfAnOldNode(t *testing.T)
 	w.WantHealthy("joins")
 }
 
+func TestANewMachineDoesNotInheritTheFaultsOfANodeThatDiedYoung(t *testing.T) {
+	for _, age := range []time.Duration{15 * time.Second, 100 * time.Second} {
+		t.Run(age.String(), func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("b", "c"))
+			w.AddNode("new", w.Ready("True"))
+			w.Pend("new")
+			w.Pass(age)
+			created := w.Now().Truncate(time.Second)
+			w.Machine("new", rig.NoNode)
+			w.SetNodeRef("new")
+			w.Pass(9 * time.Minute)
+			w.WantUnmarked("new")
+			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
+			w.WantVerdict("new", "False/NodeStartupTimeout")
+		})
+	}
+}
+
+func TestABackDatedFaultOnANodeJustOlderThanItsMachineIsItsOwn(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"))
+	ready := w.Ready("Unknown")
+	ready.LastTransitionTime.Time = w.Now().Add(-time.Hour)
+	w.AddNode("new", ready)
+	w.Pass(time.Minute)
+	w.Machine("new", rig.NoNode)
+	w.SetNodeRef("new")
+	w.WantMarked("new")
+	w.WantVerdict("new", "False/UnhealthyNode")
+}
+
 func TestAMovedMachineIsNotTakenForANewOne(t *testing.T) {
 	w := onFakeClock(t)
 	run(w, some("a", "b"))

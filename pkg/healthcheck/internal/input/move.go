@@ -82,27 +82,3 @@ func (m *Machine) StoredTimers(h *HealthCheck) timers.Machine {
 	}
 	return stored
 }
-
-// A Node that is this much older than its Machine was an earlier Machine's.
-const inheritedNodeAge = 2 * time.Minute
-
-// InheritedNodeAt returns when the Machine was given the Node of one that has gone, whose faults are not its own, or zero.
-func (m *Machine) InheritedNodeAt() time.Time {
-	created := m.Object.CreationTimestamp
-	switch {
-	case m.Node == nil:
-	case m.Moved():
-		for _, h := range m.HealthChecks {
-			if at := m.StoredTimers(h).InheritedNodeAt; !at.IsZero() {
-				return at
-			}
-		}
-		// It may also be a new Machine, made while a restore could still have brought old ones.
-		if r := m.Cluster.replacedOn[m.Node.Name]; r != nil && r.MachineName != m.Name && m.Record == nil {
-			return r.Step().StartedAt.UTC()
-		}
-	case !m.Node.CreationTimestamp.IsZero() && created.Sub(m.Node.CreationTimestamp.Time) > inheritedNodeAge && (m.Record == nil || !m.Record.StartedAt.Before(&created)):
-		return created.UTC()
-	}
-	return time.Time{}
-}

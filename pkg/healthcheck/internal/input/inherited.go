@@ -1,0 +1,43 @@
+package input
+
+import (
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+const (
+	// A Node that is this much older than its Machine was an earlier Machine's.
+	inheritedNodeAge = 10 * time.Second
+	// Tests of other projects make a Node just before its Machine, and back-date its conditions.
+	backDatedNodeAge = 2 * time.Minute
+)
+
+// InheritedNodeAt returns when the Machine was given the Node of one that has gone, whose faults are not its own, or zero.
+func (m *Machine) InheritedNodeAt() time.Time {
+	created := m.Object.CreationTimestamp
+	switch {
+	case m.Node == nil:
+	case m.Moved():
+		for _, h := range m.HealthChecks {
+			if at := m.StoredTimers(h).InheritedNodeAt; !at.IsZero() {
+				return at
+			}
+		}
+		// It may also be a new Machine, made while a restore could still have brought old ones.
+		if r := m.Cluster.replacedOn[m.Node.Name]; r != nil && r.MachineName != m.Name && m.Record == nil {
+			return r.Step().StartedAt.UTC()
+		}
+	case m.nodeCameFirst() && (m.Record == nil || !m.Record.StartedAt.Before(&created)):
+		return created.UTC()
+	}
+	return time.Time{}
+}
+
+func (m *Machine) nodeCameFirst() bool {
+	registered, margin := m.Node.CreationTimestamp, inheritedNodeAge
+	if ready := NodeCondition(m.Node, corev1.NodeReady); ready != nil && ready.LastTransitionTime.Before(&registered) {
+		margin = backDatedNodeAge
+	}
+	return !registered.IsZero() && m.Object.CreationTimestamp.Sub(registered.Time) > margin
+}
