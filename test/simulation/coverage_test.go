@@ -13,7 +13,7 @@ import (
 type coverage map[string]bool
 
 func (coverage) Init(logr.RuntimeInfo)            {}
-func (coverage) Enabled(int) bool                 { return true }
+func (coverage) Enabled(level int) bool           { return level <= 4 }
 func (coverage) Error(error, string, ...any)      {}
 func (c coverage) WithValues(...any) logr.LogSink { return c }
 func (c coverage) WithName(string) logr.LogSink   { return c }
