@@ -96,71 +96,6 @@ func TestCorrection23AnotherHostsNodeNeitherClearsNorFailsAMachine(t *testing.T)
 	})
 }
 
-func TestCorrection24ANewMachineDoesNotInheritTheFaultsOfAnOldNode(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("b", "c"))
-	for _, name := range some("joins", "never") {
-		w.AddNode(name, w.Ready("True"))
-		w.Pend(name)
-	}
-	w.Pass(time.Hour)
-	created := w.Now().Truncate(time.Second)
-	for _, name := range some("joins", "never") {
-		w.Machine(name, rig.NoNode)
-		w.SetNodeRef(name)
-	}
-	w.Pass(8 * time.Minute)
-	w.WantSaid("never", "has not reported", "timeout 10m")
-	w.Heal("joins")
-	w.WantMarkedAfter(created.Add(10*time.Minute), "never")
-	w.WantVerdict("never", "False/NodeStartupTimeout")
-	w.WantHealthy("joins")
-}
-
-func TestANewMachineDoesNotInheritTheFaultsOfANodeThatDiedYoung(t *testing.T) {
-	for _, age := range []time.Duration{15 * time.Second, 100 * time.Second} {
-		t.Run(age.String(), func(t *testing.T) {
-			w := onFakeClock(t)
-			run(w, some("b", "c"))
-			w.AddNode("new", w.Ready("True"))
-			w.Pend("new")
-			w.Pass(age)
-			created := w.Now().Truncate(time.Second)
-			w.Machine("new", rig.NoNode)
-			w.SetNodeRef("new")
-			w.Pass(9 * time.Minute)
-			w.WantUnmarked("new")
-			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
-			w.WantVerdict("new", "False/NodeStartupTimeout")
-		})
-	}
-}
-
-func TestABackDatedFaultOnANodeJustOlderThanItsMachineIsItsOwn(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("b", "c"))
-	ready := w.Ready("Unknown")
-	ready.LastTransitionTime.Time = w.Now().Add(-time.Hour)
-	w.AddNode("new", ready)
-	w.Pass(time.Minute)
-	w.Machine("new", rig.NoNode)
-	w.SetNodeRef("new")
-	w.WantMarked("new")
-	w.WantVerdict("new", "False/UnhealthyNode")
-}
-
-func TestAMovedMachineIsNotTakenForANewOne(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("a", "b"))
-	w.Pass(time.Hour)
-	failed := w.Now().Truncate(time.Second)
-	w.Pend("a")
-	w.Pass(4 * time.Minute)
-	w.Move()
-	w.WantMarkedAfter(failed.Add(rig.Timeout), "a")
-	w.WantVerdict("a", "False/UnhealthyNode")
-}
-
 func TestAZoneOutlastsItsNodeAKillAndAMove(t *testing.T) {
 	w := onFakeClock(t)
 	w.Sample("policy-production.yaml")
@@ -289,28 +224,6 @@ func TestWhatClusterAPISaysOfNodesInAnUnknownClusterIsHeldToo(t *testing.T) {
 	w.WantHeld("a", "WorkloadClusterUnverified")
 }
 
-// inheritNode gives a new Machine a Node that has been dead for an hour.
-func inheritNode(w *rig.World, name string) {
-	w.AddNode(name, w.Ready("True"))
-	w.Pend(name)
-	w.Pass(time.Hour)
-	w.Machine(name, rig.NoNode)
-	w.SetNodeRef(name)
-}
-
-func TestAMachineThatStartsOnAnOldNodeGoesOnStartingAfterAMove(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("b"))
-	inheritNode(w, "new")
-	w.Pass(time.Minute)
-	w.Move()
-	w.Pass(8 * time.Minute)
-	w.WantUnmarked("new")
-	w.AllowMarks("new")
-	w.Pass(3 * time.Minute)
-	w.WantVerdict("new", "False/NodeStartupTimeout")
-}
-
 func TestACheckThatIsPausedThroughAMoveDoesNotMakeTheMoveLast(t *testing.T) {
 	w := onFakeClock(t)
 	w.Check("other", "selector: {matchLabels: {role: storage}}")
@@ -378,16 +291,4 @@ func TestARestoredCheckWaitsForItsRecords(t *testing.T) {
 	w.WantHeld("a2", healthcheck.HeldByRetryLimit)
 	replacement := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Replacement
 	w.Must(rig.Require(replacement == "a2" && len(w.Records()) == 1, "records: %+v", w.Records()))
-}
-
-func TestAContinuousTimerDoesNotCountWhatANodeSaidForAnEarlierMachine(t *testing.T) {
-	w := onFakeClock(t)
-	w.Policy("p", continuous)
-	run(w, some("b"))
-	inheritNode(w, "new")
-	w.Pass(4 * time.Minute)
-	joined := w.Now().Truncate(time.Second)
-	w.SetNode("Ready", "False", 0, "new")
-	w.Pass(6 * time.Minute)
-	w.WantMarkedAfter(joined.Add(5*time.Minute), "new")
 }

@@ -94,3 +94,22 @@ func TestARunningRepairKeepsItsPolicy(t *testing.T) {
 	w.Pass(time.Hour)
 	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
 }
+
+func TestASecondCheckWaitsForReadyAsLongAsThePolicysOwn(t *testing.T) {
+	for name, second := range map[string]string{"a detector's condition": deadlockCheck(300), "Ready": "{}"} {
+		t.Run("it lists "+name, func(t *testing.T) {
+			w := onFakeClock(t)
+			guarded(w, "detection: {startupEndsAt: NodeReady}")
+			w.EditSpec(rig.Check, "guarded", "checks: {nodeStartupTimeoutSeconds: 1800}")
+			run(w, some("a", "b"), second)
+			created := w.Now().Truncate(time.Second)
+			w.Machine("new", rig.NoNode)
+			w.Pass(2 * time.Minute)
+			w.AddNode("new", w.Ready("False"))
+			w.SetNodeRef("new")
+			w.Pass(27 * time.Minute)
+			w.WantMarkedAfter(created.Add(30*time.Minute), "new")
+			w.WantVerdict("new", "False/NodeStartupTimeout")
+		})
+	}
+}

@@ -30,9 +30,9 @@ var faults = []fault{
 
 	{"check: a timeout ends 5 s early", stages + "check/checks.go", "since, since.Add(timeout)", "since, since.Add(timeout-5*time.Second)", simulation},
 	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", simulation},
-	{"check: a timer is lost at a restart", stages + "check/timers.go", "began, seen.Since, seen.Restamped = stored.Began(), stored.Since, stored.Restamped", "", fakeClock},
+	{"check: a timer is lost at a restart", stages + "check/timers.go", "began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited", "", fakeClock},
 	{"check: a timer runs while nobody watches", stages + "check/timers.go", "const quickRestart = 20 * time.Second", "const quickRestart = 20 * time.Hour", fakeClock},
-	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "if grace == 0 {", "if grace >= 0 {", simulation},
+	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "grace > 0 {", "grace < 0 {", simulation},
 
 	{"verdict: the breaker is off by one", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() > b.Max+1", simulation},
 	{"verdict: the breaker holds one Machine too soon", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() >= b.Max", simulation},

@@ -64,15 +64,21 @@ func (in Input) matched(result Result, reason string, changed time.Time, ofNode 
 	if reason != "" {
 		reason = ", reason " + text.Line(reason, 80)
 	}
-	if ofNode != nil && result.Timer != nil && result.Timer.Skewed && !changed.IsZero() {
+	timeout := result.Timeout
+	if awaitsDetector(result.Timer, ofNode) {
+		timeout = max(timeout, detectorStartup)
+	}
+	if result.Timer != nil && result.Timer.Inherited {
+		reason += "; it is older than the Machine, and is timed from the kubelet's report"
+	} else if ofNode != nil && result.Timer != nil && result.Timer.Skewed && !changed.IsZero() {
 		if offset := result.Timer.Began().Sub(changed); offset >= noticeableOffset {
 			reason += "; the Node's clock is " + duration.HumanDuration(offset) + " behind"
 		} else if -offset >= noticeableOffset {
 			reason += "; the Node's clock is " + duration.HumanDuration(-offset) + " ahead"
 		}
 	}
-	result.Message = fmt.Sprintf("%s, unhealthy since %s (timeout %s%s)", result.Condition(result.Listed), text.Time(since), result.Timeout, reason)
-	return in.timed(result, since, result.Timeout)
+	result.Message = fmt.Sprintf("%s, unhealthy since %s (timeout %s%s)", result.Condition(result.Listed), text.Time(since), timeout, reason)
+	return in.timed(result, since, timeout)
 }
 
 func stateOf(result Result, changed time.Time, ofNode *corev1.NodeCondition) targets.ConditionState {

@@ -22,14 +22,17 @@ func nodeDeleted(in Input, results []Result) []Result {
 		return append(results, Result{Key: deletedKey, Status: Clear})
 	}
 	result := Result{Key: deletedKey, Status: Failing, Message: fmt.Sprintf("Node %s is gone", text.Line(nodeRef.Name, 253))}
-	grace := timers.Seconds(in.Machine.Allowances(in.HealthCheck).NodeDeletedGraceSeconds)
-	if grace == 0 {
-		return append(results, result)
+	if grace := in.Machine.NodeDeletedGrace(in.HealthCheck); grace > 0 {
+		since := in.missingSince(grace)
+		result.Message += fmt.Sprintf(" since %s (grace %s)", text.Time(since), grace)
+		result.Timer = &timers.Observation{Since: since}
+		result = in.timed(result, since, grace)
 	}
-	since := in.missingSince(grace)
-	result.Message += fmt.Sprintf(" since %s (grace %s)", text.Time(since), grace)
-	result.Timer = &timers.Observation{Since: since}
-	return append(results, in.timed(result, since, grace))
+	if result.Status == Failing && in.inheritedNodeIsGone() {
+		result.Status = Skipped
+		results = append(results, stillStarting(in, Result{Key: startupKey}, "has not reported", in.HealthCheck))
+	}
+	return append(results, result)
 }
 
 // missingSince counts only time that was watched: a Node may have come and gone in any other. A mark that has been made stays.

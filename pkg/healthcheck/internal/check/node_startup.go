@@ -11,7 +11,6 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -27,19 +26,19 @@ func nodeStartupTimeout(in Input, results []Result) []Result {
 	result, node := Result{Key: startupKey, Status: Clear, Timer: in.neverReady()}, in.Machine.Node
 	switch registered := in.Cluster.Initialized && in.Machine.Object.Status.NodeRef.IsDefined(); {
 	case !registered && node == nil:
-		result = stillStarting(in, result, "has not registered")
+		result = stillStarting(in, result, "has not registered", in.HealthCheck)
 		if result.Message != "" {
 			result.Message += unmatchedNode(in.Machine)
 		}
 	case in.inheritedNodeIsSilent():
-		result = stillStarting(in, result, "has not reported")
+		result = stillStarting(in, result, "has not reported", in.HealthCheck)
 	case !registered:
 		return append(results, result, Result{
 			Key: Key{NodeStartupTimeout, "status.nodeRef"}, Status: Unknown,
 			Message: fmt.Sprintf("Node %s has its providerID, but Cluster API has not set nodeRef yet", node.Name),
 		})
 	case in.nodeIsStarting():
-		result = stillStarting(in, result, "has not been Ready")
+		result = stillStarting(in, result, "has not been Ready", in.Machine.ReadyAwaitedBy(in.HealthCheck))
 	}
 	return append(results, result)
 }
@@ -63,12 +62,12 @@ func unmatchedNode(m *input.Machine) string {
 	return fmt.Sprintf("; Node %s has no providerID, and so belongs to no Machine: check the cloud controller manager, or the kubelet's --provider-id", names[i])
 }
 
-func (in Input) startupTimeout() time.Duration {
-	return timers.Seconds(ptr.Deref(in.HealthCheck.Object.Spec.Checks.NodeStartupTimeoutSeconds, clusterv1.DefaultNodeStartupTimeoutSeconds))
+func startupTimeout(h *input.HealthCheck) time.Duration {
+	return timers.Seconds(ptr.Deref(h.Object.Spec.Checks.NodeStartupTimeoutSeconds, clusterv1.DefaultNodeStartupTimeoutSeconds))
 }
 
-func stillStarting(in Input, result Result, lack string) Result {
-	timeout := in.startupTimeout()
+func stillStarting(in Input, result Result, lack string, timedBy *input.HealthCheck) Result {
+	timeout := startupTimeout(timedBy)
 	if timeout == 0 {
 		result.Status = Pending
 		return result
@@ -94,36 +93,20 @@ func startupBegan(m *input.Machine) time.Time {
 
 // nodeIsStarting reports whether the Machine has a Node that is still under the startup timeout.
 func (in Input) nodeIsStarting() bool {
-	return in.Machine.Node != nil && (in.inheritedNodeIsSilent() || in.neverReady() != nil)
+	return in.Machine.Node != nil && (in.inheritedNodeIsSilent() || in.neverReady() != nil && !in.lentTimeIsOver())
 }
 
-// The node lifecycle controller takes up to this long to call a silent Node Unknown.
-const lifecycleDelay = 2 * time.Minute
-
-// inheritedNodeIsSilent reports whether all that the Node says is from before its Machine.
-func (in Input) inheritedNodeIsSilent() bool {
-	created := in.Machine.InheritedNodeAt()
-	if created.IsZero() || in.startupTimeout() == 0 {
-		return false
-	}
-	ready := input.NodeCondition(in.Machine.Node, corev1.NodeReady)
-	if ready == nil || ready.Status == corev1.ConditionTrue {
-		return false
-	}
-	if !targets.WrittenByNode(ready) && ready.LastTransitionTime.Time.Before(created.Add(lifecycleDelay)) && !ready.LastHeartbeatTime.After(ready.LastTransitionTime.Time) {
-		// Some tools stamp the heartbeat with the transition, so only an earlier one is the Node's.
-		return !ready.LastHeartbeatTime.After(created) && (!ready.LastHeartbeatTime.IsZero() || ready.LastTransitionTime.Time.Before(created))
-	}
-	// A Machine that has been healthy has started, whatever its Node's clock says.
-	hasStarted := meta.IsStatusConditionTrue(in.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) || in.Machine.StoredUnhealthy && !in.Machine.FailedToStart()
-	return !hasStarted && ready.LastHeartbeatTime.Time.Before(created) && in.began(targets.StateOf(ready), ready, in.transitions(ready)).Before(created)
+// lentTimeIsOver leaves it to the check whose policy awaits Ready to fail a Node for that. Any other then goes by its own conditions.
+func (in Input) lentTimeIsOver() bool {
+	lender := in.Machine.ReadyAwaitedBy(in.HealthCheck)
+	return lender != in.HealthCheck && startupTimeout(lender) > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(startupTimeout(lender)))
 }
 
 // neverReady returns the timer of a Machine that has been watched from before its Node registered,
 // under startupEndsAt: NodeReady. A Node whose history is not known counts as having been Ready.
 func (in Input) neverReady() *timers.Observation {
 	node, machine := in.Machine.Node, in.Machine.Object
-	if input.NodeIsReady(node) || in.Machine.Allowances(in.HealthCheck).StartupEndsAt != v1beta1.StartupEndsAtNodeReady {
+	if input.NodeIsReady(node) || in.Machine.ReadyAwaitedBy(in.HealthCheck) == nil {
 		return nil
 	}
 	ready, stored := input.NodeCondition(node, corev1.NodeReady), in.Timers.NeverReady

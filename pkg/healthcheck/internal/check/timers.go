@@ -43,9 +43,11 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	if in.inheritedNodeIsSilent() {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
+	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {
+		next.InheritedNodeAt = stored.InheritedNodeAt
+	}
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:
-		next.InheritedNodeAt = stored.InheritedNodeAt
 		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy
 	case m.Moved() && (!m.Object.Status.NodeRef.IsDefined() || !in.Cluster.Initialized):
 		next.Unhealthy = stored.Unhealthy
@@ -72,7 +74,7 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		began, seen.Seen = timers.Latest(stored.Changed, timers.Earliest(began, stored.Seen.Add(time.Second))), stored.Seen
 		seen.Since = stored.Since.Add(began.Sub(stored.Changed))
 	case stored.Shows(state):
-		began, seen.Since, seen.Restamped = stored.Began(), stored.Since, stored.Restamped
+		began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited
 		if condition != nil || in.watchedSince(stored.Seen) {
 			seen.Seen = stored.Seen
 		}
@@ -95,6 +97,9 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 	}
 	// What a Node said for an earlier Machine is no part of this one's fault.
 	inherited := in.Machine.InheritedNodeAt()
+	if at := in.takenOverAt(condition, began); !at.IsZero() {
+		began, seen.Since, seen.Inherited = at, at, true
+	}
 	if condition != nil && (seen.Since.Before(inherited) || !in.Timers.InheritedNodeAt.IsZero()) {
 		seen.Since = began
 	}
@@ -102,7 +107,7 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		seen.ChangedAt = began
 	}
 	since := seen.Since
-	if key.Reason == UnhealthyNode {
+	if condition != nil {
 		since = timers.Latest(since, inherited)
 	}
 	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped && (condition != nil || in.watch() == nil) {

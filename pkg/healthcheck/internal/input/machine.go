@@ -3,6 +3,7 @@ package input
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -12,6 +13,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/messages"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -128,19 +130,30 @@ func (m *Machine) RecordedPolicy() *v1beta1.RemediationPolicy {
 	return m.Cluster.Policy(m.Record.Policy)
 }
 
-// Allowances returns the detection of a MachineHealthCheck, with the time that the Machine's own policy gives a Node. No second check gets round that.
-func (m *Machine) Allowances(h *HealthCheck) v1beta1.Detection {
-	own, first := h.Rules.Detection, h
+// policyCheck returns the MachineHealthCheck that has the Machine's own policy. No second check gets round the time which that gives a Node.
+func (m *Machine) policyCheck(h *HealthCheck) *HealthCheck {
+	first := h
 	for _, other := range m.HealthChecks {
 		if !h.Observes() && !other.Observes() && ByPriority(other.Policy, first.Policy) < 0 {
 			first = other
 		}
 	}
-	if first.Rules.Detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
-		own.StartupEndsAt = v1beta1.StartupEndsAtNodeReady
+	return first
+}
+
+// ReadyAwaitedBy returns the MachineHealthCheck whose startup timeout, for h, runs until the Node is Ready, or nil.
+func (m *Machine) ReadyAwaitedBy(h *HealthCheck) *HealthCheck {
+	for _, each := range [...]*HealthCheck{h, m.policyCheck(h)} {
+		if each.Rules.Detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
+			return each
+		}
 	}
-	own.NodeDeletedGraceSeconds = max(own.NodeDeletedGraceSeconds, first.Rules.Detection.NodeDeletedGraceSeconds)
-	return own
+	return nil
+}
+
+// NodeDeletedGrace returns the longer of a MachineHealthCheck's and the Machine's own policy's.
+func (m *Machine) NodeDeletedGrace(h *HealthCheck) time.Duration {
+	return timers.Seconds(max(h.Rules.Detection.NodeDeletedGraceSeconds, m.policyCheck(h).Rules.Detection.NodeDeletedGraceSeconds))
 }
 
 // ControlPlane reports whether the Machine belongs to the control plane.

@@ -68,6 +68,8 @@ type Observation struct {
 	// Skewed is true when Changed is by a wrong clock. The real time is ChangedAt, or Since where that is zero.
 	Skewed    bool      `json:"skewed,omitempty"`
 	ChangedAt time.Time `json:"changedAt,omitzero"`
+	// Inherited is true when Changed is from before the Machine. The real time is then that of its kubelet's report.
+	Inherited bool `json:"inherited,omitempty"`
 	// Restamped is true when Changed was renewed, and the status was not.
 	Restamped bool `json:"restamped,omitempty"`
 }
