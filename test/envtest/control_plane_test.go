@@ -122,3 +122,22 @@ func TestAMemberWhoseRemediatorDeletesItsRequestIsGivenTimeToBoot(t *testing.T) 
 	w.Heal("cp0")
 	w.WantRequest("cp1")
 }
+
+func TestAControlPlaneHostHasTimeToBootAfterItsRequestIsWithdrawn(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(600)))
+	for _, name := range rig.Names("cp", 3) {
+		w.Machine(name, rig.ControlPlane)
+	}
+	run(w, nil, deadlockCheck(0))
+	w.SetNode("KernelDeadlock", "True", 0, "cp0", "cp1")
+	w.WantRequest("cp0")
+	w.Pass(5 * time.Second)
+	w.Annotate(rig.Machine, "cp0", skip, "")
+	w.Pass(4 * time.Minute)
+	w.WantHeld("cp1", healthcheck.HeldByControlPlane)
+	w.AllowRequests(1, "cp1")
+	w.Pass(time.Minute)
+	w.WantRequest("cp1")
+}

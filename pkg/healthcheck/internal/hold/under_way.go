@@ -70,11 +70,14 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 	return u
 }
 
-// A host has this long to boot after a request that its remediator has deleted.
+// A host has this long to boot after a request that its remediator has deleted, or that we have withdrawn.
 const bootTime = 5 * time.Minute
 
 func mayBeBooting(r repair.Repair) bool {
-	return r.Record.StepOpen() && !r.Record.Step().RequestedAt.Time.IsZero() && !r.Machine.Cluster.Reached(r.Record.LastBegun().Add(bootTime))
+	if r.Record == nil || r.Record.Step().RequestedAt.Time.IsZero() {
+		return false
+	}
+	return (r.Record.StepOpen() || r.Record.Step().Result == v1beta1.StepWithdrawn) && !r.Machine.Cluster.Reached(r.Record.LastBegun().Add(bootTime))
 }
 
 // mayAct is false for a request that only a finalizer has kept for long, beside a Machine that is healthy.
