@@ -162,13 +162,13 @@ func withRelapses(h History) History {
 }
 
 func relapseOf(h History, r *record.Record, retry *v1beta1.Retry) *v1beta1.Relapse {
-	now, template, inARow := h.cluster.Now, h.pool(r.Pool).Template, int32(1)
+	now, pool, inARow := h.cluster.Now, h.pool(r.Pool), int32(1)
 	for _, earlier := range h.streak(r.Pool, retry) {
-		if earlier.Relapse.PoolTemplate == template || template == "" || earlier.Relapse.PoolTemplate == "" {
+		if pool.Template == "" || slices.Contains([]string{"", pool.Template, pool.WholeTemplate}, earlier.Relapse.PoolTemplate) {
 			inARow++
 		}
 	}
-	relapse := &v1beta1.Relapse{At: record.Stamp(now), InARow: inARow, PoolTemplate: template, RetryAfter: record.Stamp(now), Stopped: retry.Limit > 0 && inARow >= retry.Limit}
+	relapse := &v1beta1.Relapse{At: record.Stamp(now), InARow: inARow, PoolTemplate: pool.Template, RetryAfter: record.Stamp(now), Stopped: retry.Limit > 0 && inARow >= retry.Limit}
 	backoff := timers.Seconds(retry.BackoffSeconds)
 	for doubled := int32(1); doubled < inARow && backoff < maxBackoff; doubled++ {
 		backoff = min(2*backoff, maxBackoff)
