@@ -1,11 +1,15 @@
 package envtest
 
 import (
+	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -126,4 +130,64 @@ func TestTheStopOfAMachinePoolEndsWithItsTemplate(t *testing.T) {
 	w.AllowRequests(2, "a")
 	w.EditSpec("MachinePool", "pool", "template: {spec: {infrastructureRef: {name: new}}}")
 	w.WantRequest("a")
+}
+
+func TestAHeldZoneOutlastsAMistypedLabel(t *testing.T) {
+	t.Parallel()
+	for name, arrange := range map[string]func(*rig.World){
+		"under a laxer policy": func(w *rig.World) { w.Policy("other", "breaker: {failureDomain: {minUnhealthy: 5}}") },
+		"beside other Machines of the zone": func(w *rig.World) {
+			w.Check("storage", "selector: {matchLabels: {role: storage}}")
+			for _, name := range rig.Names("s", 3) {
+				w.Machine(name, rig.InZone("east"))
+				w.Edit(rig.Machine, name, "metadata: {labels: {role: storage}}")
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			arrange(w)
+			heldZone(w)
+			w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
+			w.Pass(time.Minute)
+			w.Move()
+			w.Pass(time.Hour)
+			w.WantHeld("m0", healthcheck.HeldByFailureDomain)
+			w.AllowMarks("m0", "m1", "m2")
+			w.Policy("answer", "priority: 100", "breaker: {failureDomain: {minUnhealthy: 5}}")
+			w.WantMarked("m0")
+		})
+	}
+}
+
+func TestRelapsesThatTheFirstReleaseStoredStillCount(t *testing.T) {
+	w := onFakeClock(t)
+	w.Pool(2)
+	w.EditSpec(rig.Pool, "workers", "template: {spec: {deletion: {nodeDrainTimeoutSeconds: 60}}}")
+	w.Policy("p", "pace: {retry: {limit: 2}}")
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Pass(11 * time.Minute)
+	w.Replace("a2", "a3")
+	w.Kill()
+	for _, r := range w.Records() {
+		if r.Spec.Relapse != nil {
+			w.EditSpec(rig.Record, r.Name, fmt.Sprintf("relapse: {poolTemplate: %q}", releasedDigest(w)))
+		}
+	}
+	w.Start()
+	w.Pass(11 * time.Minute)
+	w.WantHeld("a3", healthcheck.HeldByRetryLimit)
+}
+
+// releasedDigest is that of the pool's whole template, with the fields that change in place.
+func releasedDigest(w *rig.World) string {
+	pool := w.Object(rig.Pool, "workers")
+	w.Must(w.Management.Get(w.Context(), client.ObjectKeyFromObject(pool), pool))
+	spec, _, err := unstructured.NestedMap(pool.Object, "spec", "template", "spec")
+	w.Must(err)
+	encoded, err := json.Marshal(spec)
+	w.Must(err)
+	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }

@@ -10,7 +10,7 @@ func failureDomainOutage(in Input) *Hold {
 	domain := in.Machine.FailureDomain
 	outage, found := in.Machine.By.Outages[domain]
 	for _, other := range in.Machine.HealthChecks {
-		if h := in.Cluster.HealthChecks[other.Index]; !found && h.OutlastsPolicy() {
+		if h := in.Cluster.HealthChecks[other.Index]; !found && h.OutlastsPolicy {
 			outage, found = h.Outages[domain]
 		}
 	}

@@ -28,8 +28,8 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w.add("PolicyGone", "%s %s stays stopped, though RemediationPolicy %s does not cover it any more", r.Pool.Kind, r.Pool.Name, r.Policy)
 		}
 	}
-	if h.OutlastsPolicy() {
-		w.add("PolicyGone", "Failure domain %s stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, use a policy with a higher breaker.failureDomain",
+	if h.OutlastsPolicy {
+		w.add("PolicyGone", "Failure domain %s stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.failureDomain",
 			text.Line(strings.Join(h.Timers.HeldDomains, ", "), 200), text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
 	}
 	for _, r := range p.History.Records {

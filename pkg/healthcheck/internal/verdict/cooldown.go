@@ -37,7 +37,7 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 		}
 	}
 	stored := h.StoredTimers
-	if next.Zones = zonesOf(h); c.Restoring() {
+	if next.Zones = zonesOf(c, h); c.Restoring() {
 		// Their Machines may be still to come.
 		next.Zones = stored.Zones
 		for uid, machine := range stored.Machines {

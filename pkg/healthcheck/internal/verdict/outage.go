@@ -17,37 +17,57 @@ import (
 // Outage counts the Machines of a failure domain that has reached the policy's breaker.failureDomain.
 type Outage struct{ Unhealthy, Total int }
 
-// domainLimit returns that of a MachineHealthCheck's policy, or nil. One that holds a zone outlasts its policy, unless another takes its place.
-func domainLimit(h *HealthCheck) *timers.DomainLimit {
-	switch limit, stored := h.Rules.Breaker.FailureDomain, h.StoredTimers.DomainsHeldBy; {
-	case limit != nil:
+// ownDomainLimit returns that of a MachineHealthCheck's policy, or nil.
+func ownDomainLimit(h *HealthCheck) *timers.DomainLimit {
+	if limit := h.Rules.Breaker.FailureDomain; limit != nil {
 		return &timers.DomainLimit{Policy: h.Policy.Name, FailureDomainBreaker: *limit}
-	case stored != nil && (h.Policy == nil || h.Policy.Name != stored.Policy):
-		return stored
 	}
 	return nil
 }
 
-// OutlastsPolicy reports whether its Outages are held by a policy that no longer covers it.
-func (h *HealthCheck) OutlastsPolicy() bool {
-	return len(h.Outages) > 0 && h.Rules.Breaker.FailureDomain == nil
-}
-
-// outagesOf counts once for all the MachineHealthChecks of a policy.
-func outagesOf(c *Cluster, h *HealthCheck, byPolicy map[*v1beta1.RemediationPolicy]map[string]Outage) map[string]Outage {
-	limit := domainLimit(h)
-	if limit == nil || c.Unreachable {
+// earlierDomainLimit returns that of a policy which held a zone and covers the check no more, or nil.
+// Only a limit that a person has made since takes its place: an older one applies by a mistyped label too.
+func earlierDomainLimit(c *input.Cluster, h *HealthCheck) *timers.DomainLimit {
+	stored := h.StoredTimers
+	if stored.DomainsHeldBy == nil || h.Policy == nil {
+		return stored.DomainsHeldBy
+	}
+	created := h.Policy.CreationTimestamp.Time
+	answers := ownDomainLimit(h) != nil && created.After(c.MovedBefore) &&
+		!slices.ContainsFunc(stored.HeldDomains, func(domain string) bool { return created.Before(stored.DomainsHeldSince[domain]) })
+	if answers || h.Policy.Name == stored.DomainsHeldBy.Policy {
 		return nil
 	}
-	if h.Rules.Breaker.FailureDomain == nil {
-		outages := outagesAmong(c.Under(h.Policy), limit)
-		maps.DeleteFunc(outages, func(domain string, _ Outage) bool { return !slices.Contains(h.StoredTimers.HeldDomains, domain) })
-		return outages
+	return stored.DomainsHeldBy
+}
+
+// domainLimit returns the one to remember, or nil.
+func domainLimit(c *input.Cluster, h *HealthCheck) *timers.DomainLimit {
+	if earlier := earlierDomainLimit(c, h); earlier != nil && (h.OutlastsPolicy || c.Unreachable || c.Restoring() || ownDomainLimit(h) == nil) {
+		return earlier
 	}
-	if byPolicy[h.Policy] == nil {
+	return ownDomainLimit(h)
+}
+
+// outagesOf counts once for all the MachineHealthChecks of a policy. It reports whether any is held by an earlier policy.
+func outagesOf(c *Cluster, h *HealthCheck, byPolicy map[*v1beta1.RemediationPolicy]map[string]Outage) (map[string]Outage, bool) {
+	if c.Unreachable {
+		return nil, false
+	}
+	if limit := ownDomainLimit(h); limit != nil && byPolicy[h.Policy] == nil {
 		byPolicy[h.Policy] = outagesAmong(c.Under(h.Policy), limit)
 	}
-	return byPolicy[h.Policy]
+	own, earlier := byPolicy[h.Policy], earlierDomainLimit(c.Cluster, h)
+	if earlier == nil {
+		return own, false
+	}
+	outages := outagesAmong(c.machinesOf(func(other *input.HealthCheck) bool {
+		return other.StoredTimers.DomainsHeldBy != nil && other.StoredTimers.DomainsHeldBy.Policy == earlier.Policy
+	}), earlier)
+	maps.DeleteFunc(outages, func(domain string, _ Outage) bool { return !slices.Contains(h.StoredTimers.HeldDomains, domain) })
+	outlasts := len(outages) > 0
+	maps.Copy(outages, own)
+	return outages, outlasts
 }
 
 func outagesAmong(machines iter.Seq2[*Machine, health.State], limit *timers.DomainLimit) map[string]Outage {
@@ -69,11 +89,11 @@ func outagesAmong(machines iter.Seq2[*Machine, health.State], limit *timers.Doma
 // withHeldDomains returns timers that remember the Outages.
 func withHeldDomains(next timers.Set, c *input.Cluster, h *HealthCheck) timers.Set {
 	stored := h.StoredTimers
-	if next.HeldDomains = slices.Sorted(maps.Keys(h.Outages)); (c.Unreachable || c.Restoring()) && domainLimit(h) != nil {
+	if next.HeldDomains = slices.Sorted(maps.Keys(h.Outages)); (c.Unreachable || c.Restoring()) && domainLimit(c, h) != nil {
 		next.HeldDomains = stored.HeldDomains
 	}
 	if len(next.HeldDomains) > 0 {
-		next.DomainsHeldBy, next.DomainsHeldSince = domainLimit(h), map[string]time.Time{}
+		next.DomainsHeldBy, next.DomainsHeldSince = domainLimit(c, h), map[string]time.Time{}
 	}
 	for _, domain := range next.HeldDomains {
 		next.DomainsHeldSince[domain] = cmp.Or(stored.DomainsHeldSince[domain], timers.Start(c.Now))
@@ -85,8 +105,8 @@ func withHeldDomains(next timers.Set, c *input.Cluster, h *HealthCheck) timers.S
 const maxStoredZones = 8000
 
 // zonesOf returns the zones to remember, where a policy counts by them.
-func zonesOf(h *HealthCheck) timers.Zones {
-	if domainLimit(h) == nil {
+func zonesOf(c *input.Cluster, h *HealthCheck) timers.Zones {
+	if domainLimit(c, h) == nil {
 		return nil
 	}
 	keys := map[string][]string{}

@@ -32,6 +32,8 @@ type HealthCheck struct {
 	TooManyUnhealthy bool
 	// Outages are the failure domains that its policy holds.
 	Outages map[string]Outage
+	// OutlastsPolicy is true when one of them is held by a policy that covers it no more.
+	OutlastsPolicy bool
 	// Timers are those to be stored.
 	Timers timers.Set
 	Pause  *PauseExpiry
@@ -55,7 +57,7 @@ func Judge(in input.Input, assessments [][]check.Assessment) *Cluster {
 		h.Breaker, limitErr = breakerOf(h)
 		h.Problem = problemOf(c.Cluster, h.HealthCheck, limitErr)
 		h.TooManyUnhealthy = !c.Unreachable && h.Problem == nil && h.Breaker.OutsideLimit()
-		h.Outages = outagesOf(c, h, outages)
+		h.Outages, h.OutlastsPolicy = outagesOf(c, h, outages)
 		h.Timers = timersOf(c.Cluster, h)
 		h.Pause = healthCheckPause(c.Cluster, h)
 	}
@@ -80,9 +82,13 @@ func (c *Cluster) HealthCheck(name string) *HealthCheck {
 
 // Under yields, once each, the Machines that count for the MachineHealthChecks under one policy.
 func (c *Cluster) Under(policy *v1beta1.RemediationPolicy) iter.Seq2[*Machine, health.State] {
+	return c.machinesOf(func(h *input.HealthCheck) bool { return h.Policy == policy })
+}
+
+func (c *Cluster) machinesOf(chosen func(*input.HealthCheck) bool) iter.Seq2[*Machine, health.State] {
 	return func(yield func(*Machine, health.State) bool) {
 		for _, m := range c.Machines {
-			i := slices.IndexFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return h.Policy == policy })
+			i := slices.IndexFunc(m.HealthChecks, chosen)
 			if i < 0 {
 				continue
 			}
