@@ -127,7 +127,7 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 		fresh.Cluster, fresh.HealthChecks, fresh.Policies = current.Cluster, current.HealthChecks, current.Policies
 		fresh.Workload, state.nodes = g.Links.View(g.key)
 		g.seen, g.starts = state, map[string]v1beta1.StepType{}
-		for _, m := range healthcheck.Decide(&fresh, g.options, g.Clock.Now()).Machines {
+		for _, m := range decideAside(ctx, &fresh, g.options, g.Clock.Now()).Machines {
 			if m.Change != nil && m.Change.Start != nil {
 				g.starts[m.Machine.Name] = m.Change.Start.Step.Type
 			}

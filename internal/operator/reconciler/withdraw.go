@@ -40,5 +40,5 @@ func (p *pass) withdrawMarks(ctx context.Context, view targets.Workload, options
 		return
 	}
 	snapshot.Workload = view
-	p.Applier.Repair(ctx, healthcheck.Decide(snapshot, options, p.Clock.Now()).Unmarks())
+	p.Applier.Repair(ctx, decideAside(ctx, snapshot, options, p.Clock.Now()).Unmarks())
 }
