@@ -127,6 +127,10 @@ func TestIncidentAZoneIsCutOffAndReturns(t *testing.T) {
 				i.WantHeld(name, healthcheck.HeldByFailureDomain)
 			}
 		}
+		if i.ours {
+			// A shorter outage is a blip, and starts no cooldown for the last Nodes to return.
+			i.Reach(i.Now().Add(17 * time.Second))
+		}
 		for _, name := range zone {
 			if slices.Contains(i.MachineNames(), name) {
 				i.Heal(name)

@@ -146,3 +146,11 @@ func (s *story) requireUntouched(ctx context.Context, names []string) {
 			"%s was handed to its owner", name)
 	}
 }
+
+func (s *story) requireNoRepair(ctx context.Context, names []string) {
+	var records v1beta1.MachineRemediationList
+	s.do(func() error { return s.Management.List(ctx, &records) })
+	for _, r := range records.Items {
+		s.require(!slices.Contains(names, r.Spec.MachineName), "%s had a repair", r.Spec.MachineName)
+	}
+}

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
@@ -97,6 +99,9 @@ spec:
 	s.awaitHealthy(ctx, workers)
 }
 
+// Only an outage of over 15 s starts the cooldown, which covers the last Nodes to return.
+const outage = 18 * time.Second
+
 func (s *story) zoneOutage(ctx context.Context) {
 	chapter("A zone of 3 Machines is added, and then cut off: within the limit of 40%%, but the policy holds it")
 	s.create(ctx, sandbox.PoolManifest(cluster.Name, "zone-b", 3, "zone-b"))
@@ -104,10 +109,18 @@ func (s *story) zoneOutage(ctx context.Context) {
 	before := s.machines
 	zone := slices.DeleteFunc(slices.Clone(before), func(name string) bool { return !strings.HasPrefix(name, "zone-b") })
 	s.setReady(ctx, "Unknown", zone...)
+	cutOff := time.Now()
 	s.awaitReport(ctx, "held by FailureDomain", 3)
 	s.showReport(ctx)
+	s.await(ctx, func() error {
+		if time.Since(cutOff) < outage {
+			return errors.New("the outage goes on")
+		}
+		return nil
+	})
 	s.setReady(ctx, "True", zone...)
 	s.awaitHealthy(ctx, workers+3)
 	s.requireUntouched(ctx, before)
+	s.requireNoRepair(ctx, zone)
 	fmt.Println("The zone is back, with all its Machines.")
 }
