@@ -62,7 +62,7 @@ func (o *Oracle) judgeNewRecord(written *v1beta1.MachineRemediation, h *world.Ho
 }
 
 func (o *Oracle) judgeRelapse(h *world.Host, since time.Time) {
-	if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && time.Since(o.w.Faults.Edited) > slowPass && (o.zoneIsOut(m, since) || o.tooManyUnhealthy(m, since)) {
+	if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && !slices.ContainsFunc(o.checksOf(m), check.hasNoLimit) && time.Since(o.w.Faults.Edited) > slowPass && (o.zoneIsOut(m, since) || o.tooManyUnhealthy(m, since)) {
 		o.violate("an outage is no relapse", "%s is down with others", h.Name)
 	}
 }
@@ -70,10 +70,12 @@ func (o *Oracle) judgeRelapse(h *world.Host, since time.Time) {
 func (o *Oracle) judgeLift(r *v1beta1.MachineRemediation) {
 	began := r.Spec.StartedAt.Time
 	recovered := slices.ContainsFunc(o.w.Hosts, func(h *world.Host) bool {
-		concerned := h.Name == r.Spec.MachineName || r.Spec.Relapse != nil && h.Pool.Name == r.Spec.Pool.Name && (h.Replaces != nil || !o.repairOf(h).started.IsZero())
+		concerned := h.Name == r.Spec.MachineName || r.Spec.Relapse != nil && h.Pool.Name == r.Spec.Pool.Name && (h.Replaces != nil || h.Born.After(began) || !o.repairOf(h).started.IsZero())
 		changed := func(t world.Timeline) bool { return t.Last().Since.After(began) }
 		return concerned && h.WasReady() && (changed(h.Ready()) || changed(h.Conditions[world.GPUFault]))
 	})
+	// An edit of the checks can make a Machine healthy, which must then last.
+	recovered = recovered || o.w.Faults.EditedAfter(began, world.CheckKind) && time.Since(began) >= 15*time.Minute
 	if !recovered && o.w.Faults.Resumed.Before(began) && !o.w.Faults.EditedAfter(began, world.PolicyKind, r.Spec.MachineName) {
 		o.violate("only a person, a new template or a recovery lifts a stop", "%s is lifted", r.Name)
 	}

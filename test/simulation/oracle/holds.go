@@ -119,7 +119,7 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 	case "Breaker":
 		return anyCheck(o.mayBeOverLimit)
 	case "InvalidConfiguration":
-		return anyCheck(func(c check) bool { return c.Spec.Remediation.TriggerIf.UnhealthyInRange == "[3-1]" })
+		return anyCheck(check.hasNoLimit)
 	case "FailureDomain":
 		return h.Zone != "" && others(func(other *world.Host) bool {
 			return other.Zone == h.Zone && other.Deleted.IsZero() && o.mayBeUnhealthy(other)

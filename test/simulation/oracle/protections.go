@@ -88,6 +88,9 @@ func (o *Oracle) overLimit(c check, since time.Time) bool {
 	return down > c.limit(total)
 }
 
+// hasNoLimit is true of an empty range, which holds every repair and tells nothing of an outage.
+func (c check) hasNoLimit() bool { return c.Spec.Remediation.TriggerIf.UnhealthyInRange == "[3-1]" }
+
 // limit returns how many of so many Machines may be unhealthy.
 func (c check) limit(total int) int {
 	switch trigger := c.Spec.Remediation.TriggerIf; {
@@ -177,7 +180,12 @@ func (o *Oracle) waitsForPerson(s start) bool {
 		if policy != nil && policy == o.policyOf(s.machine) && o.w.Faults.EditedAfter(r.Spec.StartedAt.Time, policy.Name) {
 			return false
 		}
-		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && r.Spec.Steps[len(r.Spec.Steps)-1].Result != v1beta1.StepProviderStopped ||
+		last := r.Spec.Steps[len(r.Spec.Steps)-1]
+		// skipFor left no step for one cause, and may leave one for another.
+		newCause := policy == o.policyOf(s.machine) && last.EndedAt.Equal(&r.Spec.StartedAt) && slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
+			return span.Status == world.NodeGone && span.Since.After(r.Spec.StartedAt.Add(-2*time.Minute))
+		})
+		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && last.Result != v1beta1.StepProviderStopped && !newCause ||
 			r.Spec.Relapse != nil && (r.Spec.Relapse.Stopped || policy == o.policyOf(s.machine) && time.Now().Before(r.Spec.Relapse.RetryAfter.Time)) && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
 	})
 }

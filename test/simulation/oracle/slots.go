@@ -18,9 +18,9 @@ func (o *Oracle) inFlight(h *world.Host) bool {
 		return false
 	}
 	if o.repairOf(h).marked && world.Marked(m) {
-		return !o.markIsUnanswered(m, h, time.Minute)
+		return !o.markIsUnanswered(m, h, time.Minute) && time.Since(h.RefusalEnded) > readToWrite
 	}
-	return slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
+	return h.Deleted.IsZero() && slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
 		return r.Host == h && o.w.Exists(r) && r.Done.IsZero() && !world.Marked(m) && (r.Withdrawn.IsZero() || time.Since(r.Withdrawn) < 10*time.Minute)
 	})
 }

@@ -57,6 +57,8 @@ type Host struct {
 	// Skew is how far its clock is ahead. SkewShown is when it first sent a heartbeat by that clock, or zero.
 	Skew      time.Duration
 	SkewShown time.Time
+	// RefusalEnded is when its owner last took up a mark that it had refused.
+	RefusalEnded time.Time
 	// NameTaken is true once another host has registered a Node with its name.
 	NameTaken bool
 

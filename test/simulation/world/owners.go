@@ -169,6 +169,9 @@ func (w *World) answerMark(h *Host, m *clusterv1.Machine) {
 		w.editMachine(h, func(m *clusterv1.Machine) { setCondition(&m.Status.Conditions, mark.Type, mark.Status, reason) })
 		return true
 	}
+	if mark.Reason == "CannotBeRemediated" && !h.Pool.Refuses && !w.endangersQuorum(h) {
+		h.RefusalEnded = time.Now()
+	}
 	switch pool := h.Pool; {
 	case pool.OwnerKind == Talos || pool.OwnerKind == MachinePool:
 	case pool.OwnerKind != K3s && (pool.Refuses || pool.ControlPlane() && w.endangersQuorum(h)):
