@@ -20,8 +20,10 @@ const maxBytes = 128 << 10
 type Set struct {
 	CooldownFrom time.Time `json:"cooldownFrom,omitzero"`
 	// CooldownAfter tells people what has ended.
-	CooldownAfter string   `json:"cooldownAfter,omitempty"`
-	HeldDomains   []string `json:"heldDomains,omitempty"`
+	CooldownAfter string `json:"cooldownAfter,omitempty"`
+	// AboveRangeSince is kept for an unhealthyInRange with a lower bound, of which the status does not say on which side the count is.
+	AboveRangeSince time.Time `json:"aboveRangeSince,omitzero"`
+	HeldDomains     []string  `json:"heldDomains,omitempty"`
 	// DomainsHeldBy is the policy that holds them, and DomainsHeldSince has a time for each.
 	DomainsHeldBy    *DomainLimit          `json:"domainsHeldBy,omitempty"`
 	DomainsHeldSince map[string]time.Time  `json:"domainsHeldSince,omitempty"`

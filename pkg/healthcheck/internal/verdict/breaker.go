@@ -108,7 +108,7 @@ func breakerOf(h *HealthCheck) (Breaker, error) {
 			failed++
 		case state == health.Pending, state == health.Unknown:
 			pending++
-		case state == health.Starting && !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleStarting):
+		case state == health.Starting && (m.mayBeDown() || !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleStarting)):
 			starting++
 		case state == health.Deleting && !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleDeleting):
 			deleting++
@@ -117,6 +117,11 @@ func breakerOf(h *HealthCheck) (Breaker, error) {
 	b, err := NewBreaker(h.Object.Spec.Remediation.TriggerIf, healthy+failed+pending+starting+deleting, h.Rules.Breaker.MinAllowed)
 	b.Failed, b.Pending, b.Starting, b.Deleting = failed, pending, starting, deleting
 	return b, err
+}
+
+// overLimit is false where the breaker holds because a range asks for more.
+func (h *HealthCheck) overLimit() bool {
+	return h.TooManyUnhealthy && h.Breaker.Unhealthy() > h.Breaker.Max
 }
 
 // LimitField names the field under spec.remediation.triggerIf that sets the limit, and what v1beta1 calls it.

@@ -1,6 +1,7 @@
 package verdict
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -49,6 +50,11 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 	if next = withHeldDomains(next, c, h); !cools {
 		return next
 	}
+	if c.Unreachable {
+		next.AboveRangeSince = stored.AboveRangeSince
+	} else if h.Breaker.Min > 0 && h.overLimit() {
+		next.AboveRangeSince = cmp.Or(stored.AboveRangeSince, timers.Start(c.Now))
+	}
 	if ended := disturbanceEnded(c, h); ended != "" {
 		next.CooldownFrom, next.CooldownAfter = timers.Start(c.Now), ended
 	} else if !c.Reached(h.CooldownEnd(stored.CooldownFrom)) {
@@ -69,7 +75,8 @@ func disturbanceEnded(c *input.Cluster, h *HealthCheck) string {
 	case c.Unreachable:
 	case h.WasUnreachable() && lasted(h.Stored(v1beta1.WorkloadClusterReachableCondition).LastTransitionTime.Time):
 		return "the connection returned"
-	case allowed.Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy && lasted(allowed.LastTransitionTime.Time):
+	case h.Breaker.Min == 0 && allowed.Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy && lasted(allowed.LastTransitionTime.Time),
+		!h.StoredTimers.AboveRangeSince.IsZero() && !h.overLimit() && lasted(h.StoredTimers.AboveRangeSince):
 		return "the breaker cleared"
 	case !c.Restoring() && slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool {
 		return h.Outages[domain] == Outage{} && lasted(h.StoredTimers.DomainsHeldSince[domain])

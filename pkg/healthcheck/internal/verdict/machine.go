@@ -103,6 +103,11 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 	return state == health.Healthy || state == health.Unknown && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 }
 
+// mayBeDown is for a Machine that is starting. After a move, any seems to be until it has its nodeRef again.
+func (m *Machine) mayBeDown() bool {
+	return m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != ""
+}
+
 // CausesAreComplete is false while Nodes cannot be read, and the stored verdict may know of more causes.
 func (m *Machine) CausesAreComplete() bool {
 	return len(m.Causes) > 0 && (!m.Cluster.Unreachable || !m.StoredUnhealthy)

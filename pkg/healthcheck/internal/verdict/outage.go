@@ -74,8 +74,7 @@ func outagesAmong(machines iter.Seq2[*Machine, health.State], limit *timers.Doma
 	domains := map[string]Outage{}
 	for m, state := range machines {
 		domain := domains[m.FailureDomain]
-		// After a move, a Machine seems to be starting until it has its nodeRef again.
-		if domain.Total++; state == health.Failed || state == health.Pending || state == health.Starting && m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != "" {
+		if domain.Total++; state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown() {
 			domain.Unhealthy++
 		}
 		domains[m.FailureDomain] = domain

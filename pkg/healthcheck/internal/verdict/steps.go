@@ -67,7 +67,7 @@ func (m *Machine) Guards(c *Cluster) []*HealthCheck {
 // InOutage reports whether a Machine is down together with many, or their cooldown is running. That says nothing about its own last repair.
 func (m *Machine) InOutage(c *Cluster) bool {
 	for _, h := range m.Guards(c) {
-		if h.TooManyUnhealthy && h.Breaker.Unhealthy() > h.Breaker.Max || h.Outages[m.FailureDomain] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
+		if h.overLimit() || h.Outages[m.FailureDomain] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
 			return true
 		}
 	}
