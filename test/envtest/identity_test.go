@@ -292,3 +292,41 @@ func TestARestoredCheckWaitsForItsRecords(t *testing.T) {
 	replacement := w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Replacement
 	w.Must(rig.Require(replacement == "a2" && len(w.Records()) == 1, "records: %+v", w.Records()))
 }
+
+func TestARestoredCheckWaitsForTheRecordOfARepairThatMayNotLast(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "pace: {retry: {limit: 1}}")
+	w.Pool(2)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Pend("a2")
+	w.Pass(4 * time.Minute)
+	kinds := some(rig.Policy, rig.Cluster, rig.Pool, rig.Check, rig.Machine, rig.Record)
+	restore := w.Backup(false, kinds...)
+	for _, kind := range kinds[:5] {
+		restore(kind)
+	}
+	w.Pass(time.Second)
+	w.Reconnect()
+	w.Pass(3 * time.Minute)
+	w.WantUnmarked("a2")
+	restore(rig.Record)
+	w.Pass(3 * time.Minute)
+	w.WantHeld("a2", healthcheck.HeldByRetryLimit)
+}
+
+func TestAMovedMachineWhoseNodeIsGoneCountsThoughStartingOnesDoNot(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "breaker: {ignore: [Starting]}")
+	run(w, some("gone", "down", "c"), rig.Limit("1"))
+	w.Pend("down")
+	w.DeleteNode("gone")
+	w.Pass(time.Minute)
+	w.Move()
+	w.EditStatus(rig.Machine, "gone", "nodeRef: null")
+	w.Pass(6 * time.Minute)
+	w.WantHeld("down", healthcheck.HeldByBreaker)
+}

@@ -37,7 +37,12 @@ func newHistory(c *verdict.Cluster, records []*record.Record) History {
 		if r.Open() && r.Replacement != "" {
 			h.replacedBy[r.Replacement] = r
 		}
-		h.limiting = h.limiting || r.Open() && r.Policy != "" || r.GaveUp() && r.HasMachine || HoldsPool(r, c.Now)
+	}
+	for _, r := range records {
+		// Under pace.retry any repair may turn out not to have lasted.
+		if h.limiting = r.Policy != "" && (r.Open() || h.retryOf(r) != nil) || r.GaveUp() && r.HasMachine || HoldsPool(r, c.Now); h.limiting {
+			break
+		}
 	}
 	return h
 }
@@ -76,6 +81,11 @@ func (h History) MachineOf(r *record.Record) *verdict.Machine {
 		return nil
 	}
 	return h.cluster.Machine(r.MachineName)
+}
+
+// HadRepair reports whether a Machine of a name, which may be gone, has a record.
+func (h History) HadRepair(machine string) bool {
+	return slices.ContainsFunc(h.Records, func(r *record.Record) bool { return r.MachineName == machine })
 }
 
 // Deleted reports whether a record's Machine is gone, or being deleted.

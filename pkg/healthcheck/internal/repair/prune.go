@@ -67,8 +67,11 @@ func stillNeeded(h History, r *record.Record) bool {
 // Deadlines returns the instants at which time alone changes what a record means. Some may be past, or zero.
 func Deadlines(h History, r *record.Record, retention Retention) []time.Time {
 	var deadlines []time.Time
+	if at := h.recoveredAt(r); !at.IsZero() {
+		deadlines = append(deadlines, at)
+	}
 	if r.Relapse != nil && !r.Lifted() {
-		deadlines = append(deadlines, r.Relapse.RetryAfter.Time, h.recoveredAt(r))
+		deadlines = append(deadlines, r.Relapse.RetryAfter.Time)
 	}
 	if retry := h.retryOf(r); retry != nil && !r.Open() {
 		deadlines = append(deadlines, stableAt(r, retry))

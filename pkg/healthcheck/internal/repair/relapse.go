@@ -87,19 +87,32 @@ func liftForNewTemplates(h History) []*record.Record {
 	})
 }
 
-// recoveredAt returns when the Machine that caused a stop has been healthy for stableSeconds, or zero.
-func (h History) recoveredAt(r *record.Record) time.Time {
-	if r.Relapse == nil || !r.Relapse.Stopped || r.Lifted() {
-		return time.Time{}
+// recoveredAt returns when the Machine that caused a stop, or ran out of steps, has been healthy for stableSeconds, or zero.
+func (h History) recoveredAt(r *record.Record) (first time.Time) {
+	if r.Lifted() || !r.GaveUp() && (r.Relapse == nil || !r.Relapse.Stopped) {
+		return first
 	}
 	m := h.cluster.Machine(r.Replacement)
 	if r.Replacement == "" {
 		m = h.MachineOf(r)
 	}
+	if m != nil || r.Relapse == nil {
+		return h.stableFrom(m, r)
+	}
+	// It has been deleted by hand, so any Machine that the pool has made since stands for it.
+	for _, newer := range h.cluster.Machines {
+		if input.SamePool(newer.Pool(), r.Pool) && !newer.Moved() && !newer.Object.CreationTimestamp.Before(&r.Relapse.At) {
+			first = timers.Earliest(first, h.stableFrom(newer, r))
+		}
+	}
+	return first
+}
+
+func (h History) stableFrom(m *verdict.Machine, r *record.Record) time.Time {
 	if m == nil || m.State != health.Healthy || !input.NodeIsReady(m.Node) || !meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
 		return time.Time{}
 	}
-	since := timers.Latest(r.Relapse.At.Time, m.Condition(clusterv1.MachineHealthCheckSucceededCondition).LastTransitionTime.Time)
+	since := timers.Latest(ptr.Deref(r.Relapse, v1beta1.Relapse{At: r.FinishedAt}).At.Time, m.Condition(clusterv1.MachineHealthCheckSucceededCondition).LastTransitionTime.Time)
 	// A blip is no failure, and so leaves the verdict as it is. A clock that is ahead tells nothing.
 	if ready := input.NodeCondition(m.Node, corev1.NodeReady).LastTransitionTime.Time; h.cluster.Reached(ready) {
 		since = timers.Latest(since, ready)
@@ -122,10 +135,15 @@ func forgetOutages(h History) []*record.Record {
 		if r.Relapse == nil || r.Lifted() {
 			return nil
 		}
-		m := h.repaired(r)
-		if m == nil || m.State != health.Healthy || !slices.ContainsFunc(m.StoredTimers(m.By.HealthCheck).Held, func(held timers.Held) bool {
-			return (held.Rule == "Breaker" || held.Rule == "FailureDomain") && held.Since.Before(r.Relapse.At.Add(time.Second))
-		}) {
+		ofOutage := func(rule string, since time.Time) bool {
+			return (rule == "Breaker" || rule == "FailureDomain") && since.Before(r.Relapse.At.Add(time.Second))
+		}
+		// The holds go to the record of a repair that begins before the Machine is back.
+		m, next := h.repaired(r), h.current[cmp.Or(r.Replacement, r.MachineName)]
+		switch {
+		case m != nil && m.State == health.Healthy && slices.ContainsFunc(m.StoredTimers(m.By.HealthCheck).Held, func(held timers.Held) bool { return ofOutage(held.Rule, held.Since) }):
+		case next != nil && next != r && next.Outcome == v1beta1.OutcomeRecovered && slices.ContainsFunc(next.Holds, func(held v1beta1.HoldRecord) bool { return ofOutage(held.Rule, held.Since.Time) }):
+		default:
 			return nil
 		}
 		return r.With(func(r *record.Record) { r.Relapse = nil })

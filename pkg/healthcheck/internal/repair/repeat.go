@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
 // A repair that is interrupted stays one repair. These tell what it has had so far, and when a step may be begun again.
@@ -27,7 +27,7 @@ const (
 	freeMarks = 2
 	// The last request that pace.retry allows has this long to work.
 	lastRequestTime = 5 * time.Minute
-	// A cause that has no time of its own is taken to be the same one for this long.
+	// A cause that has no time of its own is taken to be the same one for this long, where nothing else tells.
 	sameCauseTime = 10 * time.Minute
 )
 
@@ -49,13 +49,27 @@ func (r Repair) SoFar() *record.Record {
 	withdrawn := sofar.FinishedAt.Time
 	if !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool {
 		if cause.Since.IsZero() {
-			return r.now().Sub(withdrawn) < sameCauseTime && r.Record.CausedBy(cause.Reason) && !meta.IsStatusConditionTrue(r.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
+			return r.Record.CausedBy(cause.Reason) && failedEverSince(r.Machine, cause, withdrawn)
 		}
 		return !cause.Since.After(withdrawn)
 	}) {
 		return nil
 	}
 	return sofar
+}
+
+// failedEverSince is for a cause that has no time of its own.
+func failedEverSince(m *verdict.Machine, cause check.Result, withdrawn time.Time) bool {
+	stored, deleted := m.Condition(clusterv1.MachineHealthCheckSucceededCondition), m.NodeHistory().Deleted
+	switch {
+	case stored != nil && stored.Status == metav1.ConditionTrue:
+		return false
+	case m.StoredUnhealthy && !stored.LastTransitionTime.After(withdrawn):
+	case cause.Reason == check.NodeDeleted && !deleted.IsZero() && deleted.Before(withdrawn):
+	default:
+		return m.Cluster.Now.Sub(withdrawn) < sameCauseTime
+	}
+	return true
 }
 
 // attemptsAreUsedUp reports whether a record's last step has had as many requests as pace.retry allows.
