@@ -249,3 +249,58 @@ func TestNoRebootIsRepeatedWithTooLittleOfItsTimeLeft(t *testing.T) {
 	w.WantMarked("a")
 	w.Must(rig.Require(w.RequestsMade("a") == 1, "%d requests", w.RequestsMade("a")))
 }
+
+func TestOnlyTheUpperEndOfARangeStartsACooldown(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "breaker: {cooldownSeconds: 600}")
+	run(w, some("a", "b", "c", "d"), `remediation: {triggerIf: {unhealthyInRange: "[1-2]"}}`)
+	w.Pass(time.Hour)
+	failed := w.Now().Truncate(time.Second)
+	w.Pend("a")
+	w.Pass(4 * time.Minute)
+	w.WantMarkedAfter(failed.Add(rig.Timeout), "a")
+	w.Pend("b", "c")
+	w.Pass(6 * time.Minute)
+	w.Heal("c")
+	w.WantHeld("b", healthcheck.HeldByCooldown)
+}
+
+func TestALongHoldOfADeletedNodeLeavesItOneRepair(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b", "c"), rig.Limit("1"))
+	w.DeleteNode("a")
+	w.WantMarked("a")
+	for range 3 {
+		w.Pend("b")
+		w.Pass(11 * time.Minute)
+		w.Heal("b")
+		w.Pass(6 * time.Minute)
+	}
+	w.WantMarked("a")
+	w.Must(rig.Require(len(w.Records()) == 1, "there are %d records", len(w.Records())))
+}
+
+func TestADeletedNodeUnderAnOlderRequestIsNamed(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	run(w, some("a", "b"), rig.Reboot, gpuChecks)
+	w.Backdate("GPU", "True", rig.LongAgo, "a")
+	w.WantRequest("a")
+	w.Pass(2 * time.Minute)
+	w.DeleteNode("a")
+	w.Pass(time.Minute)
+	w.Must(rig.Require(w.CountEvents("mhc", "Warning/RequestOlderThanFault") > 0, "there is no Warning"))
+}
+
+func TestAMarkThatNoOwnerAnswersIsCountedAsUnrepaired(t *testing.T) {
+	w := onFakeClock(t)
+	w.Machine("a", rig.ControlPlane, rig.OwnedBy("TalosControlPlane"))
+	run(w, some("b"))
+	w.Down("a")
+	w.WantMarked("a")
+	for _, want := range []int{0, 1} {
+		w.Pass(10 * time.Minute)
+		got := settled(w).HealthChecks[0].Unrepaired
+		w.Must(rig.Require(got["OwnerWaits"] == want, "the counts are %v, and OwnerWaits should be %d", got, want))
+	}
+}

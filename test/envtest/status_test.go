@@ -205,3 +205,17 @@ func TestEachFailedMachineThatNothingWillRepairIsCounted(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplacementThatFailedIsSaidToHaveAfterItIsDeletedToo(t *testing.T) {
+	w := onFakeClock(t)
+	w.Pool(2)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Down("a2")
+	w.Replace("a2", "a3")
+	w.Pass(time.Minute)
+	w.WantSaid("a:", "a2 is healthy; a2 has failed since")
+}

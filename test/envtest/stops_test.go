@@ -191,3 +191,92 @@ func releasedDigest(w *rig.World) string {
 	w.Must(err)
 	return fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 }
+
+func TestAStopEndsWhenItsMachineHasBeenReplacedByHand(t *testing.T) {
+	w := onFakeClock(t)
+	stopped(w)
+	w.Delete(rig.Machine, "late")
+	w.Machine("good", rig.NoNode)
+	w.Join("good")
+	w.Pass(20 * time.Minute)
+	w.Down("b")
+	w.WantHeld("b", healthcheck.HeldByRetryLimit)
+	w.AllowMarks("b")
+	w.Pass(11 * time.Minute)
+	w.WantMarked("b")
+}
+
+func TestARepairThatRanOutOfStepsHoldsNoFaultAfterAHealthyHour(t *testing.T) {
+	t.Parallel()
+	for name, end := range map[string]func(*rig.World){
+		"its detector breaks": func(w *rig.World) { w.SetNode("GPU", "Unknown", 0, "a") },
+		"its check is removed": func(w *rig.World) {
+			w.EditSpec(rig.Check, "mhc", `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}]}`)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", steps(rig.RebootStep(60)))
+			run(w, some("a", "b"), gpuChecks)
+			w.AllowRequests(2, "a")
+			w.Backdate("GPU", "True", rig.LongAgo, "a")
+			w.Pass(5 * time.Minute)
+			w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+			end(w)
+			w.Pass(61 * time.Minute)
+			w.Down("a")
+			w.WantRequest("a")
+		})
+	}
+}
+
+func TestTheLastToReturnFromAnOutageIsNoRelapseThoughItsRepairBegan(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", "pace: {retry: {limit: 3}}")
+	w.Pool(4)
+	run(w, some("a", "b", "c", "d"), rig.Reboot, rig.Limit("2"))
+	w.AllowRequests(2, "a", "b")
+	for _, name := range some("a", "b") {
+		w.Down(name)
+		w.WantRequest(name)
+		w.Heal(name)
+		w.WantRecord(name, v1beta1.OutcomeRecovered)
+	}
+	w.Pass(time.Minute)
+	w.Pend("a", "b", "c")
+	w.Pass(10 * time.Minute)
+	for _, name := range some("c", "a", "b") {
+		w.Heal(name)
+		w.Pass(time.Second)
+	}
+	for _, r := range w.Records() {
+		w.Must(rig.Require(r.Spec.Relapse == nil, "%s has the relapse %+v", r.Name, r.Spec.Relapse))
+	}
+}
+
+func TestACheckWithoutThePolicyTellsOfAStopAsItIs(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "healthCheckSelector: {matchLabels: {tier: x}}", "pace: {retry: {limit: 1}}")
+	w.Pool(2)
+	w.Check("other")
+	run(w, some("a", "b"))
+	w.Edit(rig.Check, "mhc", "metadata: {labels: {tier: x}}")
+	w.Down("a")
+	w.Replace("a", "late")
+	w.Pass(11 * time.Minute)
+	w.WantHeld("late", healthcheck.HeldByRetryLimit)
+	w.Must(rig.Require(w.CountEvents("other", "Warning/PolicyGone") == 0, "the policy is said to have gone"))
+	w.EditSpec(rig.Policy, "p", "pace: {retry: null, maxInFlight: 2}")
+	w.WantMarked("late")
+	for _, check := range settled(w).HealthChecks {
+		w.Must(rig.Require(len(check.StoppedPools) == 0, "%s says that %v is stopped", check.Stored.Name, check.StoppedPools))
+	}
+}
+
+func settled(w *rig.World) *healthcheck.Plan {
+	plan, err := w.Sim.Settle(w.Context(), w.Key, nil)
+	w.Must(err)
+	return plan
+}

@@ -176,8 +176,8 @@ func describeRecord(p *plan.Plan, r *record.Record) string {
 	}
 	if r.Relapse != nil {
 		outcome += "; it did not last, and failed again at " + text.Time(r.Relapse.At.Time)
-	} else if m := p.Machine(r.Replacement); r.ReplacementHealthy && m != nil && m.State == health.Failed {
-		outcome += "; " + m.Name + " has failed since"
+	} else if m := p.Machine(r.Replacement); r.ReplacementHealthy && (m != nil && m.State == health.Failed || p.History.HadRepair(r.Replacement)) {
+		outcome += "; " + r.Replacement + " has failed since"
 	}
 	return text.Line(fmt.Sprintf("%s: %s; %s", r.MachineName, r.Causes[0].Message, outcome), maxLine)
 }

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -24,7 +25,7 @@ import (
 func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 	for _, r := range Stops(p, h) {
 		w.add("PoolStopped", "%s", describeStop(r))
-		if r.Policy != "" && (h.Policy == nil || h.Policy.Name != r.Policy) {
+		if r.Policy != "" && !slices.ContainsFunc(poolPolicies(h, r), func(policy *v1beta1.RemediationPolicy) bool { return policy != nil && policy.Name == r.Policy }) {
 			w.add("PolicyGone", "%s %s stays stopped, though RemediationPolicy %s does not cover it any more", r.Pool.Kind, r.Pool.Name, r.Policy)
 		}
 	}
@@ -61,7 +62,12 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 
 // hasNewFault reports whether all that is wrong with a Machine began after its request was made.
 func hasNewFault(r *repair.Repair) bool {
-	return !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return !cause.Since.After(r.Record.LastBegun()) })
+	return !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool {
+		if cause.Since.IsZero() {
+			return cause.Reason != check.NodeDeleted || r.Record.CausedBy(cause.Reason)
+		}
+		return !cause.Since.After(r.Record.LastBegun())
+	})
 }
 
 // showsRepair leaves a repair to its own MachineHealthCheck, or to all when that has gone.
@@ -75,8 +81,8 @@ func showsRepair(p *plan.Plan, h *verdict.HealthCheck, r *record.Record) bool {
 // Stops returns a record for each pool of a MachineHealthCheck's Machines whose repairs are stopped.
 func Stops(p *plan.Plan, h *verdict.HealthCheck) (stops []*record.Record) {
 	for _, r := range slices.Backward(p.History.Records) {
-		inPool := func(m *verdict.Machine) bool { return input.SamePool(m.Pool(), r.Pool) }
-		if r.Relapse != nil && r.Relapse.Stopped && repair.HoldsUnder(r, h.Policy, p.Now) && slices.ContainsFunc(h.Machines, inPool) &&
+		holds := func(policy *v1beta1.RemediationPolicy) bool { return repair.HoldsUnder(r, policy, p.Now) }
+		if r.Relapse != nil && r.Relapse.Stopped && !r.Lifted() && slices.ContainsFunc(poolPolicies(h, r), holds) &&
 			!slices.ContainsFunc(stops, func(other *record.Record) bool { return input.SamePool(other.Pool, r.Pool) }) {
 			stops = append(stops, r)
 		}
@@ -84,8 +90,18 @@ func Stops(p *plan.Plan, h *verdict.HealthCheck) (stops []*record.Record) {
 	return stops
 }
 
+// poolPolicies returns those under which a MachineHealthCheck's Machines in a record's pool are repaired. One may be nil.
+func poolPolicies(h *verdict.HealthCheck, r *record.Record) (policies []*v1beta1.RemediationPolicy) {
+	for _, m := range h.Machines {
+		if input.SamePool(m.Pool(), r.Pool) {
+			policies = input.AppendNew(policies, cmp.Or(m.By, h).Policy)
+		}
+	}
+	return policies
+}
+
 func describeStop(r *record.Record) string {
-	return fmt.Sprintf("Repairs in %s %s are stopped, because %d in a row did not last: fix the cause, and run kubectl mhc resume mrem/%s. The stop also ends once Machine %s has been healthy for stableSeconds",
+	return fmt.Sprintf("Repairs in %s %s are stopped, because %d in a row did not last: fix the cause, and run kubectl mhc resume mrem/%s. The stop also ends once Machine %s, or one in its place, has been healthy for stableSeconds",
 		r.Pool.Kind, r.Pool.Name, r.Relapse.InARow, r.Name, cmp.Or(r.Replacement, r.MachineName))
 }
 
@@ -99,7 +115,9 @@ func describeStall(p *plan.Plan, r *record.Record) string {
 		return "its pool has made no replacement"
 	case p.Hold(m) != nil:
 		return "it is held by " + p.Hold(m).Rule.Name
-	case m.Marked():
+	case m.Marked() && p.Repairs[m.Index].State == repair.MarkedByRemediator && m.Owner() != nil && Repair(p, m) != "":
+		return Repair(p, m)
+	case m.Marked() && Repair(p, m) != "":
 		return "it is " + Repair(p, m)
 	case m.LiveRequest() != nil:
 		return fmt.Sprintf("%s %s has not brought it back. Look at its remediator, or use a policy whose step has a timeout", m.LiveRequest().GetKind(), m.Name)

@@ -34,6 +34,8 @@ func whyUnrepaired(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) str
 		return "OwnerRefuses"
 	case m.Owner() == nil:
 		return "NoOwner"
+	case !r.Record.Open() || p.Reached(p.StalledAt(r.Record)):
+		return "OwnerWaits"
 	}
 	return ""
 }
