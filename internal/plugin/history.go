@@ -63,7 +63,7 @@ func failedAgain(spec v1beta1.MachineRemediationSpec, failures map[string][]time
 	if spec.Relapse != nil {
 		return spec.Relapse.At.Time
 	}
-	if spec.Outcome != v1beta1.OutcomeRecovered && !spec.ReplacementHealthy {
+	if spec.Outcome != v1beta1.OutcomeRecovered && spec.Replacement == "" {
 		return first
 	}
 	for _, at := range failures[cmp.Or(spec.Replacement, spec.MachineName)] {

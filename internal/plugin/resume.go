@@ -119,8 +119,10 @@ func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.S
 		known := len(lifted)
 		for _, m := range plan.Machines {
 			concerned := t.kind == aMachine && m.Machine.Name == t.GetName() || t.kind == aCheck && m.RepairedBy == t.GetName()
-			if concerned && m.Hold != nil && named(draft.Records, m.Hold.Record) != nil {
-				lift(named(draft.Records, m.Hold.Record))
+			for _, hold := range m.Holds {
+				if stop := named(draft.Records, hold.Record); concerned && stop != nil {
+					lift(stop)
+				}
 			}
 		}
 		if len(lifted) == known {

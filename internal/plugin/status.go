@@ -152,8 +152,13 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 		row.State = "Observing"
 	case allowed != nil && allowed.Status == metav1.ConditionFalse:
 		row.State = allowed.Reason
-		// That reason is another name for one of these.
-		rules.Delete(healthcheck.HeldByBreaker, healthcheck.HeldByConfiguration, healthcheck.Rule(row.State))
+		// That reason is another name for a rule.
+		switch rules.Delete(healthcheck.Rule(row.State)); row.State {
+		case clusterv1.MachineHealthCheckTooManyUnhealthyReason:
+			rules.Delete(healthcheck.HeldByBreaker)
+		case v1beta1.InvalidSelectorReason, v1beta1.InvalidPolicyReason, v1beta1.InvalidLimitReason:
+			rules.Delete(healthcheck.HeldByConfiguration)
+		}
 	}
 	if row.State == active && len(rules) > 0 {
 		row.State, rules = string(sets.List(rules)[0]), sets.New(sets.List(rules)[1:]...)

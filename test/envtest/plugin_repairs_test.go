@@ -137,3 +137,47 @@ func TestASkewedClockIsNamedAndTheBuiltInControllerIsForecastToTrustIt(t *testin
 	w.WantSaid("a", "the Node's clock is 60m behind")
 	says(w, "handback --dry-run", " 0s Deleted ")
 }
+
+func TestHistoryTellsOfAReplacementThatNeverWorkedWithoutAPolicy(t *testing.T) {
+	w := onServer(t)
+	w.Pool(2)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Await(func() error {
+		return rig.Require(w.WantRecord("a", "").Spec.Replacement == "a2", "it has no replacement")
+	})
+	w.Annotate(rig.Machine, "a2", remediate, "")
+	w.WantMarked("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	says(w, "history a", "never became healthy")
+}
+
+func TestWhatIfDeletesNoMachineWhoseOwnerRefuses(t *testing.T) {
+	w := onServer(t)
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.SetMachine("a", mark, "False", "CannotBeRemediated", 0)
+	out, _, _ := plugin(w, "", "what-if a")
+	w.Must(rig.Require(strings.Contains(out, "CannotBeRemediated") && !strings.Contains(out, "Deleted"), "what-if says:\n%s", out))
+}
+
+func TestStatusNamesTheBreakerBesideAnotherReason(t *testing.T) {
+	w := onServer(t)
+	run(w, some("a", "b"), rig.Limit("0"))
+	w.Annotate(rig.Cluster, "demo", pause, "")
+	w.Down("a")
+	w.WantVerdict("a", "False", "Held by Breaker", "Held by ClusterPaused")
+	says(w, "status", "Breaker")
+}
+
+func TestResumeLiftsAStopBehindAnotherHold(t *testing.T) {
+	w := onServer(t)
+	stopPool(w)
+	w.Machines("c")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("0"))
+	w.Down("c")
+	w.WantVerdict("c", "False", "Held by Breaker", "Held by RetryStopped")
+	says(w, "resume c --yes", "is lifted")
+}
