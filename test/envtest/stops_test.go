@@ -280,3 +280,24 @@ func settled(w *rig.World) *healthcheck.Plan {
 	w.Must(err)
 	return plan
 }
+
+func TestAZoneThatIsHeldOverTwoChecksOutlastsOneMistypedLabel(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, "breaker: {failureDomain: {minUnhealthy: 3, unhealthyPercent: 55}}")
+	w.Check("storage", "selector: {matchLabels: {role: storage}}")
+	w.Edit(rig.Check, "storage", "metadata: {labels: {tier: metal}}")
+	zone := some("m0", "m1", "s0")
+	for _, name := range zone {
+		w.Machine(name, rig.InZone("east"))
+	}
+	w.Edit(rig.Machine, "s0", "metadata: {labels: {role: storage}}")
+	w.Machine("west", rig.InZone("west"))
+	w.Start()
+	w.Pend(zone...)
+	w.Pass(20 * time.Minute)
+	w.Edit(rig.Check, "guarded", "metadata: {labels: {tier: metl}}")
+	w.Pass(10 * time.Minute)
+	for _, name := range zone {
+		w.WantHeld(name, healthcheck.HeldByFailureDomain)
+	}
+}

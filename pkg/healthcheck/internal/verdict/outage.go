@@ -55,19 +55,25 @@ func outagesOf(c *Cluster, h *HealthCheck, byPolicy map[*v1beta1.RemediationPoli
 		return nil, false
 	}
 	if limit := ownDomainLimit(h); limit != nil && byPolicy[h.Policy] == nil {
-		byPolicy[h.Policy] = outagesAmong(c.Under(h.Policy), limit)
+		byPolicy[h.Policy] = outagesAmong(c.countedFor(limit), limit)
 	}
 	own, earlier := byPolicy[h.Policy], earlierDomainLimit(c.Cluster, h)
 	if earlier == nil {
 		return own, false
 	}
-	outages := outagesAmong(c.machinesOf(func(other *input.HealthCheck) bool {
-		return other.StoredTimers.DomainsHeldBy != nil && other.StoredTimers.DomainsHeldBy.Policy == earlier.Policy
-	}), earlier)
+	outages := outagesAmong(c.countedFor(earlier), earlier)
 	maps.DeleteFunc(outages, func(domain string, _ Outage) bool { return !slices.Contains(h.StoredTimers.HeldDomains, domain) })
 	outlasts := len(outages) > 0
 	maps.Copy(outages, own)
 	return outages, outlasts
+}
+
+// countedFor yields the Machines under a limit's policy, and those of the checks that it still holds a zone on.
+func (c *Cluster) countedFor(limit *timers.DomainLimit) iter.Seq2[*Machine, health.State] {
+	return c.machinesOf(func(h *input.HealthCheck) bool {
+		stored := h.StoredTimers.DomainsHeldBy
+		return h.Policy != nil && h.Policy.Name == limit.Policy || stored != nil && stored.Policy == limit.Policy
+	})
 }
 
 func outagesAmong(machines iter.Seq2[*Machine, health.State], limit *timers.DomainLimit) map[string]Outage {
