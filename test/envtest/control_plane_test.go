@@ -141,3 +141,43 @@ func TestAControlPlaneHostHasTimeToBootAfterItsRequestIsWithdrawn(t *testing.T) 
 	w.Pass(time.Minute)
 	w.WantRequest("cp1")
 }
+
+func TestAMemberThatIsReadyIsNotRebootedWhileAnotherIsDown(t *testing.T) {
+	t.Parallel()
+	for name, lose := range map[string]func(*rig.World){
+		"pending":  func(w *rig.World) { w.Pend("cp0") },
+		"excluded": func(w *rig.World) { w.Annotate(rig.Machine, "cp0", skip, ""); w.DeleteNode("cp0") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			for _, name := range rig.Names("cp", 3) {
+				w.Machine(name, rig.ControlPlane)
+			}
+			run(w, nil, rig.Reboot, deadlockCheck(0))
+			lose(w)
+			w.SetNode("KernelDeadlock", "True", 0, "cp1")
+			w.Pass(time.Hour)
+			w.WantHeld("cp1", "ControlPlaneReplacing")
+			w.AllowRequests(1, "cp1")
+			w.Delete(rig.Machine, "cp0")
+			w.WantRequest("cp1")
+		})
+	}
+}
+
+func TestTheTimeToBootRunsFromTheWithdrawalOfARequest(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	for _, name := range rig.Names("cp", 3) {
+		w.Machine(name, rig.ControlPlane)
+	}
+	run(w, nil, rig.Reboot)
+	w.Down("cp0")
+	w.WantRequest("cp0")
+	w.Down("cp1")
+	w.Pass(6 * time.Minute)
+	w.Annotate(rig.Machine, "cp0", skip, "")
+	w.Pass(4 * time.Minute)
+	w.WantHeld("cp1", healthcheck.HeldByControlPlane)
+}

@@ -52,7 +52,7 @@ var Rules = []Rule{
 	{Name: "ControlPlaneRequestOpen", find: controlPlaneRequestOpen, NeedsPerson: true,
 		LiftedBy: "the end of another control-plane Machine's request", Remedy: "wait, or run `kubectl mhc explain` on that Machine"},
 	{Name: "ControlPlaneReplacing", find: controlPlaneReplacing, NeedsPerson: true, Announce: AsBlocked,
-		LiftedBy: "the replacement of another control-plane Machine", Remedy: "wait, or run `kubectl mhc explain` on that Machine; if its owner refuses for quorum, reboot this host by hand"},
+		LiftedBy: "the replacement or the return of another control-plane Machine", Remedy: "wait, or run `kubectl mhc explain` on that Machine; if its owner refuses for quorum, reboot this host by hand"},
 	{Name: "MaxInFlight", find: maxInFlight, Command: EditPolicy, Announce: AsNormal,
 		LiftedBy: "the end of another repair", Remedy: "wait, or raise `pace.maxInFlight`"},
 }

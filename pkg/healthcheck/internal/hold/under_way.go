@@ -8,6 +8,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -24,6 +25,10 @@ type underWay struct {
 	holders map[string]holder
 	// These name, in order, the control-plane Machines that have a request or may have, and those that are marked, being deleted, being replaced or starting.
 	controlPlaneRequests, controlPlaneLeaving []string
+	// bootedAt is when time alone next ends one of those requests' turns, or zero.
+	bootedAt time.Time
+	// controlPlaneDown names those that have no Ready Node.
+	controlPlaneDown []string
 	// relapses are the records that hold a pool.
 	relapses []*record.Record
 }
@@ -58,12 +63,20 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 		}
 	}
 	for i := range repairs {
-		m := repairs[i].Machine
-		if (m.RequestsProblem != "" || mayBeBooting(repairs[i]) || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) })) && m.ControlPlane() {
+		m, booted := repairs[i].Machine, bootsUntil(repairs[i])
+		if !m.ControlPlane() {
+			continue
+		}
+		if m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) }) {
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
+		} else if !booted.IsZero() {
+			u.controlPlaneRequests, u.bootedAt = append(u.controlPlaneRequests, m.Name), timers.Earliest(u.bootedAt, booted)
+		}
+		if !input.NodeIsReady(m.Node) {
+			u.controlPlaneDown = append(u.controlPlaneDown, m.Name)
 		}
 		// A mark that is being withdrawn is still there when a request is made.
-		if (m.Deleting || m.Marked() || m.State == health.Starting) && m.ControlPlane() {
+		if m.Deleting || m.Marked() || m.State == health.Starting {
 			u.controlPlaneLeaving = withName(u.controlPlaneLeaving, m.Name)
 		}
 	}
@@ -73,11 +86,15 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 // A host has this long to boot after a request that its remediator has deleted, or that we have withdrawn.
 const bootTime = 5 * time.Minute
 
-func mayBeBooting(r repair.Repair) bool {
-	if r.Record == nil || r.Record.Step().RequestedAt.Time.IsZero() {
-		return false
+// bootsUntil returns until when a Machine may be booting, or zero.
+func bootsUntil(r repair.Repair) time.Time {
+	if r.Record == nil || r.Record.Step().RequestedAt.Time.IsZero() || !r.Record.StepOpen() && r.Record.Step().Result != v1beta1.StepWithdrawn {
+		return time.Time{}
 	}
-	return (r.Record.StepOpen() || r.Record.Step().Result == v1beta1.StepWithdrawn) && !r.Machine.Cluster.Reached(r.Record.LastBegun().Add(bootTime))
+	if until := timers.Latest(r.Record.LastBegun(), r.Record.Step().EndedAt.Time).Add(bootTime); !r.Machine.Cluster.Reached(until) {
+		return until
+	}
+	return time.Time{}
 }
 
 // mayAct is false for a request that only a finalizer has kept for long, beside a Machine that is healthy.
