@@ -330,3 +330,20 @@ func TestAMovedMachineWhoseNodeIsGoneCountsThoughStartingOnesDoNot(t *testing.T)
 	w.Pass(6 * time.Minute)
 	w.WantHeld("down", healthcheck.HeldByBreaker)
 }
+
+func TestANodeThatAwaitsItsProviderIDIsNoRecovery(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"))
+	w.DeleteNode("a")
+	w.WantMarked("a")
+	node := sandbox.NewNode(w.NodeName("a"), w.Now())
+	node.Spec = corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}}}
+	node.Status.Conditions = []corev1.NodeCondition{w.Ready("True")}
+	w.Must(w.Workload.Create(w.Context(), node))
+	w.Pass(time.Minute)
+	w.WantSaid("a", "has no providerID yet")
+	w.WantMarked("a")
+	node.Spec = sandbox.NewNode(w.NodeName("a"), w.Now()).Spec
+	w.Must(w.Workload.Update(w.Context(), node))
+	w.WantRecord("a", v1beta1.OutcomeRecovered)
+}

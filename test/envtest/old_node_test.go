@@ -196,3 +196,47 @@ func TestAContinuousTimerDoesNotCountWhatANodeSaidForAnEarlierMachine(t *testing
 	w.Pass(6 * time.Minute)
 	w.WantMarkedAfter(joined.Add(5*time.Minute), "new")
 }
+
+func TestAMachineConditionDoesNotTellOfTheDeletionOfAnOldNode(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"), fmt.Sprintf(mirroredCheck, "False"))
+	inheritNode(w, "new")
+	w.Pass(time.Minute)
+	w.DeleteNode("new")
+	w.SetMachine("new", "NodeReady", "False", "NodeDeleted", 0)
+	w.Pass(20 * time.Minute)
+	w.WantUnmarked("new")
+}
+
+func TestAnOldNodeWhoseClockWasAheadIsSilentToo(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"))
+	lost := w.Ready("Unknown")
+	lost.Reason, lost.LastHeartbeatTime.Time = "NodeStatusUnknown", w.Now().Add(8*time.Hour)
+	w.AddNode("new", lost)
+	w.Pass(time.Hour)
+	w.Machine("new", rig.NoNode)
+	w.SetNodeRef("new")
+	w.Pass(9 * time.Minute)
+	w.WantUnmarked("new")
+}
+
+func TestAnOldDetectorsConditionIsKnownAfterAMoveThatComesBeforeReady(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {startupEndsAt: NodeReady}")
+	run(w, some("b", "c"), deadlockCheck(300))
+	w.AddNode("new", w.Ready("True"))
+	w.SetNode("KernelDeadlock", "True", 0, "new")
+	w.Pend("new")
+	w.Pass(time.Hour)
+	w.Machine("new", rig.NoNode)
+	w.SetNodeRef("new")
+	w.Pass(time.Minute)
+	w.SetNode("Ready", "False", 0, "new")
+	w.Pass(30 * time.Second)
+	w.Move()
+	w.Pass(30 * time.Second)
+	w.Heal("new")
+	w.Pass(4 * time.Minute)
+	w.WantUnmarked("new")
+}

@@ -113,3 +113,57 @@ func TestASecondCheckWaitsForReadyAsLongAsThePolicysOwn(t *testing.T) {
 		})
 	}
 }
+
+func TestASecondCheckUnderALaxerPolicyWaitsForReadyAsLong(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sample("policy-production.yaml")
+	guarded(w, "detection: {startupEndsAt: NodeReady}")
+	w.EditSpec(rig.Check, "guarded", "checks: {nodeStartupTimeoutSeconds: 1800}")
+	run(w, some("a", "b"), deadlockCheck(300))
+	registerUnready(w, "new")
+	w.Pass(25 * time.Minute)
+	w.WantUnmarked("new")
+}
+
+func registerUnready(w *rig.World, name string) {
+	w.Machine(name, rig.NoNode)
+	w.Pass(2 * time.Minute)
+	w.AddNode(name, w.Ready("False"))
+	w.SetNodeRef(name)
+}
+
+func TestACheckThatComesLateKnowsWhatAnotherHasStored(t *testing.T) {
+	t.Parallel()
+	for name, happen := range map[string]func(*rig.World){
+		"the Node has never been Ready": func(w *rig.World) {
+			registerUnready(w, "m")
+			w.Pass(6 * time.Minute)
+		},
+		"its old Node was deleted": func(w *rig.World) {
+			inheritNode(w, "m")
+			w.Pass(time.Minute)
+			w.DeleteNode("m")
+			w.Pass(time.Minute)
+		},
+		"its clock is behind": func(w *rig.World) {
+			w.Machines("m")
+			w.Pass(time.Minute)
+			w.SetNode("Ready", "False", time.Hour, "m")
+			w.Pass(10 * time.Second)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			guarded(w, "detection: {startupEndsAt: NodeReady}")
+			w.EditSpec(rig.Check, "guarded", "checks: {nodeStartupTimeoutSeconds: 1800}")
+			w.Machines("a", "b")
+			w.Start()
+			happen(w)
+			w.Kill()
+			w.Check("second")
+			w.Start()
+			w.Pass(4 * time.Minute)
+			w.WantUnmarked("m")
+		})
+	}
+}

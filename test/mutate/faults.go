@@ -25,7 +25,7 @@ var faults = []fault{
 	{"input: skip-remediation is ignored", stages + "input/machine.go", "{clusterv1.MachineSkipRemediationAnnotation, clusterv1.PausedAnnotation}", "{clusterv1.PausedAnnotation}", simulation},
 	{"input: a check's pause is ignored", stages + "input/healthcheck.go", "return !h.Paused && !h.Observes()", "return !h.Observes()", simulation},
 	{"input: another cluster is taken for ours", stages + "input/workload.go", "case slices.Contains(known, view.ClusterUID):", "case len(known) > 0:", simulation},
-	{"input: another host's Node is taken for ours", stages + "input/workload.go", "case named != nil && ofAnotherHost(named, machine):", "case false:", fakeClock},
+	{"input: another host's Node is taken for ours", stages + "input/workload.go", "(ofAnotherHost(named, machine) || Awaits", "(false || Awaits", fakeClock},
 	{"input: the lowest priority wins", stages + "input/policies.go", "cmp.Compare(b.Spec.Priority, a.Spec.Priority)", "cmp.Compare(a.Spec.Priority, b.Spec.Priority)", simulation},
 
 	{"check: a timeout ends 5 s early", stages + "check/checks.go", "since, since.Add(timeout)", "since, since.Add(timeout-5*time.Second)", simulation},

@@ -51,7 +51,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 	for i, m := range machines {
 		all[i] = make([]Assessment, len(m.HealthChecks))
 		for j, h := range m.HealthChecks {
-			in := Input{m.Cluster, m, h, m.StoredTimers(h)}
+			in := Input{m.Cluster, m, h, storedTimers(m, h)}
 			results = run(results[:0], in)
 			all[i][j] = assess(in, results)
 		}
@@ -61,7 +61,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 
 // Run returns the results of every check. It never stops at the first cause.
 func Run(m *input.Machine, h *input.HealthCheck) []Result {
-	return run(nil, Input{m.Cluster, m, h, m.StoredTimers(h)})
+	return run(nil, Input{m.Cluster, m, h, storedTimers(m, h)})
 }
 
 func run(results []Result, in Input) []Result {

@@ -27,9 +27,12 @@ func (in Input) inheritedNodeIsSilent() bool {
 	if ready == nil || ready.Status == corev1.ConditionTrue {
 		return false
 	}
+	if !targets.WrittenByNode(ready) && ready.LastTransitionTime.Time.Before(created) {
+		return true
+	}
 	if !targets.WrittenByNode(ready) && ready.LastTransitionTime.Time.Before(created.Add(lifecycleDelay)) && !ready.LastHeartbeatTime.After(ready.LastTransitionTime.Time) {
 		// Some tools stamp the heartbeat with the transition, so only an earlier one is the Node's.
-		return !ready.LastHeartbeatTime.After(created) && (!ready.LastHeartbeatTime.IsZero() || ready.LastTransitionTime.Time.Before(created))
+		return !ready.LastHeartbeatTime.After(created) && !ready.LastHeartbeatTime.IsZero()
 	}
 	// A Machine that has been healthy has started, whatever its Node's clock says.
 	hasStarted := meta.IsStatusConditionTrue(in.Machine.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) || in.Machine.StoredUnhealthy && !in.Machine.FailedToStart()

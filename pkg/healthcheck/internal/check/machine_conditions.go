@@ -28,7 +28,7 @@ func unhealthyMachineConditions(in Input, results []Result) []Result {
 func machineCondition(in Input, result Result, stored *metav1.Condition) Result {
 	mirrorsNode := stored.Type == clusterv1.MachineNodeReadyCondition || stored.Type == clusterv1.MachineNodeHealthyCondition
 	switch matches := result.Observed == result.Listed; {
-	case mirrorsNode && (in.Cluster.Unreachable || in.Machine.Namesake != nil || in.nodeIsStarting()):
+	case mirrorsNode && (in.Cluster.Unreachable || in.Machine.Namesake != nil || in.nodeIsStarting() || in.inheritedNodeIsGone()):
 	case mirrorsNode && in.Machine.Node != nil:
 		return mirroredCondition(in, result, stored)
 	case uninformed(stored) && (matches || wasCause(in.Machine, result.Key, stored)):

@@ -15,6 +15,8 @@ func nodeDeleted(in Input, results []Result) []Result {
 	switch {
 	case !in.Cluster.Initialized || in.Cluster.Unreachable || !nodeRef.IsDefined():
 		return results
+	case in.Machine.Namesake != nil && in.Machine.Namesake.Spec.ProviderID == "":
+		return append(results, Result{Key: deletedKey, Status: Unknown, Message: fmt.Sprintf("Node %s has no providerID yet, and may be another host's", in.Machine.Namesake.Name)})
 	case in.Machine.Namesake != nil:
 		return append(results, Result{Key: deletedKey, Status: Unknown, Message: fmt.Sprintf("Node %s is another host's, with the providerID %s",
 			in.Machine.Namesake.Name, text.Line(in.Machine.Namesake.Spec.ProviderID, 200))})

@@ -35,6 +35,9 @@ func TrimNode(node *corev1.Node, enabled Enabled) {
 		ObjectMeta: metav1.ObjectMeta{Name: node.Name, ResourceVersion: node.ResourceVersion, CreationTimestamp: node.CreationTimestamp},
 		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID},
 	}
+	if input.AwaitsProviderID(node) {
+		kept.Spec.Taints = []corev1.Taint{{Key: input.UninitializedTaint}}
+	}
 	if zone := node.Labels[corev1.LabelTopologyZone]; zone != "" {
 		kept.Labels = map[string]string{corev1.LabelTopologyZone: zone}
 	}

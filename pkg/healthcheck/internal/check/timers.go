@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -8,6 +9,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -22,6 +24,33 @@ func timerName(key Key) string {
 		return "Machine condition " + key.Name
 	}
 	return "Node condition " + key.Name
+}
+
+// storedTimers gives a check that has none for a Machine, as a new one, what the others know of its Node and cannot be seen again.
+func storedTimers(m *input.Machine, h *input.HealthCheck) timers.Machine {
+	own := m.StoredTimers(h)
+	if len(m.HealthChecks) == 1 || !own.IsZero() {
+		return own
+	}
+	for _, other := range m.HealthChecks {
+		if other.Paused || other.WasPaused() {
+			continue
+		}
+		known := m.StoredTimers(other)
+		own.NeverReady, own.InheritedNodeAt = cmp.Or(own.NeverReady, known.NeverReady), timers.Latest(own.InheritedNodeAt, known.InheritedNodeAt)
+		own.BehindSeconds = max(own.BehindSeconds, known.BehindSeconds)
+		for name, seen := range known.Unhealthy {
+			if !seen.Skewed {
+				continue
+			} else if own.Unhealthy == nil {
+				own.Unhealthy = map[string]timers.Observation{}
+			}
+			// A continuous timer is of the statuses that the other check lists.
+			seen.Since = seen.Began()
+			own.Unhealthy[name] = seen
+		}
+	}
+	return own
 }
 
 // timersOf collects the timers that the results ask for. While a Machine's Node cannot be looked at, the stored ones stay.
@@ -40,7 +69,7 @@ func timersOf(in Input, results []Result) *timers.Machine {
 			next.Unhealthy[timerName(result.Key)] = *result.Timer
 		}
 	}
-	if in.inheritedNodeIsSilent() {
+	if in.nodeIsStarting() {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {

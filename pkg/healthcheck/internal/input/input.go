@@ -62,6 +62,14 @@ func (c *Cluster) Reached(deadline time.Time) bool {
 	return !c.Now.Before(deadline)
 }
 
+// ResumedAt returns when the core manager saw the Cluster's last pause end, or zero.
+func (c *Cluster) ResumedAt() time.Time {
+	if paused := meta.FindStatusCondition(c.Snapshot.Cluster.Status.Conditions, clusterv1.PausedCondition); paused != nil && paused.Status == metav1.ConditionFalse {
+		return paused.LastTransitionTime.Time
+	}
+	return time.Time{}
+}
+
 // Policy returns the policy of a name, or nil.
 func (c *Cluster) Policy(name string) *v1beta1.RemediationPolicy {
 	if i := slices.IndexFunc(c.Snapshot.Policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == name }); i >= 0 {

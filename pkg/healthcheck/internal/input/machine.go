@@ -26,7 +26,7 @@ type Machine struct {
 	Cluster *Cluster
 	// Node is nil when there is none, and when it cannot be read.
 	Node *corev1.Node
-	// Namesake is a Node that has the name of its own, and the providerID of another host.
+	// Namesake is a Node that has the name of its own, and the providerID of another host, or none yet.
 	Namesake *corev1.Node
 	// HealthChecks are those that select it.
 	HealthChecks []*HealthCheck
@@ -143,7 +143,7 @@ func (m *Machine) policyCheck(h *HealthCheck) *HealthCheck {
 
 // ReadyAwaitedBy returns the MachineHealthCheck whose startup timeout, for h, runs until the Node is Ready, or nil.
 func (m *Machine) ReadyAwaitedBy(h *HealthCheck) *HealthCheck {
-	for _, each := range [...]*HealthCheck{h, m.policyCheck(h)} {
+	for _, each := range [...]*HealthCheck{m.policyCheck(h), h} {
 		if each.Rules.Detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
 			return each
 		}

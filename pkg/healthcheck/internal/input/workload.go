@@ -89,6 +89,14 @@ func ofAnotherHost(node *corev1.Node, machine *clusterv1.Machine) bool {
 	return node.Spec.ProviderID != "" && machine.Spec.ProviderID != "" && !strings.EqualFold(node.Spec.ProviderID, machine.Spec.ProviderID)
 }
 
+// UninitializedTaint is on a Node until the cloud controller manager has given it a providerID.
+const UninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
+// AwaitsProviderID reports whether a Node has just registered, and may be any host's.
+func AwaitsProviderID(node *corev1.Node) bool {
+	return node.Spec.ProviderID == "" && slices.ContainsFunc(node.Spec.Taints, func(taint corev1.Taint) bool { return taint.Key == UninitializedTaint })
+}
+
 func providerIDIndex(nodes map[string]*corev1.Node) func() map[string]*corev1.Node {
 	return sync.OnceValue(func() map[string]*corev1.Node {
 		index := make(map[string]*corev1.Node, len(nodes))
@@ -108,7 +116,7 @@ func nodeFinder(c *Cluster) func(*clusterv1.Machine) (own, namesake *corev1.Node
 	return func(machine *clusterv1.Machine) (own, namesake *corev1.Node) {
 		switch named := nodes[machine.Status.NodeRef.Name]; {
 		case !c.SeesNodes:
-		case named != nil && ofAnotherHost(named, machine):
+		case named != nil && (ofAnotherHost(named, machine) || AwaitsProviderID(named) && machine.Spec.ProviderID != ""):
 			return nil, named
 		case machine.Status.NodeRef.IsDefined():
 			return named, nil

@@ -41,7 +41,9 @@ func evidenceWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 		if m.State == health.Excluded || m.Deleting {
 			continue
 		}
-		if m.Namesake != nil {
+		if m.Namesake != nil && m.Namesake.Spec.ProviderID == "" {
+			w.add("NodeNameTaken", "Node %s has no providerID yet, so nothing tells whether it is that of Machine %s. If this lasts, check the cloud controller manager", m.Namesake.Name, m.Name)
+		} else if m.Namesake != nil {
 			w.add("NodeNameTaken", "Node %s has the providerID %s, and Machine %s has %s: another host has taken the name, so nothing tells whether the Machine works. Look at both",
 				m.Namesake.Name, text.Line(m.Namesake.Spec.ProviderID, 200), m.Name, text.Line(m.Object.Spec.ProviderID, 200))
 		}
