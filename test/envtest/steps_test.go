@@ -1,8 +1,13 @@
 package envtest
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -135,4 +140,85 @@ func TestAMissingTemplateIsNoReasonToReplace(t *testing.T) {
 		w.Reach(w.Now().Add(3 * time.Second))
 		w.WantHeld("a", healthcheck.HeldByTemplate)
 	})
+}
+
+func TestAStepPutBeforeAMarkWithdrawsItWhileTheNodeIsPending(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(ownerStep))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.Pass(10 * time.Second)
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(10 * time.Second)
+	w.EditSpec(rig.Policy, "p", rebootThenReplace(600))
+	w.Pass(time.Second)
+	w.Must(rig.Require(!rig.IsMarked(w.GetMachine("a")), "the mark stays"))
+}
+
+func TestSkipForEndsAStepThatIsRunning(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(3600)))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.EditSpec(rig.Policy, "p", steps(strings.Replace(rig.RebootStep(3600), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)))
+	w.WantNoRequest("a")
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+}
+
+// pauseCluster also sets the condition, as the core manager would.
+func pauseCluster(w *rig.World, status metav1.ConditionStatus) {
+	w.EditSpec(rig.Cluster, "demo", "paused: "+strings.ToLower(string(status)))
+	cluster := &clusterv1.Cluster{}
+	w.Must(w.Management.Get(w.Context(), w.Key, cluster))
+	meta.SetStatusCondition(&cluster.Status.Conditions, metav1.Condition{Type: clusterv1.PausedCondition, Status: status, Reason: "Paused", LastTransitionTime: metav1.NewTime(w.Now())})
+	w.Must(w.Management.Status().Update(w.Context(), cluster))
+}
+
+func TestAPauseThatBeginsWhileWeAreDownDoesNotUseUpAStep(t *testing.T) {
+	t.Parallel()
+	for name, backBeforeItsEnd := range map[string]bool{"its end is seen": true, "it is over when we are back": false} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", rebootThenReplace(600))
+			run(w, some("a", "b"))
+			w.Down("a")
+			w.WantRequest("a")
+			w.Pass(time.Second)
+			w.Kill()
+			pauseCluster(w, "True")
+			w.Pass(15 * time.Minute)
+			if backBeforeItsEnd {
+				w.Start()
+				w.Pass(time.Minute)
+			}
+			pauseCluster(w, "False")
+			if !backBeforeItsEnd {
+				w.Start()
+			}
+			w.Pass(9 * time.Minute)
+			w.AllowMarks("a")
+			w.WantUnmarked("a")
+			w.Pass(2 * time.Minute)
+			w.WantMarked("a")
+		})
+	}
+}
+
+func TestAPauseOfTheClusterDoesNotUseUpTheGraceOfAnUpdate(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {updateGraceSeconds: 1800}")
+	run(w, some("a", "b"))
+	w.SetMachine("a", "Updating", "True", "InPlaceUpdating", 0)
+	w.Pend("a")
+	pauseCluster(w, "True")
+	w.Pass(time.Hour)
+	pauseCluster(w, "False")
+	resumed := w.Now().Truncate(time.Second)
+	w.Pass(29 * time.Minute)
+	w.WantMarkedAfter(resumed.Add(30*time.Minute), "a")
 }

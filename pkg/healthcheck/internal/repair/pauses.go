@@ -20,11 +20,15 @@ func countPauses(h History) []*record.Record {
 		}
 		requested, paused, now := r.Step().RequestedAt.Time, m.By.Stored(clusterv1.PausedCondition).LastTransitionTime, h.cluster.Now
 		total := timers.Seconds(r.Interruptions.PausedSeconds)
-		switch {
-		case r.Moved:
+		uncounted := m.By.WasPaused() && (r.Interruptions.ResumedAt.Before(&paused) || r.Interruptions.ResumedAt.IsZero())
+		switch resumed, watchBegan := h.cluster.ResumedAt(), h.watchBegan(r); {
+		// A pause that was found, or had come and gone, may have begun right after the request.
+		case r.Moved, uncounted && !watchBegan.IsZero() && watchBegan.Sub(paused.Time).Abs() < firstPass:
 			total = now.Sub(requested)
-		case m.By.WasPaused() && r.Interruptions.ResumedAt.Before(&paused) || m.By.WasPaused() && r.Interruptions.ResumedAt.IsZero():
+		case uncounted:
 			total += now.Sub(timers.Latest(paused.Time, r.LastBegun()))
+		case resumed.After(timers.Latest(r.LastBegun(), r.Interruptions.ResumedAt.Add(firstPass))) && resumed.Before(watchBegan.Add(firstPass)):
+			total = max(total, resumed.Sub(requested))
 		default:
 			return nil
 		}
@@ -32,6 +36,17 @@ func countPauses(h History) []*record.Record {
 			r.Interruptions.PausedSeconds, r.Interruptions.ResumedAt = int32((total+time.Second-1)/time.Second), record.Stamp(now)
 		})
 	})
+}
+
+// The first pass after a start, and the core manager's condition after a pause, come within this time.
+const firstPass = 30 * time.Second
+
+// watchBegan returns when the Node watch began, if that was after a record's step, or zero. Before it, the operator may have been down.
+func (h History) watchBegan(r *record.Record) time.Time {
+	if watch := h.cluster.Snapshot.Workload.Watch; watch != nil && watch.Since.After(r.LastBegun().Add(time.Second)) {
+		return watch.Since
+	}
+	return time.Time{}
 }
 
 // CountsPause reports whether a record has just taken in the pause that a MachineHealthCheck's status still tells of.

@@ -39,7 +39,7 @@ const (
 
 	// NotStarted has an open step, without the mark or request that should go with it.
 	NotStarted State = "NotStarted"
-	// StepEdited has an open step that the policy no longer has.
+	// StepEdited has an open step that the policy no longer has, or skips.
 	StepEdited        State = "StepEdited"
 	TimedOut          State = "TimedOut"
 	RemediatorGaveUp  State = "RemediatorGaveUp"
@@ -102,7 +102,7 @@ func stepState(r Repair) State {
 	if !r.Record.StepOpen() {
 		return BetweenSteps
 	}
-	if _, place := m.Steps.Place(r.Record.Steps); place < 0 {
+	if _, place := m.Steps.Place(r.Record.Steps); place < 0 || slices.ContainsFunc(m.Steps.Steps[place].SkipFor, r.Record.CausedBy) {
 		return StepEdited
 	}
 	seen := observeStep(r)
@@ -168,7 +168,7 @@ func markHasStep(r Repair) bool {
 	if !r.Record.Open() {
 		return true
 	}
-	if len(r.Machine.Causes) == 0 || r.Record.Step().TemplateRef != nil {
+	if r.Record.Step().TemplateRef != nil {
 		return true
 	}
 	left, adopted := r.StepsLeft(), r.Record.Step().StartedAt.After(r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time)
