@@ -165,7 +165,8 @@ func (w *World) join(h *Host) {
 }
 
 func (w *World) deleteNode(h *Host) {
-	if !h.joined || h.NameTaken || w.Nodes.Get(nodeKind, h.NodeName) == nil {
+	inherited := slices.ContainsFunc(w.Hosts, func(other *Host) bool { return other.NodeName == h.NodeName && other.Born.After(h.Born) })
+	if !h.joined || h.NameTaken || inherited || w.Nodes.Get(nodeKind, h.NodeName) == nil {
 		return
 	}
 	w.Tell("%s: its Node is deleted", h.Name)
