@@ -2,10 +2,12 @@ package envtest
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -218,4 +220,16 @@ func TestAReplacementThatFailedIsSaidToHaveAfterItIsDeletedToo(t *testing.T) {
 	w.Replace("a2", "a3")
 	w.Pass(time.Minute)
 	w.WantSaid("a:", "a2 is healthy; a2 has failed since")
+}
+
+func TestAMachineThatIsPendingAgainIsNotSaidToBeHeld(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"), rig.Limit("0"))
+	w.Down("a")
+	w.WantVerdict("a", "False", "Held by Breaker")
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(time.Second)
+	w.WantVerdict("a", "False/UnhealthyNode", "Ready is Unknown")
+	said := meta.FindStatusCondition(w.GetMachine("a").Status.Conditions, verdict).Message
+	w.Must(rig.Require(!strings.Contains(said, "Held by"), "the verdict says %q", said))
 }

@@ -23,12 +23,22 @@ var (
 // HoldPrefix begins each line of a verdict that follows its causes.
 const HoldPrefix = "\nHeld by "
 
+// HasHolds reports whether a verdict says what holds the repair.
+func HasHolds(verdict metav1.Condition) bool {
+	return strings.Contains(verdict.Message, HoldPrefix)
+}
+
+// WithoutHolds returns the lines of a verdict that give its causes.
+func WithoutHolds(verdict metav1.Condition) string {
+	causes, _, _ := strings.Cut(verdict.Message, HoldPrefix)
+	return causes
+}
+
 // FailedChecks reads the False verdict of a repair that has no record of its failed checks:
 // one that Cluster API's built-in controller or an earlier release began.
 func FailedChecks(verdict metav1.Condition) []v1beta1.FailedCheck {
 	var failed []v1beta1.FailedCheck
-	causes, _, _ := strings.Cut(verdict.Message, HoldPrefix)
-	for line := range strings.SplitSeq(strings.TrimPrefix(causes, "Health check failed:\n"), "\n") {
+	for line := range strings.SplitSeq(strings.TrimPrefix(WithoutHolds(verdict), "Health check failed:\n"), "\n") {
 		failed = append(failed, failedCheck(line, v1beta1.VerdictReason(verdict.Reason)))
 	}
 	return failed

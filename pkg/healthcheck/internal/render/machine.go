@@ -70,6 +70,11 @@ func Machine(p *plan.Plan, m *verdict.Machine) (w MachineWrites) {
 		w.Routine = w.Any() && !r.Unmark && len(r.DeleteRequests) == 0 && !m.StoredUnhealthy
 	case m.CausesAreComplete():
 		w.setUnhealthy(m, p.Holds[m.Name])
+	case m.StoredUnhealthy && m.By != nil && (m.State == health.Pending || m.State == health.Starting):
+		// The verdict stays, but no repair is left to hold.
+		if stored := *m.Condition(verdictCondition); messages.HasHolds(stored) {
+			w.set(m, verdictCondition, stored.Status, stored.Reason, messages.WithoutHolds(stored))
+		}
 	}
 	w.shieldFromK3s(r)
 	if r.State == repair.Begun {
