@@ -222,3 +222,18 @@ func TestAPauseOfTheClusterDoesNotUseUpTheGraceOfAnUpdate(t *testing.T) {
 	w.Pass(29 * time.Minute)
 	w.WantMarkedAfter(resumed.Add(30*time.Minute), "a")
 }
+
+func TestOfTwoStepsWithOneTemplateTheSkippedOneIsNotTheOneThatRuns(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	skipped := strings.Replace(rig.RebootStep(60), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)
+	w.Policy("p", steps(skipped, rig.RebootStep(600), ownerStep))
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantRequest("a")
+	began := w.Now().Truncate(time.Second)
+	w.Pass(5 * time.Minute)
+	w.WantSaid("a", "step 2 of 3")
+	w.Pass(4 * time.Minute)
+	w.WantMarkedAfter(began.Add(10*time.Minute), "a")
+}

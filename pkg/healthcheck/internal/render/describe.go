@@ -40,7 +40,7 @@ func Repair(p *plan.Plan, m *verdict.Machine) string {
 	case request != nil:
 		return "handed to " + request.GetKind() + " " + m.Name + stepTimeout(r)
 	case r.State == repair.Running:
-		_, place := m.Steps.Place(r.Record.Steps)
+		_, place := m.Steps.Place(r.Record)
 		return step.Of(r.Record.Step().Type).Describe(m.Machine, m.Steps.Steps[place]) + stepTimeout(r)
 	case r.Record.Open() && !r.Record.StepOpen():
 		return "its repair waits for a verdict before the next step"
@@ -61,7 +61,7 @@ func stepTimeout(r *repair.Repair) string {
 	if deadline.IsZero() {
 		return ""
 	}
-	_, place := r.Machine.Steps.Place(r.Record.Steps)
+	_, place := r.Machine.Steps.Place(r.Record)
 	return fmt.Sprintf(", step %d of %d, which times out at %s", place+1, len(r.Machine.Steps.Steps), text.Time(deadline))
 }
 

@@ -125,18 +125,17 @@ func (r Repair) NotBefore() time.Time {
 
 // repeats reports whether the Queued step is the one that a record has last.
 func (r Repair) repeats(sofar *record.Record) bool {
-	_, last := r.Machine.Steps.Place(stepsSoFar(r, sofar))
-	return last == r.Next && !step.Spent(stepsSoFar(r, sofar)[len(sofar.Steps)-1])
+	sofar = withLapsedStep(r, sofar)
+	_, last := r.Machine.Steps.Place(sofar)
+	return last == r.Next && !step.Spent(sofar.Step())
 }
 
-// stepsSoFar returns a record's steps. One that was withdrawn, and whose time has run out, counts as timed out.
-func stepsSoFar(r Repair, sofar *record.Record) []v1beta1.StepRecord {
+// withLapsedStep counts a step that was withdrawn, and whose time has run out, as timed out.
+func withLapsedStep(r Repair, sofar *record.Record) *record.Record {
 	if over := lastChance(r, sofar); sofar.StepOpen() || over.IsZero() || !r.Machine.Cluster.Reached(over) {
-		return sofar.Steps
+		return sofar
 	}
-	steps := slices.Clone(sofar.Steps)
-	steps[len(steps)-1].Result = v1beta1.StepTimedOut
-	return steps
+	return sofar.With(func(edited *record.Record) { edited.Steps[len(edited.Steps)-1].Result = v1beta1.StepTimedOut })
 }
 
 // withStepBegun returns the record in which a step of the list is open: the one so far, opened again if need be, or a new one.
@@ -146,8 +145,8 @@ func withStepBegun(r Repair, index int) *record.Record {
 		return newRecord(m, m.Causes).WithStep(index, m.Steps.Steps[index], now)
 	}
 	repeats, again := r.repeats(sofar), wasHandedOver(sofar)
-	reopened := sofar.With(func(edited *record.Record) {
-		if edited.Steps = slices.Clone(stepsSoFar(r, sofar)); !sofar.Open() {
+	reopened := withLapsedStep(r, sofar).With(func(edited *record.Record) {
+		if !sofar.Open() {
 			edited.Outcome, edited.Message, edited.FinishedAt = "", "", metav1.Time{}
 		}
 	})

@@ -102,7 +102,7 @@ func stepState(r Repair) State {
 	if !r.Record.StepOpen() {
 		return BetweenSteps
 	}
-	if _, place := m.Steps.Place(r.Record.Steps); place < 0 || slices.ContainsFunc(m.Steps.Steps[place].SkipFor, r.Record.CausedBy) {
+	if _, place := m.Steps.Place(r.Record); place < 0 || step.Skipped(m.Steps.Steps[place], r.Record) {
 		return StepEdited
 	}
 	seen := observeStep(r)
@@ -135,10 +135,10 @@ func (r Repair) StepsLeft() (places []int) {
 		return slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return cause.Reason == reason })
 	}
 	list, sofar := r.Machine.Steps, r.SoFar()
-	spent, last := list.Place(nil)
+	spent, last := make([]bool, len(list.Steps)), -1
 	if sofar != nil {
 		causedBy = sofar.CausedBy
-		spent, last = list.Place(stepsSoFar(r, sofar))
+		spent, last = list.Place(withLapsedStep(r, sofar))
 	}
 	for i, s := range list.Steps {
 		switch {
@@ -232,7 +232,7 @@ func (r Repair) PolicyIsGone() bool {
 // It stays, because making it again would reset the remediator's count of retries.
 func remediatorIsDone(r Repair) bool {
 	request := r.Request()
-	_, place := r.Machine.Steps.Place(r.Record.Steps)
+	_, place := r.Machine.Steps.Place(r.Record)
 	return request != nil && step.ProgressOf(*request) != step.Running && (place >= 0 || r.PolicyIsGone())
 }
 

@@ -101,8 +101,7 @@ func giveUpWithRemediator(r Repair) Repair {
 }
 
 func giveUp(r Repair) Repair {
-	last := r.Record.With(func(edited *record.Record) { edited.Steps = slices.Clone(stepsSoFar(r, r.Record)) })
-	return r.withRecord(last.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "no step is left", r.now()))
+	return r.withRecord(withLapsedStep(r, r.Record).Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "no step is left", r.now()))
 }
 
 // giveUpAtOnce leaves a record though no step was begun, so that the Machine goes on waiting if its policy goes.

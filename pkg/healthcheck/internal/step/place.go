@@ -1,6 +1,7 @@
 package step
 
 import (
+	"slices"
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -29,18 +30,23 @@ func Spent(recorded v1beta1.StepRecord) bool {
 	return recorded.Result == v1beta1.StepTimedOut || recorded.Result == v1beta1.StepProviderGaveUp || recorded.Result == v1beta1.StepProviderStopped
 }
 
-// Place finds recorded steps by what they are, since the list may have been edited. It returns
+// Skipped reports whether skipFor passes over a step in a repair.
+func Skipped(step v1beta1.Step, r *record.Record) bool {
+	return slices.ContainsFunc(step.SkipFor, r.CausedBy)
+}
+
+// Place finds a record's steps by what they are, since the list may have been edited. It returns
 // which steps of the list are spent, and the place of the last recorded one, or -1.
-func (l List) Place(recorded []v1beta1.StepRecord) (spent []bool, last int) {
+func (l List) Place(r *record.Record) (spent []bool, last int) {
 	spent, last = make([]bool, len(l.Steps)), -1
-	for _, r := range recorded {
+	for _, recorded := range r.Steps {
 		last = -1
 		for i, step := range l.Steps {
-			if l.Same(r, step) && (last < 0 || spent[last]) {
+			if l.Same(recorded, step) && (last < 0 || spent[last] || Skipped(l.Steps[last], r)) {
 				last = i
 			}
 		}
-		if last >= 0 && Spent(r) {
+		if last >= 0 && Spent(recorded) {
 			spent[last] = true
 		}
 	}
@@ -49,7 +55,7 @@ func (l List) Place(recorded []v1beta1.StepRecord) (spent []bool, last int) {
 
 // Timeout returns that of a record's last step, or 0.
 func (l List) Timeout(r *record.Record) time.Duration {
-	if _, last := l.Place(r.Steps); last >= 0 {
+	if _, last := l.Place(r); last >= 0 {
 		return timers.Seconds(l.Steps[last].TimeoutSeconds)
 	}
 	return 0
