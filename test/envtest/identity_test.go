@@ -331,19 +331,28 @@ func TestAMovedMachineWhoseNodeIsGoneCountsThoughStartingOnesDoNot(t *testing.T)
 	w.WantHeld("down", healthcheck.HeldByBreaker)
 }
 
+// registerUninitialized registers a Node without a providerID. initialize does what the cloud controller manager would.
+func registerUninitialized(w *rig.World, name string, ready corev1.ConditionStatus) (initialize func()) {
+	node := sandbox.NewNode(w.NodeName(name), w.Now())
+	initialized := node.Spec
+	node.Spec = corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}}}
+	node.Status.Conditions = []corev1.NodeCondition{w.Ready(ready)}
+	w.Must(w.Workload.Create(w.Context(), node))
+	return func() {
+		node.Spec = initialized
+		w.Must(w.Workload.Update(w.Context(), node))
+	}
+}
+
 func TestANodeThatAwaitsItsProviderIDIsNoRecovery(t *testing.T) {
 	w := onFakeClock(t)
 	run(w, some("a", "b"))
 	w.DeleteNode("a")
 	w.WantMarked("a")
-	node := sandbox.NewNode(w.NodeName("a"), w.Now())
-	node.Spec = corev1.NodeSpec{Taints: []corev1.Taint{{Key: "node.cloudprovider.kubernetes.io/uninitialized", Effect: corev1.TaintEffectNoSchedule}}}
-	node.Status.Conditions = []corev1.NodeCondition{w.Ready("True")}
-	w.Must(w.Workload.Create(w.Context(), node))
+	initialize := registerUninitialized(w, "a", "True")
 	w.Pass(time.Minute)
 	w.WantSaid("a", "has no providerID yet")
 	w.WantMarked("a")
-	node.Spec = sandbox.NewNode(w.NodeName("a"), w.Now()).Spec
-	w.Must(w.Workload.Update(w.Context(), node))
+	initialize()
 	w.WantRecord("a", v1beta1.OutcomeRecovered)
 }

@@ -240,3 +240,31 @@ func TestAnOldDetectorsConditionIsKnownAfterAMoveThatComesBeforeReady(t *testing
 	w.Pass(4 * time.Minute)
 	w.WantUnmarked("new")
 }
+
+func TestADeadOldNodeWithoutAStartupTimeoutIsCountedAsUnrepaired(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"), "checks: {nodeStartupTimeoutSeconds: 0}")
+	w.Machine("provisioning", rig.NoNode)
+	inheritNode(w, "new")
+	w.Pass(time.Hour)
+	w.WantUnmarked("new")
+	got := settled(w).HealthChecks[0].Unrepaired
+	w.Must(rig.Require(got["InDoubt"] == 1, "the counts are %v, and InDoubt should be 1", got))
+}
+
+func TestStartupGoesOnWhileTheNewNodeAwaitsItsProviderID(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {startupEndsAt: NodeReady, nodeDeletedGraceSeconds: 300}")
+	run(w, some("a", "b"), "checks: {nodeStartupTimeoutSeconds: 1800}")
+	inheritNode(w, "new")
+	created := w.Now().Truncate(time.Second)
+	w.Pass(time.Minute)
+	w.DeleteNode("new")
+	w.Pass(time.Minute)
+	initialize := registerUninitialized(w, "new", "False")
+	w.Pass(5 * time.Second)
+	initialize()
+	w.Pass(27 * time.Minute)
+	w.WantMarkedAfter(created.Add(30*time.Minute), "new")
+	w.WantVerdict("new", "False/NodeStartupTimeout")
+}

@@ -167,3 +167,30 @@ func TestACheckThatComesLateKnowsWhatAnotherHasStored(t *testing.T) {
 		})
 	}
 }
+
+func TestACheckTakesOverNoTimerOfAStatusThatItDoesNotList(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", continuous)
+	w.Check("slow", `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 3600}]}`)
+	run(w, some("a", "b"), `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}]}`)
+	w.Pass(time.Minute)
+	const behind = 5 * time.Second
+	w.SetNode("Ready", "False", behind, "a")
+	w.Pass(10 * time.Minute)
+	silent := w.Now().Truncate(time.Second)
+	w.Pend("a")
+	w.Pass(4 * time.Minute)
+	w.WantMarkedAfter(silent.Add(5*time.Minute), "a")
+}
+
+func TestASecondCheckWaitsForItsOwnStartupTimeoutWhereThePolicysIsOff(t *testing.T) {
+	w := onFakeClock(t)
+	guarded(w, "detection: {startupEndsAt: NodeReady}")
+	w.EditSpec(rig.Check, "guarded", "checks: {nodeStartupTimeoutSeconds: 0}")
+	run(w, some("a", "b"), "checks: {nodeStartupTimeoutSeconds: 1200}")
+	created := w.Now().Truncate(time.Second)
+	registerUnready(w, "new")
+	w.Pass(17 * time.Minute)
+	w.WantMarkedAfter(created.Add(20*time.Minute), "new")
+	w.WantVerdict("new", "False/UnhealthyNode")
+}

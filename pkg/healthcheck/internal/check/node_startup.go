@@ -38,7 +38,7 @@ func nodeStartupTimeout(in Input, results []Result) []Result {
 			Message: fmt.Sprintf("Node %s has its providerID, but Cluster API has not set nodeRef yet", node.Name),
 		})
 	case in.nodeIsStarting():
-		result = stillStarting(in, result, "has not been Ready", in.Machine.ReadyAwaitedBy(in.HealthCheck))
+		result = stillStarting(in, result, "has not been Ready", in.readyTimedBy())
 	}
 	return append(results, result)
 }
@@ -98,8 +98,16 @@ func (in Input) nodeIsStarting() bool {
 
 // lentTimeIsOver leaves it to the check whose policy awaits Ready to fail a Node for that. Any other then goes by its own conditions.
 func (in Input) lentTimeIsOver() bool {
-	lender := in.Machine.ReadyAwaitedBy(in.HealthCheck)
-	return lender != in.HealthCheck && startupTimeout(lender) > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(startupTimeout(lender)))
+	timeout := startupTimeout(in.readyTimedBy())
+	return in.Machine.ReadyAwaitedBy(in.HealthCheck) != in.HealthCheck && timeout > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(timeout))
+}
+
+// readyTimedBy returns the check whose startup timeout a Node has to become Ready. One that has none cannot turn another's off.
+func (in Input) readyTimedBy() *input.HealthCheck {
+	if lender := in.Machine.ReadyAwaitedBy(in.HealthCheck); startupTimeout(lender) > 0 {
+		return lender
+	}
+	return in.HealthCheck
 }
 
 // neverReady returns the timer of a Machine that has been watched from before its Node registered,

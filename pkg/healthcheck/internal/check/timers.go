@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -40,7 +41,7 @@ func storedTimers(m *input.Machine, h *input.HealthCheck) timers.Machine {
 		own.NeverReady, own.InheritedNodeAt = cmp.Or(own.NeverReady, known.NeverReady), timers.Latest(own.InheritedNodeAt, known.InheritedNodeAt)
 		own.BehindSeconds = max(own.BehindSeconds, known.BehindSeconds)
 		for name, seen := range known.Unhealthy {
-			if !seen.Skewed {
+			if !seen.Skewed || !listsTimer(h, name, seen.Status) {
 				continue
 			} else if own.Unhealthy == nil {
 				own.Unhealthy = map[string]timers.Observation{}
@@ -51,6 +52,16 @@ func storedTimers(m *input.Machine, h *input.HealthCheck) timers.Machine {
 		}
 	}
 	return own
+}
+
+// listsTimer reports whether a check lists the condition and the status that a timer is of.
+func listsTimer(h *input.HealthCheck, name, status string) bool {
+	checks := h.Object.Spec.Checks
+	return slices.ContainsFunc(checks.UnhealthyNodeConditions, func(entry clusterv1.UnhealthyNodeCondition) bool {
+		return timerName(Key{UnhealthyNode, string(entry.Type)}) == name && string(entry.Status) == status
+	}) || slices.ContainsFunc(checks.UnhealthyMachineConditions, func(entry clusterv1.UnhealthyMachineCondition) bool {
+		return timerName(Key{UnhealthyMachine, entry.Type}) == name && string(entry.Status) == status
+	})
 }
 
 // timersOf collects the timers that the results ask for. While a Machine's Node cannot be looked at, the stored ones stay.
@@ -78,6 +89,8 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:
 		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy
+	case m.Namesake != nil:
+		next.NeverReady = stored.NeverReady
 	case m.Moved() && (!m.Object.Status.NodeRef.IsDefined() || !in.Cluster.Initialized):
 		next.Unhealthy = stored.Unhealthy
 	}

@@ -24,6 +24,11 @@ func whyUnrepaired(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) str
 		if first, doubts := waitOf(m, h); first == nil && len(doubts) > 0 {
 			return "InDoubt"
 		}
+	case state == health.Starting && m.Object.Status.NodeRef.IsDefined():
+		// Without a startup timeout, nothing ends the wait for a Node that is dead or never Ready.
+		if first, doubts := waitOf(m, h); first == nil && len(doubts) == 0 {
+			return "InDoubt"
+		}
 	case state != health.Failed:
 	case p.Paused || h.Paused && m.State != health.Failed:
 		return "Paused"

@@ -49,7 +49,7 @@ type Machine struct {
 	Paused       bool                   `json:"paused,omitempty"`
 	ResumedAt    time.Time              `json:"resumedAt,omitzero"`
 	Unhealthy    map[string]Observation `json:"unhealthy,omitempty"`
-	// InheritedNodeAt is set while the Node that it was given then has said nothing.
+	// InheritedNodeAt is when it was given an earlier Machine's Node. It is set until its startup ends.
 	InheritedNodeAt time.Time `json:"inheritedNodeAt,omitzero"`
 	// Held is only for history.
 	Held []Held `json:"held,omitempty"`
