@@ -200,7 +200,7 @@ func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait t
 		if last := len(m.StepsLeft) - 1; last > 0 && m.StepsLeft[last].TemplateRef == nil && m.OwnerDeletes && !marked {
 			f.Detail += ", and deleted if that does not help"
 		}
-		return f.withRepair(!marked && len(m.StepsLeft) > 0 && m.StepsLeft[0].TemplateRef != nil, m.OwnerDeletes)
+		return f.withRepair(!marked && len(m.StepsLeft) > 0 && m.StepsLeft[0].TemplateRef != nil, m.OwnerDeletes && !m.OwnerRefuses)
 	case m.State == healthcheck.Starting:
 		f.Detail = "It is still starting"
 	default:

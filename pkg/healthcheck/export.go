@@ -57,7 +57,7 @@ func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 		}
 	}
 	if m.By != nil {
-		exported.RepairedBy, exported.OwnerDeletes = m.By.Name, m.Owner() != nil && !m.MarkIsRefused()
+		exported.RepairedBy, exported.OwnerDeletes, exported.OwnerRefuses = m.By.Name, m.Owner() != nil, m.MarkIsRefused()
 	}
 	if r := p.Repairs[m.Index]; r.Event == repair.Failed && r.State != repair.GaveUp {
 		for _, place := range r.StepsLeft() {

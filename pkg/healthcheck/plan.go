@@ -136,9 +136,10 @@ type MachinePlan struct {
 	Repair string
 	// RepairStates are those that the repair has passed through in this decision, for logs. A Machine that stays Idle has none.
 	RepairStates []string
-	// StepsLeft are those that a failed Machine has still to go through, the present one included. OwnerDeletes is true when its owner answers a mark so.
-	StepsLeft    []v1beta1.Step
-	OwnerDeletes bool
+	// StepsLeft are those that a failed Machine has still to go through, the present one included.
+	StepsLeft []v1beta1.Step
+	// OwnerDeletes is true when its owner answers a mark so, and OwnerRefuses while the owner declines the present one.
+	OwnerDeletes, OwnerRefuses bool
 	// Holds are all that apply, and Hold is the first of them, or nil.
 	Hold  *Hold
 	Holds []Hold

@@ -161,6 +161,9 @@ func TestWhatIfDeletesNoMachineWhoseOwnerRefuses(t *testing.T) {
 	w.SetMachine("a", mark, "False", "CannotBeRemediated", 0)
 	out, _, _ := plugin(w, "", "what-if a")
 	w.Must(rig.Require(strings.Contains(out, "CannotBeRemediated") && !strings.Contains(out, "Deleted"), "what-if says:\n%s", out))
+	// The owner may yet take the mark up, and a hand-back is judged by the worst that can follow.
+	w.Operator.Stop()
+	says(w, "handback --dry-run", "a 0s Deleted")
 }
 
 func TestStatusNamesTheBreakerBesideAnotherReason(t *testing.T) {
