@@ -118,6 +118,7 @@ type Detection struct {
 	NodeDeletedGraceSeconds int32 `json:"nodeDeletedGraceSeconds,omitempty"`
 
 	// updateGraceSeconds holds the repair of a Machine that has been Updating=True for less than this.
+	// It begins again when a pause of the Cluster ends.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	UpdateGraceSeconds int32 `json:"updateGraceSeconds,omitempty"`

@@ -146,8 +146,9 @@ spec:
                     - Continuous
                     type: string
                   updateGraceSeconds:
-                    description: updateGraceSeconds holds the repair of a Machine
-                      that has been Updating=True for less than this.
+                    description: |-
+                      updateGraceSeconds holds the repair of a Machine that has been Updating=True for less than this.
+                      It begins again when a pause of the Cluster ends.
                     format: int32
                     minimum: 0
                     type: integer

@@ -36,7 +36,7 @@ var Rules = []Rule{
 	{Name: "PoolPaused", find: poolPaused, NeedsPerson: true, Announce: AsBlocked,
 		LiftedBy: "the end of the pool's pause", Remedy: "remove the annotation `cluster.x-k8s.io/paused` from what the message names"},
 	{Name: RetryStopped, find: retryStopped, FreesSlot: true, NeedsPerson: true, OwnAlert: "MHCRetryStopped", Command: Resume,
-		LiftedBy: "a person, a new pool template, or the lasting recovery of the Machine that caused it", Remedy: "fix the image, or run `kubectl mhc resume MACHINE`"},
+		LiftedBy: "a person, a new pool template, or the lasting recovery of the Machine that caused it (of a newer one, if that was deleted)", Remedy: "fix the image, or run `kubectl mhc resume MACHINE`"},
 	{Name: "RetryBackoff", find: retryBackoff, Command: Resume,
 		LiftedBy: "time, or a new pool template", Remedy: "wait, or run `kubectl mhc resume MACHINE`"},
 	{Name: "Cooldown", find: cooldown, Command: EditPolicy,

@@ -14,7 +14,7 @@ func inPlaceUpdate(in Input) *Hold {
 	if grace == 0 || updating == nil || updating.Status != metav1.ConditionTrue {
 		return nil
 	}
-	// An update stands still while its Cluster is paused.
+	// An update makes no progress while its Cluster is paused.
 	if meta.IsStatusConditionTrue(in.Cluster.Snapshot.Cluster.Status.Conditions, clusterv1.PausedCondition) {
 		return &Hold{Message: "it is being updated in place, and its grace begins again once the Cluster's condition Paused is False"}
 	}

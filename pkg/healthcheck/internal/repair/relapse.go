@@ -99,7 +99,7 @@ func (h History) recoveredAt(r *record.Record) (first time.Time) {
 	if m != nil || r.Relapse == nil {
 		return h.stableFrom(m, r)
 	}
-	// It has been deleted by hand, so any Machine that the pool has made since stands for it.
+	// It has been deleted by hand, so any Machine that the pool has made since counts in its place.
 	for _, newer := range h.cluster.Machines {
 		if input.SamePool(newer.Pool(), r.Pool) && !newer.Moved() && !newer.Object.CreationTimestamp.Before(&r.Relapse.At) {
 			first = timers.Earliest(first, h.stableFrom(newer, r))
