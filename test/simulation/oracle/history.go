@@ -29,7 +29,7 @@ func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRe
 		since = since.Add(-slowPass)
 	}
 	was := func(h *world.Host, conditionType corev1.NodeConditionType, status corev1.ConditionStatus) bool {
-		return sometime(since, func(at time.Time) bool { return h.Conditions[conditionType].Until(at).Last().Status == status })
+		return slices.ContainsFunc(h.Conditions[conditionType].From(since), func(s world.Span) bool { return s.Status == status })
 	}
 	ofGPU := slices.ContainsFunc(before.FailedChecks, func(failed v1beta1.FailedCheck) bool { return failed.Name == string(world.GPUFault) })
 	switch {

@@ -44,6 +44,9 @@ func (t Timeline) Until(instant time.Time) Timeline {
 	return t
 }
 
+// From returns the spans from an instant on, however short.
+func (t Timeline) From(instant time.Time) Timeline { return t[len(t.Until(instant))-1:] }
+
 // Host is a server, and all that is true of it. It has the name of its Machine.
 type Host struct {
 	Name, NodeName, ProviderID, Zone string
