@@ -129,11 +129,16 @@ func exportHealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) *Che
 				exported.Holds[Rule(each.Rule.Name)]++
 			}
 		}
-		if m.State == health.Excluded && (m.AssessmentBy(h.HealthCheck).State == health.Failed || m.Namesake != nil) {
+		if m.State == health.Excluded && seemsUnhealthy(m, m.AssessmentBy(h.HealthCheck)) {
 			exported.ExcludedUnhealthy++
 		}
 	}
 	return exported
+}
+
+// seemsUnhealthy includes what would have a warning, were the Machine not excluded.
+func seemsUnhealthy(m *verdict.Machine, a *check.Assessment) bool {
+	return a.State == health.Failed || m.Namesake != nil || slices.ContainsFunc(a.Running, check.Result.Restamped)
 }
 
 func events(rendered []render.Event) []Event {

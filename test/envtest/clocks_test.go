@@ -151,6 +151,14 @@ func TestAConditionThatIsStampedAnew(t *testing.T) {
 		w.WantCheck("mhc", health, "Unknown", "Node condition GPU is True", "renews lastTransitionTime")
 		w.Must(rig.Require(w.CountEvents("mhc", "Warning/ConditionRestamped", "GPU") == 1, "%v", w.Events()))
 	})
+	t.Run("counts as unhealthy on an excluded Machine", func(t *testing.T) {
+		w := onFakeClock(t)
+		run(w, some("a"), gpuChecks)
+		w.Annotate(rig.Machine, "a", pause, "")
+		restamp(w, "GPU", "True", "a", 4)
+		got := settled(w).HealthChecks[0].ExcludedUnhealthy
+		w.Must(rig.Require(got == 1, "%d excluded Machines count as unhealthy", got))
+	})
 }
 
 func TestAStoredTimerCountsOnlyWhatWasWatched(t *testing.T) {

@@ -48,7 +48,7 @@ func evidenceWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 				m.Namesake.Name, text.Line(m.Namesake.Spec.ProviderID, 200), m.Name, text.Line(m.Object.Spec.ProviderID, 200))
 		}
 		for _, running := range m.AssessmentBy(h.HealthCheck).Running {
-			if running.Timer != nil && running.Timer.Restamped && h.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
+			if running.Restamped() && h.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
 				w.add("ConditionRestamped", "On Machine %s, %s, and its writer renews lastTransitionTime, so the timeout begins again: fix that writer, or use a policy with detection.timeoutClock: Continuous",
 					m.Name, running.Condition(running.Listed))
 			}
