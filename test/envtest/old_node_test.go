@@ -268,3 +268,22 @@ func TestStartupGoesOnWhileTheNewNodeAwaitsItsProviderID(t *testing.T) {
 	w.WantMarkedAfter(created.Add(30*time.Minute), "new")
 	w.WantVerdict("new", "False/NodeStartupTimeout")
 }
+
+func TestStartupEndsWhenTheNewNodeIsReadyThoughItAwaitsItsProviderID(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {startupEndsAt: NodeReady, nodeDeletedGraceSeconds: 300}")
+	run(w, some("a", "b"))
+	inheritNode(w, "new")
+	w.Pass(time.Minute)
+	w.DeleteNode("new")
+	w.Pass(time.Minute)
+	registerUninitialized(w, "new", "False")
+	w.Pass(time.Minute)
+	w.SetNode("Ready", "True", 0, "new")
+	w.Pass(time.Hour)
+	w.DeleteNode("new")
+	w.Pass(5 * time.Second)
+	w.AddNode("new", w.Ready("False"))
+	w.Pass(time.Minute)
+	w.WantUnmarked("new")
+}

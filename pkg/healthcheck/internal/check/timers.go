@@ -89,7 +89,7 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:
 		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy
-	case m.Namesake != nil:
+	case m.Namesake != nil && (!input.AwaitsProviderID(m.Namesake) || !input.NodeIsReady(m.Namesake)):
 		next.NeverReady = stored.NeverReady
 	case m.Moved() && (!m.Object.Status.NodeRef.IsDefined() || !in.Cluster.Initialized):
 		next.Unhealthy = stored.Unhealthy
