@@ -18,6 +18,10 @@ func rebootThenReplace(timeoutSeconds int) string {
 	return "steps: [" + rig.RebootStep(timeoutSeconds) + ", {type: Owner}]"
 }
 
+func skippedReboot(timeoutSeconds int) string {
+	return strings.Replace(rig.RebootStep(timeoutSeconds), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)
+}
+
 func TestTwoRebootsAndThenReplacementThroughARestart(t *testing.T) {
 	both(t, func(w *rig.World) {
 		w.Template()
@@ -164,7 +168,7 @@ func TestSkipForEndsAStepThatIsRunning(t *testing.T) {
 	run(w, some("a", "b"))
 	w.Down("a")
 	w.WantRequest("a")
-	w.EditSpec(rig.Policy, "p", steps(strings.Replace(rig.RebootStep(3600), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)))
+	w.EditSpec(rig.Policy, "p", steps(skippedReboot(3600)))
 	w.WantNoRequest("a")
 	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
 }
@@ -226,8 +230,7 @@ func TestAPauseOfTheClusterDoesNotUseUpTheGraceOfAnUpdate(t *testing.T) {
 func TestOfTwoStepsWithOneTemplateTheSkippedOneIsNotTheOneThatRuns(t *testing.T) {
 	w := onFakeClock(t)
 	w.Template()
-	skipped := strings.Replace(rig.RebootStep(60), "timeoutSeconds", "skipFor: [UnhealthyNode], timeoutSeconds", 1)
-	w.Policy("p", steps(skipped, rig.RebootStep(600), ownerStep))
+	w.Policy("p", steps(skippedReboot(60), rig.RebootStep(600), ownerStep))
 	run(w, some("a", "b"))
 	w.Down("a")
 	w.WantRequest("a")
@@ -236,4 +239,50 @@ func TestOfTwoStepsWithOneTemplateTheSkippedOneIsNotTheOneThatRuns(t *testing.T)
 	w.WantSaid("a", "step 2 of 3")
 	w.Pass(4 * time.Minute)
 	w.WantMarkedAfter(began.Add(10*time.Minute), "a")
+}
+
+func TestSkipForOnAStepThatIsOverDoesNotUseUpTheNextOfItsTemplate(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(60), rig.RebootStep(1800), ownerStep))
+	run(w, some("a", "b"))
+	w.AllowRequests(3, "a")
+	w.Down("a")
+	w.Pass(2 * time.Minute)
+	w.EditSpec(rig.Policy, "p", steps(skippedReboot(60), rig.RebootStep(1800), ownerStep))
+	w.Pass(time.Minute)
+	w.Annotate(rig.Check, "mhc", pause, "")
+	w.Pass(5 * time.Second)
+	w.Unannotate(rig.Check, "mhc", pause)
+	w.Pass(5 * time.Minute)
+	w.WantUnmarked("a")
+	w.WantSaid("a", "step 2 of 3")
+}
+
+func TestSkipForOnARunningStepGivesTheNextOfItsTemplateItsOwnTime(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(1800), rig.RebootStep(120), ownerStep))
+	run(w, some("a", "b"))
+	w.AllowRequests(2, "a")
+	w.Down("a")
+	w.Pass(5 * time.Minute)
+	w.EditSpec(rig.Policy, "p", steps(skippedReboot(1800), rig.RebootStep(120), ownerStep))
+	w.Pass(90 * time.Second)
+	w.WantSaid("a", "step 2 of 3")
+	w.WantMarkedAfter(w.WantRequest("a").GetCreationTimestamp().Add(2*time.Minute), "a")
+}
+
+func TestARequestWithoutARecordIsAdoptedByTheStepThatIsNotSkipped(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(skippedReboot(60), rig.RebootStep(600), ownerStep))
+	run(w, some("a", "b"))
+	w.Down("a")
+	request := w.WantRequest("a")
+	w.Pass(time.Minute)
+	w.Delete(rig.Record, w.WantRecord("a", "").Name)
+	w.Pass(5 * time.Minute)
+	w.WantStanding(request)
+	w.WantSaid("a", "step 2 of 3")
 }

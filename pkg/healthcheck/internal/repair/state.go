@@ -249,11 +249,16 @@ func unrecordedStep(r Repair) int {
 			return -1
 		}
 	}
-	ofKind := func(s v1beta1.Step) bool { return input.MadeBy(*request, s.TemplateRef) }
-	if exact := slices.IndexFunc(list.Steps, func(s v1beta1.Step) bool {
-		return ofKind(s) && s.TemplateRef.Name == request.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation]
-	}); exact >= 0 {
-		return exact
+	// The steps that are left come first, or the request would be taken for one that skipFor passes over.
+	places := r.StepsLeft()
+	for i := range list.Steps {
+		places = input.AppendNew(places, i)
 	}
-	return slices.IndexFunc(list.Steps, ofKind)
+	places = slices.DeleteFunc(places, func(i int) bool { return !input.MadeBy(*request, list.Steps[i].TemplateRef) })
+	for _, i := range places {
+		if list.Steps[i].TemplateRef.Name == request.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation] {
+			return i
+		}
+	}
+	return append(places, -1)[0]
 }

@@ -42,7 +42,8 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 	for _, recorded := range r.Steps {
 		last = -1
 		for i, step := range l.Steps {
-			if l.Same(recorded, step) && (last < 0 || spent[last] || Skipped(l.Steps[last], r)) {
+			// A skipFor that was added to the recorded step itself does not make it a later one.
+			if l.Same(recorded, step) && (last < 0 || spent[last] || last < int(recorded.Index) && Skipped(l.Steps[last], r)) {
 				last = i
 			}
 		}
