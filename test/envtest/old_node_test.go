@@ -287,3 +287,13 @@ func TestStartupEndsWhenTheNewNodeIsReadyThoughItAwaitsItsProviderID(t *testing.
 	w.Pass(time.Minute)
 	w.WantUnmarked("new")
 }
+
+func TestADeadOldNodeIsCountedAsUnrepairedWhateverElseIsInDoubt(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"), "checks: {nodeStartupTimeoutSeconds: 0, unhealthyMachineConditions: [{type: EtcdMemberHealthy, status: Unknown, timeoutSeconds: 300}]}")
+	inheritNode(w, "new")
+	w.SetMachine("new", "EtcdMemberHealthy", "Unknown", "InspectionFailed", 0)
+	w.Pass(2 * time.Hour)
+	got := settled(w).HealthChecks[0].Unrepaired
+	w.Must(rig.Require(got["InDoubt"] == 1, "the counts are %v, and InDoubt should be 1", got))
+}

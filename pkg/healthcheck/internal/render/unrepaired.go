@@ -26,7 +26,7 @@ func whyUnrepaired(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) str
 		}
 	case state == health.Starting && m.Object.Status.NodeRef.IsDefined():
 		// Without a startup timeout, nothing ends the wait for a Node that is dead or never Ready.
-		if first, doubts := waitOf(m, h); first == nil && len(doubts) == 0 {
+		if first, _ := waitOf(m, h); first == nil {
 			return "InDoubt"
 		}
 	case state != health.Failed:
