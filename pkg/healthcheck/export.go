@@ -136,9 +136,10 @@ func exportHealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) *Che
 	return exported
 }
 
-// seemsUnhealthy includes what would have a warning, were the Machine not excluded.
+// seemsUnhealthy includes what would have a warning or an alert, were the Machine not excluded.
 func seemsUnhealthy(m *verdict.Machine, a *check.Assessment) bool {
-	return a.State == health.Failed || m.Namesake != nil || slices.ContainsFunc(a.Running, check.Result.Restamped)
+	startsForever := a.State == health.Starting && m.Object.Status.NodeRef.IsDefined() && len(a.Running) == 0
+	return a.State == health.Failed || m.Namesake != nil || len(a.Restamped()) > 0 || startsForever
 }
 
 func events(rendered []render.Event) []Event {

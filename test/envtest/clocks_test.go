@@ -159,6 +159,15 @@ func TestAConditionThatIsStampedAnew(t *testing.T) {
 		got := settled(w).HealthChecks[0].ExcludedUnhealthy
 		w.Must(rig.Require(got == 1, "%d excluded Machines count as unhealthy", got))
 	})
+	t.Run("does not before its timeout under a continuous clock", func(t *testing.T) {
+		w := onFakeClock(t)
+		w.Policy("p", continuous)
+		run(w, some("a"), gpuChecks)
+		w.Annotate(rig.Machine, "a", pause, "")
+		restamp(w, "GPU", "True", "a", 2)
+		got := settled(w).HealthChecks[0].ExcludedUnhealthy
+		w.Must(rig.Require(got == 0, "%d excluded Machines count as unhealthy", got))
+	})
 }
 
 func TestAStoredTimerCountsOnlyWhatWasWatched(t *testing.T) {

@@ -297,3 +297,16 @@ func TestADeadOldNodeIsCountedAsUnrepairedWhateverElseIsInDoubt(t *testing.T) {
 	got := settled(w).HealthChecks[0].Unrepaired
 	w.Must(rig.Require(got["InDoubt"] == 1, "the counts are %v, and InDoubt should be 1", got))
 }
+
+func TestAnExcludedMachineOnADeadOldNodeIsCountedAsUnhealthy(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b", "c"), "checks: {nodeStartupTimeoutSeconds: 0}")
+	w.Machine("provisioning", rig.NoNode)
+	inheritNode(w, "new")
+	for _, name := range some("provisioning", "new") {
+		w.Annotate(rig.Machine, name, pause, "")
+	}
+	w.Pass(time.Hour)
+	got := settled(w).HealthChecks[0].ExcludedUnhealthy
+	w.Must(rig.Require(got == 1, "%d excluded Machines count as unhealthy", got))
+}

@@ -44,6 +44,16 @@ type Assessment struct {
 	Timers *timers.Machine
 }
 
+// Restamped returns the timeouts that began again because a writer renewed lastTransitionTime, and not the status.
+func (a *Assessment) Restamped() (restamped []Result) {
+	for _, r := range a.Running {
+		if r.Timer != nil && r.Timer.Restamped && a.HealthCheck.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
+			restamped = append(restamped, r)
+		}
+	}
+	return restamped
+}
+
 // Assess returns, for each Machine, the assessment of each MachineHealthCheck that selects it.
 func Assess(machines []*input.Machine) [][]Assessment {
 	all := make([][]Assessment, len(machines))

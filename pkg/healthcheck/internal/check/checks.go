@@ -95,11 +95,6 @@ func (r Result) FailedCheck() v1beta1.FailedCheck {
 	return v1beta1.FailedCheck{Reason: r.Reason, Name: r.Name, Status: r.Listed, Since: record.Stamp(r.Since)}
 }
 
-// Restamped reports whether the condition's writer has renewed its lastTransitionTime, and not its status.
-func (r Result) Restamped() bool {
-	return r.Timer != nil && r.Timer.Restamped
-}
-
 // KeyOf returns the key of the result that a record has kept.
 func KeyOf(failed v1beta1.FailedCheck) Key {
 	return Key{failed.Reason, failed.Name}

@@ -47,11 +47,9 @@ func evidenceWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w.add("NodeNameTaken", "Node %s has the providerID %s, and Machine %s has %s: another host has taken the name, so nothing tells whether the Machine works. Look at both",
 				m.Namesake.Name, text.Line(m.Namesake.Spec.ProviderID, 200), m.Name, text.Line(m.Object.Spec.ProviderID, 200))
 		}
-		for _, running := range m.AssessmentBy(h.HealthCheck).Running {
-			if running.Restamped() && h.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
-				w.add("ConditionRestamped", "On Machine %s, %s, and its writer renews lastTransitionTime, so the timeout begins again: fix that writer, or use a policy with detection.timeoutClock: Continuous",
-					m.Name, running.Condition(running.Listed))
-			}
+		for _, running := range m.AssessmentBy(h.HealthCheck).Restamped() {
+			w.add("ConditionRestamped", "On Machine %s, %s, and its writer renews lastTransitionTime, so the timeout begins again: fix that writer, or use a policy with detection.timeoutClock: Continuous",
+				m.Name, running.Condition(running.Listed))
 		}
 		if r := p.Repairs[m.Index].Record; m.State == health.Healthy && r != nil && r.Outcome != v1beta1.OutcomeReplaced {
 			for _, failed := range r.FailedChecks {
