@@ -171,6 +171,9 @@ func replaced(h *world.Host) (earlier []*world.Host) {
 
 // waitsForPerson goes by the operator's own records. judgeRecord sees to it that none is lifted without a reason.
 func (o *Oracle) waitsForPerson(s start) bool {
+	if !s.request && o.remediatorMarked(s.host) {
+		return false
+	}
 	return slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
 		policy := world.Get[v1beta1.RemediationPolicy](o.w.Management, r.Spec.Policy)
 		if !r.Spec.LiftedAt.IsZero() || metav1.HasAnnotation(r.ObjectMeta, v1beta1.ResumeAnnotation) || r.Spec.Policy == "" || o.w.Faults.Resumed.After(r.Spec.StartedAt.Time) {
