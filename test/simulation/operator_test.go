@@ -61,7 +61,7 @@ func (o *operator) Start() {
 	checker := &reconciler.Reconciler{
 		Fleet: caches, Links: links, Metrics: o.metrics, Scope: handover.Scope{Instance: "default", Clusters: inScope}, Clock: clock.RealClock{},
 		Applier: &remediation.Applier{Client: management, Memory: caches, Recorder: recorder{operator: o}},
-		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: 3}, SyncPeriod: 10 * time.Minute,
+		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: world.HistoryMaxCount}, SyncPeriod: 10 * time.Minute,
 		Log: logr.New(o.coverage), Filled: make(chan struct{}),
 	}
 	queue := run(ctx, checker)

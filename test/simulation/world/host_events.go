@@ -93,7 +93,11 @@ func (w *World) cut(zones []string, lasts time.Duration) {
 			w.report(h, false)
 		}
 	}
-	w.Tell("the hosts in the zones %q run on, unheard for %s", zones, lasts)
+	if w.Setup.Zones == 0 {
+		w.Tell("all hosts run on, unheard for %s", lasts)
+	} else {
+		w.Tell("the hosts in the zones %q run on, unheard for %s", zones, lasts)
+	}
 	change(1)
 	w.undoAfter(lasts, func() { change(-1) })
 }

@@ -192,8 +192,11 @@ func describe(value any) string {
 
 // String has a line for each part of the setup.
 func (s Setup) String() string {
-	lines := []string{fmt.Sprintf("%d zones (by label: %t), %d spare Nodes, remediators %v", s.Zones, s.ZonesByLabel, s.SpareNodes, s.Remediators)}
+	lines := []string{fmt.Sprintf("%d zones (by label: %t), %d spare Nodes, remediators %v, --history-max-count=%d", s.Zones, s.ZonesByLabel, s.SpareNodes, s.Remediators, HistoryMaxCount)}
 	for _, pool := range s.Pools {
+		if pool.OwnerKind == K3s {
+			pool.Defers = 0
+		}
 		lines = append(lines, fmt.Sprintf("pool %s: %d of a %s, which defers for %s (refuses: %t, hangs in deletion: %t, reuses hosts: %t)",
 			pool.Name, pool.Replicas, pool.OwnerKind, pool.Defers, pool.Refuses, pool.HangsInDeletion, pool.ReusesHosts))
 	}

@@ -41,6 +41,9 @@ type Setup struct {
 	Remediators     map[string]Remediator
 }
 
+// HistoryMaxCount is the operator's flag in every history. It is low, so that records are pruned.
+const HistoryMaxCount = 3
+
 // dice draws the choices of a history.
 type dice struct{ *rand.Rand }
 
