@@ -11,6 +11,7 @@ import (
 // judgeEvidence holds the operator to the first promise: only a host that has really failed for the whole timeout is repaired.
 func (o *Oracle) judgeEvidence(s start) {
 	deserves := func(c check) bool {
+		c.earlier = o.w.Faults.EarlierChecks
 		return metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || sometime(o.knownUntil(s.Call), func(at time.Time) bool {
 			return slices.ContainsFunc(c.faults(s.host, at), func(f fault) bool {
 				return !at.Add(rounding).Before(f.due) || o.skewIsUnknown(s.host, f.began)

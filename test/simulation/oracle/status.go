@@ -37,7 +37,7 @@ func (o *Oracle) inspect() {
 	}
 	if able(world.AnyTrouble&^world.NodeWatchLags, eventually) {
 		for _, c := range o.checks() {
-			down, _ := o.count([]check{{unpaused(c), c.policy}}, time.Now().Add(-eventually), func(*clusterv1.Machine, *world.Host) bool { return true })
+			down, _ := o.count([]check{{MachineHealthCheck: unpaused(c), policy: c.policy}}, time.Now().Add(-eventually), func(*clusterv1.Machine, *world.Host) bool { return true })
 			if down > 0 && meta.IsStatusConditionTrue(c.Status.Conditions, v1beta1.HealthCheckSucceededCondition) {
 				o.violate("a check says that its Machines are healthy only when they are", "%s has %d down", c.Name, down)
 			}

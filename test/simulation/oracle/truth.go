@@ -16,6 +16,8 @@ import (
 type check struct {
 	*clusterv1.MachineHealthCheck
 	policy *v1beta1.RemediationPolicy
+	// earlier is set where a continuous timer may count what was listed before an edit.
+	earlier []world.EarlierCheck
 }
 
 func (o *Oracle) checks() []check {
@@ -86,16 +88,13 @@ func (c check) faults(h *world.Host, at time.Time) []fault {
 	if ready.Last().Status == world.NodeGone {
 		found = append(found, fault{ready.Last(), ready.Last().Since.Add(seconds(detection.NodeDeletedGraceSeconds)), false})
 	}
-	listed := c.Spec.Checks.UnhealthyNodeConditions
-	for _, entry := range listed {
+	for _, entry := range c.Spec.Checks.UnhealthyNodeConditions {
 		timeline := h.Conditions[entry.Type].Until(at)
 		if timeline.Last().Status != entry.Status {
 			continue
 		}
 		first := len(timeline) - 1
-		for detection.TimeoutClock == v1beta1.ClockContinuous && slices.ContainsFunc(listed, func(other clusterv1.UnhealthyNodeCondition) bool {
-			return other.Type == entry.Type && other.Status == timeline[first-1].Status
-		}) {
+		for detection.TimeoutClock == v1beta1.ClockContinuous && c.listed(entry.Type, timeline[first-1].Status, timeline[first].Since) {
 			first--
 		}
 		began := timeline[first]
@@ -105,6 +104,18 @@ func (c check) faults(h *world.Host, at time.Time) []fault {
 		found = append(found, fault{began, began.Since.Add(seconds(*entry.TimeoutSeconds)), false})
 	}
 	return found
+}
+
+// listed reports whether the check lists a status, or still did when that ended.
+func (c check) listed(condition corev1.NodeConditionType, status corev1.ConditionStatus, ended time.Time) bool {
+	lists := func(mhc *clusterv1.MachineHealthCheck) bool {
+		return slices.ContainsFunc(mhc.Spec.Checks.UnhealthyNodeConditions, func(entry clusterv1.UnhealthyNodeCondition) bool {
+			return entry.Type == condition && entry.Status == status
+		})
+	}
+	return lists(c.MachineHealthCheck) || slices.ContainsFunc(c.earlier, func(e world.EarlierCheck) bool {
+		return e.Name == c.Name && !e.Until.Before(ended) && lists(e.MachineHealthCheck)
+	})
 }
 
 // failedSince returns when a host's first present fault had lasted its timeout, which may be still to come, or zero.

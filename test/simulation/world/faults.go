@@ -9,6 +9,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 )
 
 // Call is a request of the operator to an API server.
@@ -75,11 +76,19 @@ type Faults struct {
 	Resumed time.Time
 	// ClusterPauses are those by spec.paused.
 	ClusterPauses []Period
+	// EarlierChecks are the checks as they were before each edit.
+	EarlierChecks []EarlierCheck
 
 	edits []personsEdit
 	calls []*callFault
 	// token is the credential that the workload cluster accepts.
 	token int
+}
+
+// EarlierCheck is a MachineHealthCheck as it was until an instant.
+type EarlierCheck struct {
+	*clusterv1.MachineHealthCheck
+	Until time.Time
 }
 
 type personsEdit struct {

@@ -98,6 +98,9 @@ func checkIsEdited(w *World, d dice) {
 	spec := drawCheck(d, name)
 	w.Tell("check %s: %s", name, describe(spec))
 	w.Faults.noteEdit(CheckKind, name)
+	if earlier := Get[clusterv1.MachineHealthCheck](w.Management, name); earlier != nil {
+		w.Faults.EarlierChecks = append(w.Faults.EarlierChecks, EarlierCheck{earlier, time.Now()})
+	}
 	w.writeCheck(name, spec)
 }
 
