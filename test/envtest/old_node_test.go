@@ -95,6 +95,37 @@ func TestAMachineThatStartsOnAnOldNodeGoesOnStartingAfterAMove(t *testing.T) {
 	w.WantVerdict("new", "False/NodeStartupTimeout")
 }
 
+func TestAMachineThatIsMadeSoonAfterARestoreOrAMoveIsNoCopy(t *testing.T) {
+	for name, moved := range map[string]bool{"a restore": false, "a move while we are down": true} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("b", "c"))
+			w.AddNode("new", w.Ready("True"))
+			w.Pend("new")
+			w.Pass(time.Hour)
+			if moved {
+				w.Kill()
+			}
+			kinds := some(rig.Cluster, rig.Check, rig.Machine)
+			restore := w.Backup(moved, kinds...)
+			for _, kind := range kinds {
+				restore(kind)
+			}
+			w.Reconnect()
+			w.Pass(3 * time.Minute)
+			created := w.Now().Truncate(time.Second)
+			w.Machine("new", rig.NoNode)
+			w.SetNodeRef("new")
+			if moved {
+				w.Start()
+			}
+			w.Pass(9 * time.Minute)
+			w.WantUnmarked("new")
+			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
+		})
+	}
+}
+
 func deadlockCheck(timeoutSeconds int) string {
 	return fmt.Sprintf(`checks: {unhealthyNodeConditions: [{type: KernelDeadlock, status: "True", timeoutSeconds: %d}]}`, timeoutSeconds)
 }

@@ -15,10 +15,11 @@ const (
 
 // InheritedNodeAt returns when the Machine was given the Node of one that has gone, whose faults are not its own, or zero.
 func (m *Machine) InheritedNodeAt() time.Time {
+	if m.Node == nil {
+		return time.Time{}
+	}
 	created := m.Object.CreationTimestamp
-	switch {
-	case m.Node == nil:
-	case m.Moved():
+	if m.Moved() {
 		for _, h := range m.HealthChecks {
 			if at := m.StoredTimers(h).InheritedNodeAt; !at.IsZero() {
 				return at
@@ -28,7 +29,12 @@ func (m *Machine) InheritedNodeAt() time.Time {
 		if r := m.Cluster.replacedOn[m.Node.Name]; r != nil && r.MachineName != m.Name && m.Record == nil {
 			return r.Step().StartedAt.UTC()
 		}
-	case m.nodeCameFirst() && (m.Record == nil || !m.Record.StartedAt.Before(&created)):
+		// To take a late copy for a new Machine only delays its repair.
+		if !created.After(m.Cluster.copiesCameBy) {
+			return time.Time{}
+		}
+	}
+	if m.nodeCameFirst() && (m.Record == nil || !m.Record.StartedAt.Before(&created)) {
 		return created.UTC()
 	}
 	return time.Time{}

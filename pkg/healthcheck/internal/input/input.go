@@ -53,6 +53,8 @@ type Cluster struct {
 	// RecordsAwaited is when the records that wait for their Machines stop waiting, or zero.
 	RecordsAwaited time.Time
 
+	// copiesCameBy is when a move or a restore had most likely brought its last Machine.
+	copiesCameBy time.Time
 	// replacedOn has the open records of Machines that are gone, by their Nodes.
 	replacedOn map[string]*record.Record
 }

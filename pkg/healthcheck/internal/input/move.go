@@ -42,6 +42,11 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 			restored(stored)
 		}
 	}
+	var firstCheck time.Time
+	for _, h := range healthChecks {
+		firstCheck = timers.Earliest(firstCheck, h.Object.CreationTimestamp.Time)
+	}
+	c.copiesCameBy = timers.Latest(timers.Latest(firstCheck, cluster.CreationTimestamp.Time).Add(restoreSettles), c.ResumedAt())
 	if c.RestoredAt.IsZero() {
 		return c
 	}
