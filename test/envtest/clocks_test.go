@@ -46,6 +46,18 @@ func TestCorrection21ATimeoutIsRealTimeWhateverTheNodesClock(t *testing.T) {
 	}
 }
 
+func TestAClockThatIsBehindIsKnownByAChangeInTheSecondOfItsLastHeartbeat(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"))
+	watched(w)
+	began, stamp := w.Now().Truncate(time.Second), metav1.NewTime(w.Now().Add(-time.Hour))
+	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "True", LastTransitionTime: metav1.NewTime(stamp.Add(-time.Hour)), LastHeartbeatTime: stamp})
+	w.Pass(10 * time.Millisecond)
+	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "False", LastTransitionTime: stamp, LastHeartbeatTime: stamp})
+	w.Pass(rig.Timeout - time.Minute)
+	w.WantMarkedAfter(began.Add(rig.Timeout), "a")
+}
+
 func TestABackDatedTransitionIsTakenAtItsWord(t *testing.T) {
 	both(t, func(w *rig.World) {
 		run(w, some("current", "unchanged", "absent", "unknown"))

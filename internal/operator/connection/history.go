@@ -21,7 +21,7 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 		}
 		// Only a heartbeat that is new shows the offset of a clock. An old one may just be old.
 		var offset time.Duration
-		if heartbeat := condition.LastHeartbeatTime; !heartbeat.IsZero() && !heartbeat.Equal(&before.LastHeartbeatTime) && targets.WrittenByNode(condition) {
+		if heartbeat := condition.LastHeartbeatTime; hasNewHeartbeat(condition, &before) && targets.WrittenByNode(condition) {
 			if offset = now.Sub(heartbeat.Time); offset.Abs() <= clockTolerance {
 				offset = 0
 			}
@@ -42,6 +42,13 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 		history.Transitions = withTransition(history.Transitions, transition)
 	}
 	return history
+}
+
+// hasNewHeartbeat also knows a change that came in the same second as the heartbeat before it.
+func hasNewHeartbeat(condition, before *corev1.NodeCondition) bool {
+	heartbeat := condition.LastHeartbeatTime
+	stampedTogether := targets.StateOf(condition) != targets.StateOf(before) && heartbeat.Sub(condition.LastTransitionTime.Time).Abs() <= clockTolerance
+	return !heartbeat.IsZero() && (!heartbeat.Equal(&before.LastHeartbeatTime) || stampedTogether)
 }
 
 // rememberedBehind leaves an offset as it is while it hardly changes.
