@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
 // inheritNode gives a new Machine a Node that has been dead for an hour.
@@ -124,6 +125,29 @@ func TestAMachineThatIsMadeSoonAfterARestoreOrAMoveIsNoCopy(t *testing.T) {
 			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
 		})
 	}
+}
+
+func TestARestoredRecordThatAwaitsItsMachineTellsWhoseTheNodeWas(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("old", "b", "c"))
+	w.Down("old")
+	w.WantMarked("old")
+	w.Pass(time.Hour)
+	w.Kill()
+	w.Delete(rig.Machine, "old")
+	kinds := some(rig.Cluster, rig.Check, rig.Record, rig.Machine)
+	restore := w.Backup(false, kinds...)
+	for _, kind := range kinds {
+		restore(kind)
+	}
+	w.Reconnect()
+	w.Machine("new", rig.NoNode)
+	w.Edit(rig.Machine, "new", "spec: {providerID: "+sandbox.ProviderID(w.NodeName("old"))+"}")
+	w.EditStatus(rig.Machine, "new", "nodeRef: {name: "+w.NodeName("old")+"}")
+	w.Start()
+	w.Pass(9 * time.Minute)
+	w.WantUnmarked("new")
+	w.WantSaid("new", "has not reported")
 }
 
 func deadlockCheck(timeoutSeconds int) string {

@@ -26,8 +26,8 @@ func (m *Machine) InheritedNodeAt() time.Time {
 			}
 		}
 		// It may also be a new Machine, made while a restore could still have brought old ones.
-		if r := m.Cluster.replacedOn[m.Node.Name]; r != nil && r.MachineName != m.Name && m.Record == nil {
-			return r.Step().StartedAt.UTC()
+		if r := m.Cluster.repairedOn[m.Node.Name]; r != nil && r.Spec.MachineName != m.Name && m.Record == nil {
+			return r.Spec.Steps[len(r.Spec.Steps)-1].StartedAt.UTC()
 		}
 		// To take a late copy for a new Machine only delays its repair.
 		if !created.After(m.Cluster.copiesCameBy) {

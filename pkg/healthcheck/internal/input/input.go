@@ -55,8 +55,8 @@ type Cluster struct {
 
 	// copiesCameBy is when a move or a restore had most likely brought its last Machine.
 	copiesCameBy time.Time
-	// replacedOn has the open records of Machines that are gone, by their Nodes.
-	replacedOn map[string]*record.Record
+	// repairedOn has, by Node, the newest record that is under way, also of those that a restore has brought without their Machines.
+	repairedOn map[string]*v1beta1.MachineRemediation
 }
 
 // Reached reports whether a deadline has come.
@@ -102,10 +102,10 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		return nil
 	}, now)
 
-	c.replacedOn = map[string]*record.Record{}
-	for _, r := range in.Records {
-		if r.Open() && !r.HasMachine {
-			c.replacedOn[r.NodeName] = r
+	c.repairedOn = map[string]*v1beta1.MachineRemediation{}
+	for _, r := range snapshot.Records {
+		if other := c.repairedOn[r.Spec.NodeName]; r.Spec.Outcome == "" && len(r.Spec.Steps) > 0 && (other == nil || other.Spec.StartedAt.Before(&r.Spec.StartedAt)) {
+			c.repairedOn[r.Spec.NodeName] = r
 		}
 	}
 	records, nodeOf := record.ByMachine(in.Records), nodeFinder(c)
