@@ -99,6 +99,25 @@ func TestK3sGetsTheDeprecatedVerdictOnlyWithTheMark(t *testing.T) {
 	})
 }
 
+func TestK3sIsNotToldOfARemediatorsMarkUnderAHold(t *testing.T) {
+	w := onFakeClock(t)
+	deprecated := func() string { return rig.Deprecated(w.GetMachine("a").GetV1Beta1Conditions(), verdict) }
+	w.Template()
+	w.Machine("a", rig.ControlPlane, rig.OwnedBy("KThreesControlPlane"))
+	run(w, some("b"), rig.Reboot)
+	w.Down("a")
+	w.WantRequest("a")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("0"))
+	w.AllowMarks("a")
+	w.SetMachine("a", mark, "False", "WaitingForRemediation", 0)
+	w.Pass(time.Minute)
+	w.Must(rig.Contains(deprecated(), "Unknown/NotMarked"))
+	w.WantSaid("a", "its remediator gave up", "k3s is not told")
+	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
+	w.Pass(time.Second)
+	w.Must(rig.Contains(deprecated(), "False/"))
+}
+
 func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {
 	w := onFakeClock(t)
 	w.EditSpec(rig.Cluster, "demo", "controlPlaneRef: {apiGroup: controlplane.cluster.x-k8s.io, kind: KThreesControlPlane, name: demo}")

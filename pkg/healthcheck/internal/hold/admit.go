@@ -12,12 +12,12 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
-// OnMarks returns, by Machine, the message of the first hold that withdraws its mark.
+// OnMarks returns, by Machine, the message of the first hold that withdraws its mark, or would if a remediator had not made it.
 func OnMarks(c *verdict.Cluster, history repair.History, observed []repair.Repair) map[string]string {
 	others, messages := sync.OnceValue(func() *underWay { return underWayIn(c, history, observed) }), map[string]string{}
 	for i := range observed {
 		r := &observed[i]
-		if r.State != repair.Marked && r.State != repair.UnrecordedMark {
+		if r.State != repair.Marked && r.State != repair.UnrecordedMark && r.State != repair.MarkedByRemediator {
 			continue
 		}
 		if holds := on(Input{c, r.Machine, *r, others()}, func(rule *Rule) bool { return rule.WithdrawsMark }); len(holds) > 0 {

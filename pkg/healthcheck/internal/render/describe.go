@@ -31,6 +31,8 @@ func Repair(p *plan.Plan, m *verdict.Machine) string {
 	switch request := r.Request(); {
 	case r.State == repair.Begun:
 		return step.Of(r.Step().Type).Describe(m.Machine, r.Step()) + ownersAnswer(m, step.Of(r.Step().Type).Marks())
+	case r.MarkHeldBy != "" && belongsToK3s(m):
+		return "its remediator gave up, and k3s is not told of that mark: " + r.MarkHeldBy
 	case r.Marked():
 		described := step.Of(v1beta1.StepOwner).Describe(m.Machine, v1beta1.Step{})
 		if r.State == repair.MarkedByRemediator && m.Owner() != nil {

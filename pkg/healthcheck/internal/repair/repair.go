@@ -23,6 +23,8 @@ type Repair struct {
 	// Event is the last that was applied, and Why explains one that ends the repair.
 	Event Event
 	Why   string
+	// MarkHeldBy is the message of a hold on a remediator's mark, which stays all the same.
+	MarkHeldBy string
 	// Record is the Machine's open record, else its newest, else nil.
 	Record *record.Record
 	// Replaces is the open repair whose replacement the Machine is, or nil.

@@ -77,6 +77,9 @@ func advance(c *verdict.Cluster, r Repair, held string) Repair {
 			break
 		}
 	}
+	if r.State == MarkedByRemediator {
+		r.MarkHeldBy = held
+	}
 	if r.Event == Failed {
 		r = withFailedChecks(disarm(r))
 	}
