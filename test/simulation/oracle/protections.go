@@ -118,7 +118,10 @@ func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
 		return h.Zone == host.Zone
 	})
 	limit := policy.Spec.Breaker.FailureDomain
-	return !zoneIsLost && down >= int(limit.MinUnhealthy) && down*100 >= int(limit.UnhealthyPercent)*total
+	neverSeen := o.w.Setup.ZonesByLabel && slices.ContainsFunc(o.w.Faults.Troubles, func(t *world.TroublePeriod) bool {
+		return t.Trouble == world.WrongCluster && !t.From.After(o.w.Began) && t.Overlaps(since, time.Now())
+	})
+	return !zoneIsLost && !neverSeen && down >= int(limit.MinUnhealthy) && down*100 >= int(limit.UnhealthyPercent)*total
 }
 
 func (o *Oracle) inUpdateGrace(s start) bool {
@@ -184,12 +187,23 @@ func (o *Oracle) waitsForPerson(s start) bool {
 			return false
 		}
 		last := r.Spec.Steps[len(r.Spec.Steps)-1]
-		// skipFor left no step for one cause, and may leave one for another.
-		newCause := policy == o.policyOf(s.machine) && last.EndedAt.Equal(&r.Spec.StartedAt) && slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
+		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && last.Result != v1beta1.StepProviderStopped &&
+			(policy != o.policyOf(s.machine) || !o.failsAnew(s, r, policy)) ||
+			r.Spec.Relapse != nil && (r.Spec.Relapse.Stopped || policy == o.policyOf(s.machine) && time.Now().Before(r.Spec.Relapse.RetryAfter.Time)) && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
+	})
+}
+
+// failsAnew reports whether a host has another failure than the one on which a repair gave up.
+func (o *Oracle) failsAnew(s start, r *v1beta1.MachineRemediation, policy *v1beta1.RemediationPolicy) bool {
+	// skipFor left no step for one cause, and may leave one for another.
+	if r.Spec.Steps[len(r.Spec.Steps)-1].EndedAt.Equal(&r.Spec.StartedAt) {
+		return metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
 			return span.Status == world.NodeGone && span.Since.After(r.Spec.StartedAt.Add(-2*time.Minute))
 		})
-		return r.Spec.Outcome == v1beta1.OutcomeGaveUp && r.Spec.MachineName == s.Name && last.Result != v1beta1.StepProviderStopped && !newCause ||
-			r.Spec.Relapse != nil && (r.Spec.Relapse.Stopped || policy == o.policyOf(s.machine) && time.Now().Before(r.Spec.Relapse.RetryAfter.Time)) && r.Spec.Pool.Name == s.host.Pool.Name && r.Spec.Relapse.At.Time.Before(s.Began.Add(-readToWrite))
+	}
+	// A check's own request goes once the check passes, even if the Node is not Ready.
+	return policy != nil && len(policy.Spec.Steps) == 0 && slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
+		return span.Since.After(r.Spec.FinishedAt.Time) && !slices.ContainsFunc(o.checksOf(s.machine), func(c check) bool { return c.acts() && len(c.faults(s.host, span.Since)) > 0 })
 	})
 }
 

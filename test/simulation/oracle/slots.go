@@ -18,11 +18,17 @@ func (o *Oracle) inFlight(h *world.Host) bool {
 		return false
 	}
 	if o.repairOf(h).marked && world.Marked(m) {
-		return !o.markIsUnanswered(m, h, time.Minute) && time.Since(h.RefusalEnded) > readToWrite
+		return !o.scalingReplaced(h) && !o.markIsUnanswered(m, h, time.Minute) && time.Since(h.RefusalEnded) > readToWrite
 	}
 	return h.Deleted.IsZero() && slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
 		return r.Host == h && o.w.Exists(r) && r.Done.IsZero() && !world.Marked(m) && (r.Withdrawn.IsZero() || time.Since(r.Withdrawn) < 10*time.Minute)
 	})
+}
+
+// scalingReplaced reports whether a pool has been scaled so that it has all its Machines, while one is still being deleted.
+func (o *Oracle) scalingReplaced(h *world.Host) bool {
+	members := slices.DeleteFunc(o.w.Living(), func(other *world.Host) bool { return other.Pool != h.Pool })
+	return !h.Deleted.IsZero() && o.w.Faults.EditedAfter(o.repairOf(h).started, h.Pool.Name) && len(members) >= h.Pool.Replicas
 }
 
 // markIsUnanswered reports whether an owner has refused a mark, or is one that may never answer and has been silent for a time.
