@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
-	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
 // inheritNode gives a new Machine a Node that has been dead for an hour.
@@ -69,85 +68,6 @@ func TestABackDatedFaultOnANodeJustOlderThanItsMachineIsItsOwn(t *testing.T) {
 	w.SetNodeRef("new")
 	w.WantMarked("new")
 	w.WantVerdict("new", "False/UnhealthyNode")
-}
-
-func TestAMovedMachineIsNotTakenForANewOne(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("a", "b"))
-	w.Pass(time.Hour)
-	failed := w.Now().Truncate(time.Second)
-	w.Pend("a")
-	w.Pass(4 * time.Minute)
-	w.Move()
-	w.WantMarkedAfter(failed.Add(rig.Timeout), "a")
-	w.WantVerdict("a", "False/UnhealthyNode")
-}
-
-func TestAMachineThatStartsOnAnOldNodeGoesOnStartingAfterAMove(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("b"))
-	inheritNode(w, "new")
-	w.Pass(time.Minute)
-	w.Move()
-	w.Pass(8 * time.Minute)
-	w.WantUnmarked("new")
-	w.AllowMarks("new")
-	w.Pass(3 * time.Minute)
-	w.WantVerdict("new", "False/NodeStartupTimeout")
-}
-
-func TestAMachineThatIsMadeSoonAfterARestoreOrAMoveIsNoCopy(t *testing.T) {
-	for name, moved := range map[string]bool{"a restore": false, "a move while we are down": true} {
-		t.Run(name, func(t *testing.T) {
-			w := onFakeClock(t)
-			run(w, some("b", "c"))
-			w.AddNode("new", w.Ready("True"))
-			w.Pend("new")
-			w.Pass(time.Hour)
-			if moved {
-				w.Kill()
-			}
-			kinds := some(rig.Cluster, rig.Check, rig.Machine)
-			restore := w.Backup(moved, kinds...)
-			for _, kind := range kinds {
-				restore(kind)
-			}
-			w.Reconnect()
-			w.Pass(3 * time.Minute)
-			created := w.Now().Truncate(time.Second)
-			w.Machine("new", rig.NoNode)
-			w.SetNodeRef("new")
-			if moved {
-				w.Start()
-			}
-			w.Pass(9 * time.Minute)
-			w.WantUnmarked("new")
-			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
-		})
-	}
-}
-
-func TestARestoredRecordThatAwaitsItsMachineTellsWhoseTheNodeWas(t *testing.T) {
-	w := onFakeClock(t)
-	run(w, some("old", "b", "c"))
-	w.Down("old")
-	w.WantMarked("old")
-	w.Pass(time.Hour)
-	w.Kill()
-	w.Delete(rig.Machine, "old")
-	kinds := some(rig.Cluster, rig.Check, rig.Record, rig.Machine)
-	restore := w.Backup(false, kinds...)
-	for _, kind := range kinds {
-		restore(kind)
-	}
-	w.Reconnect()
-	w.Machine("new", rig.NoNode)
-	w.Edit(rig.Machine, "new", "spec: {providerID: "+sandbox.ProviderID(w.NodeName("old"))+"}")
-	w.EditStatus(rig.Machine, "new", "nodeRef: {name: "+w.NodeName("old")+"}")
-	w.Start()
-	w.Pass(9 * time.Minute)
-	w.WantUnmarked("new")
-	w.WantSaid("new", "has not reported")
 }
 
 func deadlockCheck(timeoutSeconds int) string {

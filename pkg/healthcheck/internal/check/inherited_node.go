@@ -20,7 +20,8 @@ const lifecycleDelay = 2 * time.Minute
 // inheritedNodeIsSilent reports whether all that the Node says is from before its Machine.
 func (in Input) inheritedNodeIsSilent() bool {
 	created := in.Machine.InheritedNodeAt()
-	if created.IsZero() {
+	// One that may be a copy has the startup timeout, as a new one would, and then fails only as an old one would.
+	if created.IsZero() || in.Machine.MayBeCopy() && in.startupIsOver(in.HealthCheck) {
 		return false
 	}
 	ready := input.NodeCondition(in.Machine.Node, corev1.NodeReady)

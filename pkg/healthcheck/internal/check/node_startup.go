@@ -98,8 +98,12 @@ func (in Input) nodeIsStarting() bool {
 
 // lentTimeIsOver leaves it to the check whose policy awaits Ready to fail a Node for that. Any other then goes by its own conditions.
 func (in Input) lentTimeIsOver() bool {
-	timeout := startupTimeout(in.readyTimedBy())
-	return in.Machine.ReadyAwaitedBy(in.HealthCheck) != in.HealthCheck && timeout > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(timeout))
+	return in.Machine.ReadyAwaitedBy(in.HealthCheck) != in.HealthCheck && in.startupIsOver(in.readyTimedBy())
+}
+
+func (in Input) startupIsOver(timedBy *input.HealthCheck) bool {
+	timeout := startupTimeout(timedBy)
+	return timeout > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(timeout))
 }
 
 // readyTimedBy returns the check whose startup timeout a Node has to become Ready. One that has none cannot turn another's off.
@@ -119,7 +123,7 @@ func (in Input) neverReady() *timers.Observation {
 	}
 	ready, stored := input.NodeCondition(node, corev1.NodeReady), in.Timers.NeverReady
 	switch {
-	case in.inheritedNodeIsSilent():
+	case in.inheritedNodeIsSilent() && !in.Machine.MayBeCopy():
 	case stored == nil:
 		// After a move a working Machine has no nodeRef for a moment, and its Cluster seems new.
 		if node != nil || machine.Status.NodeRef.IsDefined() || !in.Cluster.Initialized && machine.Spec.ProviderID != "" || in.Machine.Moved() {

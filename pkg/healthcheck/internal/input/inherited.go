@@ -27,10 +27,11 @@ func (m *Machine) InheritedNodeAt() time.Time {
 		}
 		// It may also be a new Machine, made while a restore could still have brought old ones.
 		if r := m.Cluster.repairedOn[m.Node.Name]; r != nil && r.Spec.MachineName != m.Name && m.Record == nil {
-			return r.Spec.Steps[len(r.Spec.Steps)-1].StartedAt.UTC()
-		}
-		// To take a late copy for a new Machine only delays its repair.
-		if !created.After(m.Cluster.copiesCameBy) {
+			began := r.Spec.Steps[len(r.Spec.Steps)-1].StartedAt
+			if ready := NodeCondition(m.Node, corev1.NodeReady); ready != nil && !ready.LastTransitionTime.After(began.Time) {
+				return began.UTC()
+			}
+		} else if !created.After(m.Cluster.copiesCameBy) {
 			return time.Time{}
 		}
 	}
@@ -38,6 +39,11 @@ func (m *Machine) InheritedNodeAt() time.Time {
 		return created.UTC()
 	}
 	return time.Time{}
+}
+
+// MayBeCopy reports whether nothing tells a new Machine on an old Node from an old Machine that a move or a restore has brought late.
+func (m *Machine) MayBeCopy() bool {
+	return m.Moved() && m.InheritedNodeAt().Equal(m.Object.CreationTimestamp.Time)
 }
 
 func (m *Machine) nodeCameFirst() bool {

@@ -4,7 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -47,6 +49,9 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		firstCheck = timers.Earliest(firstCheck, h.Object.CreationTimestamp.Time)
 	}
 	c.copiesCameBy = timers.Latest(timers.Latest(firstCheck, cluster.CreationTimestamp.Time).Add(restoreSettles), c.ResumedAt())
+	if meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.PausedCondition) {
+		c.copiesCameBy = c.Now
+	}
 	if c.RestoredAt.IsZero() {
 		return c
 	}

@@ -1,0 +1,189 @@
+package envtest
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+// After a move or a restore every Machine is younger than its Node. These tell a copy of an old Machine from a new one on an old Node.
+
+func TestAMovedMachineIsNotTakenForANewOne(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"))
+	w.Pass(time.Hour)
+	failed := w.Now().Truncate(time.Second)
+	w.Pend("a")
+	w.Pass(4 * time.Minute)
+	w.Move()
+	w.WantMarkedAfter(failed.Add(rig.Timeout), "a")
+	w.WantVerdict("a", "False/UnhealthyNode")
+}
+
+func TestAMachineThatStartsOnAnOldNodeGoesOnStartingAfterAMove(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("b"))
+	inheritNode(w, "new")
+	w.Pass(time.Minute)
+	w.Move()
+	w.Pass(8 * time.Minute)
+	w.WantUnmarked("new")
+	w.AllowMarks("new")
+	w.Pass(3 * time.Minute)
+	w.WantVerdict("new", "False/NodeStartupTimeout")
+}
+
+func TestAMachineThatIsMadeSoonAfterARestoreOrAMoveIsNoCopy(t *testing.T) {
+	for name, moved := range map[string]bool{"a restore": false, "a move while we are down": true} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("b", "c"))
+			w.AddNode("new", w.Ready("True"))
+			w.Pend("new")
+			w.Pass(time.Hour)
+			if moved {
+				w.Kill()
+			}
+			kinds := some(rig.Cluster, rig.Check, rig.Machine)
+			restore := w.Backup(moved, kinds...)
+			for _, kind := range kinds {
+				restore(kind)
+			}
+			w.Reconnect()
+			w.Pass(3 * time.Minute)
+			created := w.Now().Truncate(time.Second)
+			w.Machine("new", rig.NoNode)
+			w.SetNodeRef("new")
+			if moved {
+				w.Start()
+			}
+			w.Pass(9 * time.Minute)
+			w.WantUnmarked("new")
+			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
+		})
+	}
+}
+
+// replaceDuringRestore restores all but the Machine "old", whose Node goes to the Machine "new".
+func replaceDuringRestore(w *rig.World) {
+	w.Kill()
+	w.Delete(rig.Machine, "old")
+	kinds := some(rig.Cluster, rig.Check, rig.Record, rig.Machine)
+	restore := w.Backup(false, kinds...)
+	for _, kind := range kinds {
+		restore(kind)
+	}
+	w.Reconnect()
+	w.Machine("new", rig.NoNode)
+	w.Edit(rig.Machine, "new", "spec: {providerID: "+sandbox.ProviderID(w.NodeName("old"))+"}")
+	w.EditStatus(rig.Machine, "new", "nodeRef: {name: "+w.NodeName("old")+"}")
+	w.Start()
+}
+
+func TestARestoredRecordThatAwaitsItsMachineTellsWhoseTheNodeWas(t *testing.T) {
+	for reason, fail := range map[string]func(*rig.World){
+		"NodeStartupTimeout": func(w *rig.World) { w.Down("old") },
+		// A Node that fell silent after the mark may have been its replacement's by then.
+		"UnhealthyNode": func(w *rig.World) {
+			w.Annotate(rig.Machine, "old", remediate, "")
+			w.WantMarked("old")
+			w.Pass(5 * time.Minute)
+			w.Pend("old")
+		},
+	} {
+		t.Run(reason, func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("old", "b", "c"))
+			fail(w)
+			w.WantMarked("old")
+			w.Pass(time.Hour)
+			created := w.Now().Truncate(time.Second)
+			replaceDuringRestore(w)
+			w.Pass(9 * time.Minute)
+			w.WantSaid("new", "has not reported")
+			w.WantMarkedAfter(created.Add(10*time.Minute), "new")
+			w.WantVerdict("new", "False/"+reason)
+		})
+	}
+}
+
+// restoreLate brings the Machine "a", whose Node is dead, too late to be known for a copy. It returns when.
+func restoreLate(w *rig.World, spec ...string) time.Time {
+	run(w, some("a", "b", "c"), spec...)
+	w.Pass(time.Hour)
+	w.Pend("a")
+	w.Pass(time.Minute)
+	restore := w.Backup(false, rig.Policy, rig.Cluster, rig.Check, rig.Machine)
+	for _, kind := range some(rig.Policy, rig.Cluster, rig.Check) {
+		restore(kind)
+	}
+	w.Pass(90 * time.Second)
+	restore(rig.Machine)
+	created := w.Now().Truncate(time.Second)
+	w.Reconnect()
+	return created
+}
+
+const unknownForAnHour = `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 3600}]}`
+
+func TestALateCopyIsNeverRepairedSoonerOrHarder(t *testing.T) {
+	for _, startupEndsAt := range some("NodeRegistered", "NodeReady") {
+		detection := "detection: {startupEndsAt: " + startupEndsAt + "}"
+		t.Run(startupEndsAt+", a long timeout", func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", detection)
+			created := restoreLate(w, unknownForAnHour)
+			w.Pass(59 * time.Minute)
+			w.WantMarkedAfter(created.Add(time.Hour), "a")
+		})
+		t.Run(startupEndsAt+", a status that is not listed", func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", detection)
+			restoreLate(w, deadlockCheck(300))
+			w.Pass(time.Hour)
+			w.WantHealthy("a")
+		})
+		t.Run(startupEndsAt+", a reboot that new Machines skip", func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", detection, strings.Replace(rebootThenReplace(3600), "timeoutSeconds", "skipFor: [NodeStartupTimeout], timeoutSeconds", 1))
+			restoreLate(w)
+			w.Pass(9 * time.Minute)
+			w.WantNoRequest("a")
+			w.AllowRequests(1, "a")
+			w.Pass(2 * time.Minute)
+			w.WantRequest("a")
+		})
+	}
+}
+
+func TestASlowMoveKeepsItsTimersThoughTheCoreManagerSeesItsEndLate(t *testing.T) {
+	w := onFakeClock(t)
+	setConditions := func(paused string) {
+		w.EditStatus(rig.Cluster, "demo", fmt.Sprintf(`conditions: [{type: InfrastructureReady, status: "True", reason: Set, lastTransitionTime: %q},
+			{type: ControlPlaneInitialized, status: "True", reason: Set, lastTransitionTime: %[1]q},
+			{type: Paused, status: %q, reason: Set, lastTransitionTime: %[1]q}]`, w.Now().UTC().Format(time.RFC3339), paused))
+	}
+	run(w, some("a", "b", "c"), unknownForAnHour)
+	w.Pass(time.Hour)
+	deadline := w.Now().Truncate(time.Second).Add(time.Hour)
+	w.Pend("a")
+	w.Pass(time.Minute)
+	w.EditSpec(rig.Cluster, "demo", "paused: true")
+	restore := w.Backup(true, rig.Cluster, rig.Check, rig.Machine)
+	restore(rig.Cluster)
+	restore(rig.Check)
+	setConditions("True")
+	w.Pass(90 * time.Second)
+	restore(rig.Machine)
+	w.EditSpec(rig.Cluster, "demo", "paused: false")
+	w.Pass(time.Second)
+	w.Reconnect()
+	setConditions("False")
+	w.Pass(deadline.Sub(w.Now()) - 5*time.Second)
+	w.WantMarkedAfter(deadline, "a")
+}
