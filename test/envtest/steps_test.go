@@ -242,21 +242,25 @@ func TestOfTwoStepsWithOneTemplateTheSkippedOneIsNotTheOneThatRuns(t *testing.T)
 }
 
 func TestSkipForOnAStepThatIsOverDoesNotUseUpTheNextOfItsTemplate(t *testing.T) {
-	w := onFakeClock(t)
-	w.Template()
-	w.Policy("p", steps(rig.RebootStep(60), rig.RebootStep(1800), ownerStep))
-	run(w, some("a", "b"))
-	w.AllowRequests(3, "a")
-	w.Down("a")
-	w.Pass(2 * time.Minute)
-	w.EditSpec(rig.Policy, "p", steps(skippedReboot(60), rig.RebootStep(1800), ownerStep))
-	w.Pass(time.Minute)
-	w.Annotate(rig.Check, "mhc", pause, "")
-	w.Pass(5 * time.Second)
-	w.Unannotate(rig.Check, "mhc", pause)
-	w.Pass(5 * time.Minute)
-	w.WantUnmarked("a")
-	w.WantSaid("a", "step 2 of 3")
+	for name, removed := range map[string][]string{"alone": nil, "with a step removed": {strings.Replace(skippedReboot(60), "name: ", "name: other-", 1)}} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", steps(append(removed, rig.RebootStep(60), rig.RebootStep(1800), ownerStep)...))
+			run(w, some("a", "b"))
+			w.AllowRequests(3, "a")
+			w.Down("a")
+			w.Pass(2 * time.Minute)
+			w.EditSpec(rig.Policy, "p", steps(skippedReboot(60), rig.RebootStep(1800), ownerStep))
+			w.Pass(time.Minute)
+			w.Annotate(rig.Check, "mhc", pause, "")
+			w.Pass(5 * time.Second)
+			w.Unannotate(rig.Check, "mhc", pause)
+			w.Pass(5 * time.Minute)
+			w.WantUnmarked("a")
+			w.WantSaid("a", "step 2 of 3")
+		})
+	}
 }
 
 func TestSkipForOnARunningStepGivesTheNextOfItsTemplateItsOwnTime(t *testing.T) {

@@ -47,8 +47,9 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 				last = i
 			}
 		}
-		if last >= 0 && Spent(recorded) {
-			spent[last] = true
+		// Of two that an edit has left in one place, the later tells whether it is spent.
+		if last >= 0 {
+			spent[last] = Spent(recorded)
 		}
 	}
 	return spent, last
