@@ -116,6 +116,12 @@ func TestK3sIsNotToldOfARemediatorsMarkUnderAHold(t *testing.T) {
 	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
 	w.Pass(time.Second)
 	w.Must(rig.Contains(deprecated(), "False/"))
+	w.Annotate(rig.Check, "mhc", pause, "")
+	w.Pass(time.Second)
+	w.Must(rig.Contains(deprecated(), "Unknown/NotMarked"))
+	w.Unannotate(rig.Check, "mhc", pause)
+	w.Pass(time.Second)
+	w.Must(rig.Contains(deprecated(), "False/"))
 }
 
 func TestK3sIsKnownByTheClusterWhileItsMachinesHaveNoOwner(t *testing.T) {

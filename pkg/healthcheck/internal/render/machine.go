@@ -115,7 +115,7 @@ func (w *MachineWrites) setUnhealthy(m *verdict.Machine, holds []hold.Hold) {
 func (w *MachineWrites) shieldFromK3s(r *repair.Repair) {
 	m := r.Machine
 	if !belongsToK3s(m) || m.Deleting || r.DropVerdict || m.State == health.Healthy ||
-		r.Marked() && r.MarkHeldBy == "" || r.State == repair.Begun && step.Of(r.Step().Type).Marks() {
+		r.Marked() && r.MarkHeldBy == "" && r.Event != repair.Paused || r.State == repair.Begun && step.Of(r.Step().Type).Marks() {
 		return
 	}
 	stored := input.V1Beta1Condition(m.Object.GetV1Beta1Conditions(), verdictCondition)
