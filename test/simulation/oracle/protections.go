@@ -126,7 +126,7 @@ func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
 
 func (o *Oracle) inUpdateGrace(s start) bool {
 	policy, updating := o.policyOf(s.machine), meta.FindStatusCondition(s.machine.Status.Conditions, clusterv1.MachineUpdatingCondition)
-	if policy == nil || updating == nil || updating.Status != metav1.ConditionTrue || o.remediatorMarked(s.host) || o.keepsEarlierPolicy(s.machine) {
+	if policy == nil || updating == nil || updating.Status != metav1.ConditionTrue || o.armsRemediatorsMark(s) || o.keepsEarlierPolicy(s.machine) {
 		return false
 	}
 	return updating.LastTransitionTime.Time.Before(s.Began.Add(-readToWrite)) && time.Since(updating.LastTransitionTime.Time) < seconds(policy.Spec.Detection.UpdateGraceSeconds)-rounding
@@ -134,7 +134,7 @@ func (o *Oracle) inUpdateGrace(s start) bool {
 
 func (o *Oracle) inCooldown(s start) bool {
 	policy, faults := o.policyOf(s.machine), &o.w.Faults
-	if policy == nil || o.remediatorMarked(s.host) || o.keepsEarlierPolicy(s.machine) {
+	if policy == nil || o.armsRemediatorsMark(s) || o.keepsEarlierPolicy(s.machine) {
 		return false
 	}
 	afterPause := slices.ContainsFunc(faults.ClusterPauses, func(pause world.Period) bool {
@@ -174,7 +174,7 @@ func replaced(h *world.Host) (earlier []*world.Host) {
 
 // waitsForPerson goes by the operator's own records. judgeRecord sees to it that none is lifted without a reason.
 func (o *Oracle) waitsForPerson(s start) bool {
-	if !s.request && o.remediatorMarked(s.host) {
+	if o.armsRemediatorsMark(s) {
 		return false
 	}
 	return slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -40,12 +41,20 @@ func (o *Oracle) stepsOf(m *clusterv1.Machine) [][]v1beta1.Step {
 func endsWithOwner(steps []v1beta1.Step) bool { return steps[len(steps)-1].Type == v1beta1.StepOwner }
 
 func (o *Oracle) skipsStep(s start) bool {
-	return !s.request && !o.remediatorMarked(s.host) && !slices.ContainsFunc(o.stepsOf(s.machine), func(steps []v1beta1.Step) bool {
+	return !s.request && !o.armsRemediatorsMark(s) && !slices.ContainsFunc(o.stepsOf(s.machine), func(steps []v1beta1.Step) bool {
 		return endsWithOwner(steps) && !slices.ContainsFunc(steps[:len(steps)-1], func(step v1beta1.Step) bool { return !o.hasHad(s.host, step) })
 	})
 }
 
-// remediatorMarked reports whether a False verdict may only have armed the mark of a remediator that gave up.
+// armsRemediatorsMark reports whether a write is only a False verdict, beside the mark of a remediator that gave up.
+func (o *Oracle) armsRemediatorsMark(s start) bool {
+	mark := meta.FindStatusCondition(s.machine.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+	return !s.request && mark != nil && o.remediatorMarked(s.host) && slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
+		return r.Host == s.host && r.Done.Sub(mark.LastTransitionTime.Time).Abs() <= time.Second
+	})
+}
+
+// remediatorMarked reports whether a remediator has ever given up on a host by marking its Machine.
 func (o *Oracle) remediatorMarked(h *world.Host) bool {
 	return slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
 		return r.Host == h && !r.Done.IsZero() && o.w.Setup.Remediators[r.Kind] == world.MarksMachine
