@@ -7,6 +7,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )
@@ -303,4 +304,17 @@ func TestAMarkThatNoOwnerAnswersIsCountedAsUnrepaired(t *testing.T) {
 		got := settled(w).HealthChecks[0].Unrepaired
 		w.Must(rig.Require(got["OwnerWaits"] == want, "the counts are %v, and OwnerWaits should be %d", got, want))
 	}
+}
+
+func TestARepairEndsWhenTheStatusThatItBeganForIsTakenOffTheList(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	run(w, some("a", "b"), rig.Reboot)
+	w.Down("a")
+	w.WantRequest("a")
+	w.Pass(time.Minute)
+	w.EditSpec(rig.Check, "mhc", deadlockCheck(300))
+	w.WantNoRequest("a")
+	w.WantRecord("a", v1beta1.OutcomeWithdrawn)
+	w.WantCounts("mhc", 2, 2, 2)
 }

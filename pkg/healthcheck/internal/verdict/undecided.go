@@ -21,10 +21,10 @@ func awaitsReady(m *Machine) bool {
 	if ready == nil || request != nil && m.RequestedAt(request).Before(m.Node.CreationTimestamp.Time) {
 		return true
 	}
-	// A Node that is just as it was when it failed has had its check removed.
-	return !slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+	// A Node that is just as it was when it failed has had its check removed. The record still tells that once the verdict is True.
+	return m.Record.Open() && !slices.ContainsFunc(slices.Concat(m.LastFailed, m.Record.FailedChecks), func(failed v1beta1.FailedCheck) bool {
 		return failed.Reason == check.UnhealthyNode && failed.Name == string(corev1.NodeReady) && failed.Status == string(ready.Status)
-	}) && m.Record.Open()
+	})
 }
 
 // keepsVerdict reports whether a Machine that is neither failed nor healthy gives no sign that the cause has gone.
