@@ -318,3 +318,25 @@ func TestARepairEndsWhenTheStatusThatItBeganForIsTakenOffTheList(t *testing.T) {
 	w.WantRecord("a", v1beta1.OutcomeWithdrawn)
 	w.WantCounts("mhc", 2, 2, 2)
 }
+
+func TestTheEndOfADeletedRequestsTurnWakesTheControlPlane(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Machine("cp0", rig.ControlPlane)
+	w.Machine("cp1", rig.ControlPlane)
+	run(w, some("a"), rig.Reboot)
+	w.Down("cp0")
+	w.WantRequest("cp0")
+	w.Edit(rig.RequestKind, "cp0", "metadata: {finalizers: [sandbox.example/stuck]}")
+	w.Heal("cp0")
+	w.WantHealthy("cp0")
+	w.Pass(time.Minute)
+	w.Down("cp1")
+	w.WantHeld("cp1", healthcheck.HeldByControlPlane)
+	want := w.WantRequest("cp0").GetDeletionTimestamp().Add(15 * time.Minute)
+	for _, m := range settled(w).Machines {
+		if m.Machine.Name == "cp1" {
+			w.Must(rig.Require(m.Hold.Until.Equal(want), "it is held until %s, not %s", m.Hold.Until, want))
+		}
+	}
+}

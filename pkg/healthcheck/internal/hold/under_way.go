@@ -69,6 +69,11 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 		}
 		if m.RequestsProblem != "" || slices.ContainsFunc(m.Requests, func(request targets.Request) bool { return mayAct(m, request) }) {
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
+			for _, request := range m.Requests {
+				if until := actsUntil(m, request); !c.Reached(until) {
+					u.bootedAt = timers.Earliest(u.bootedAt, until)
+				}
+			}
 		} else if !booted.IsZero() {
 			u.controlPlaneRequests, u.bootedAt = append(u.controlPlaneRequests, m.Name), timers.Earliest(u.bootedAt, booted)
 		}
@@ -97,10 +102,17 @@ func bootsUntil(r repair.Repair) time.Time {
 	return time.Time{}
 }
 
-// mayAct is false for a request that only a finalizer has kept for long, beside a Machine that is healthy.
 func mayAct(m *verdict.Machine, request targets.Request) bool {
-	deleted := request.GetDeletionTimestamp()
-	return !m.Inherited(request) && (deleted == nil || m.State != health.Healthy || !m.Cluster.Reached(deleted.Add(repair.LingeringTime)))
+	until := actsUntil(m, request)
+	return !m.Inherited(request) && (until.IsZero() || !m.Cluster.Reached(until))
+}
+
+// actsUntil is zero but for a request that only a finalizer keeps, beside a Machine that is healthy.
+func actsUntil(m *verdict.Machine, request targets.Request) time.Time {
+	if deleted := request.GetDeletionTimestamp(); deleted != nil && m.State == health.Healthy {
+		return deleted.Add(repair.LingeringTime)
+	}
+	return time.Time{}
 }
 
 func slotsUnder(c *verdict.Cluster, policy *v1beta1.RemediationPolicy) int {
