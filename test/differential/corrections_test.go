@@ -15,8 +15,10 @@ import (
 type prediction struct {
 	machine *clusterv1.Machine
 	// acting are the checks that select it and are not paused, and judgements is what each makes of it.
-	acting      []*clusterv1.MachineHealthCheck
-	judgements  []judgement
+	acting     []*clusterv1.MachineHealthCheck
+	judgements []judgement
+	// paused are the other checks that select it.
+	paused      []*clusterv1.MachineHealthCheck
 	joint       judgement
 	before      machineView
 	want        machineView
@@ -63,7 +65,7 @@ func predict(t *testing.T, builtIn *peer, f *fleet) []*prediction {
 		var paused []judgement
 		for c := range f.checks {
 			if mhc := &f.checks[c]; selects(mhc, p.machine) && annotated(mhc, clusterv1.PausedAnnotation) {
-				paused = append(paused, judged[c][i])
+				paused, p.paused = append(paused, judged[c][i]), append(p.paused, mhc)
 			} else if selects(mhc, p.machine) {
 				p.acting, p.judgements = append(p.acting, mhc), append(p.judgements, judged[c][i])
 			}
@@ -104,7 +106,7 @@ func (p *prediction) predictVerdict(f *fleet) {
 	p.by("2", mirrorIsDown(p.machine) && slices.ContainsFunc(p.acting, listsMirror))
 	p.by("4", !f.holds(clusterv1.ClusterInfrastructureReadyCondition))
 	p.by("18", f.lacksNodeRef(p.machine))
-	if p.healthy() && p.awaitsReady(f) {
+	if p.healthy() && p.awaitsReady(f) && !p.beganUnderPausedCheck(f) {
 		p.joint = judgement{doubt: "16"}
 		p.by("16", true)
 	}
@@ -118,6 +120,11 @@ func (p *prediction) awaitsReady(f *fleet) bool {
 	ready := f.ready(p.machine)
 	return f.byUs && p.before.request != "" && ready != "" && ready != corev1.ConditionTrue &&
 		!slices.ContainsFunc(f.lastCauses[p.machine.Name], func(cause fault) bool { return cause.name == "Node Ready" && cause.status == string(ready) })
+}
+
+// beganUnderPausedCheck reports whether the check of the Machine's repair has been paused, which leaves it to the others' verdict.
+func (p *prediction) beganUnderPausedCheck(f *fleet) bool {
+	return slices.ContainsFunc(p.paused, func(mhc *clusterv1.MachineHealthCheck) bool { return p.began(mhc, f.records) })
 }
 
 // mayStillHaveItsFault is about a Machine under repair that is now neither failed nor healthy.

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -41,18 +42,19 @@ func hasTemplate(mhc *clusterv1.MachineHealthCheck) bool {
 	return mhc.Spec.Remediation.TemplateRef.IsDefined()
 }
 
+func (p *prediction) began(mhc *clusterv1.MachineHealthCheck, records []v1beta1.MachineRemediation) bool {
+	return slices.ContainsFunc(records, func(r v1beta1.MachineRemediation) bool {
+		return r.Spec.MachineName == p.machine.Name && r.Spec.Outcome == "" && r.Spec.HealthCheck == mhc.Name
+	})
+}
+
 // limiting returns the checks whose limits hold: the one that repairs, the one whose template is used, and one that fails the Machine.
 func (p *prediction) limiting(records []v1beta1.MachineRemediation) []*clusterv1.MachineHealthCheck {
 	fails := func(mhc *clusterv1.MachineHealthCheck) bool {
 		return p.judgements[slices.Index(p.acting, mhc)].failed()
 	}
-	began := func(mhc *clusterv1.MachineHealthCheck) bool {
-		return slices.ContainsFunc(records, func(r v1beta1.MachineRemediation) bool {
-			return r.Spec.MachineName == p.machine.Name && r.Spec.Outcome == "" && r.Spec.HealthCheck == mhc.Name
-		})
-	}
 	rank := func(mhc *clusterv1.MachineHealthCheck) string {
-		return fmt.Sprint(!began(mhc), !fails(mhc), !hasTemplate(mhc))
+		return fmt.Sprint(!p.began(mhc, records), !fails(mhc), !hasTemplate(mhc))
 	}
 	checks := []*clusterv1.MachineHealthCheck{slices.MinFunc(p.acting, func(a, b *clusterv1.MachineHealthCheck) int { return cmp.Compare(rank(a), rank(b)) })}
 	for _, is := range []func(*clusterv1.MachineHealthCheck) bool{hasTemplate, fails} {
@@ -90,8 +92,9 @@ func predictRepairs(f *fleet, all []*prediction) {
 		isOver := func(mhc *clusterv1.MachineHealthCheck) bool { return !countOf(mhc, all).allows() }
 		// A mark that one check withdraws is made again if another fails the Machine, and allows it.
 		overLimit := slices.ContainsFunc(p.limiting(f.records), isOver) && (!p.joint.failed() || p.before.mark == "" || slices.ContainsFunc(p.limiting(nil), isOver))
-		held := overLimit || p.mayBeAnotherCluster(f)
-		p.by("22", !overLimit && held)
+		// A pause does not turn a check's reboot into another's replacement.
+		held := overLimit || p.mayBeAnotherCluster(f) || !external && slices.ContainsFunc(p.paused, hasTemplate)
+		p.by("22", !overLimit && p.mayBeAnotherCluster(f))
 		switch {
 		case p.machine.DeletionTimestamp != nil:
 			p.by("9", external)
@@ -100,7 +103,7 @@ func predictRepairs(f *fleet, all []*prediction) {
 			p.by("6", external)
 			p.by("7", p.before.request != "" && overLimit)
 			p.by("20", p.before.mark != "")
-		case !p.joint.failed() && p.before.repairing() && !p.mayStillHaveItsFault(f):
+		case !p.joint.failed() && p.before.repairing() && (!p.mayStillHaveItsFault(f) || p.beganUnderPausedCheck(f)):
 			p.want = machineView{}
 			p.by("20", true)
 		case p.before.mark != "" && (held || external), p.before.request != "" && !external && p.joint.failed():
@@ -116,15 +119,26 @@ func predictRepairs(f *fleet, all []*prediction) {
 			controlPlaneQueue = p.begin(f, external, controlPlaneQueue)
 		}
 	}
-	busy := slices.ContainsFunc(all, func(p *prediction) bool {
-		return p.machine.Spec.ClusterName == key.Name && controlPlane(p.machine) && (p.machine.DeletionTimestamp != nil || p.want.repairing())
-	})
-	slices.SortStableFunc(controlPlaneQueue, func(a, b *prediction) int { return cmp.Compare(a.urgency(f), b.urgency(f)) })
-	for i, p := range controlPlaneQueue {
-		if p.by("5", busy || i > 0); !busy && i == 0 {
+	predictControlPlaneTurns(f, all, controlPlaneQueue)
+}
+
+// predictControlPlaneTurns gives the one request to the most urgent Machine that endangers no quorum.
+func predictControlPlaneTurns(f *fleet, all, queue []*prediction) {
+	slices.SortStableFunc(queue, func(a, b *prediction) int { return cmp.Compare(a.urgency(f), b.urgency(f)) })
+	for _, p := range queue {
+		waits := slices.ContainsFunc(all, func(other *prediction) bool {
+			return other != p && other.machine.Spec.ClusterName == key.Name && controlPlane(other.machine) &&
+				(other.machine.DeletionTimestamp != nil || other.want.repairing() || other.starting() ||
+					f.ready(p.machine) == corev1.ConditionTrue && f.ready(other.machine) != corev1.ConditionTrue)
+		})
+		if p.by("5", waits); !waits {
 			p.request()
 		}
 	}
+}
+
+func (p *prediction) starting() bool {
+	return len(p.acting) > 0 && !p.joint.failed() && !p.machine.Status.NodeRef.IsDefined()
 }
 
 // begin leaves a control plane's request in a queue.
