@@ -290,3 +290,20 @@ func TestARequestWithoutARecordIsAdoptedByTheStepThatIsNotSkipped(t *testing.T) 
 	w.WantStanding(request)
 	w.WantSaid("a", "step 2 of 3")
 }
+
+func TestAStepThatHasLostItsRequestWakesAtHalfOfItsTimeout(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"))
+	w.Down("a")
+	half := w.WantRequest("a").GetCreationTimestamp().Add(301 * time.Second)
+	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/stuck]}")
+	w.Pass(2 * time.Minute)
+	w.Delete(rig.RequestKind, "a")
+	w.WantHeld("a", healthcheck.HeldByOldRequest)
+	wake := settled(w).WakeAt
+	w.Must(rig.Require(wake.Equal(half), "it wakes at %s, not %s", wake, half))
+	w.Pass(half.Sub(w.Now()))
+	w.WantSaid("a", "RepeatBackoff")
+}

@@ -65,7 +65,7 @@ func (p *Plan) WakeAt() time.Time {
 			}
 		}
 		if consider(pauseEnd(m.Pause)); m.By != nil {
-			consider(m.Steps.Deadline(p.Repairs[i].Record))
+			consider(m.Steps.Deadline(p.Repairs[i].Record), p.Repairs[i].HalfTime())
 		}
 	}
 	for _, holds := range p.Holds {

@@ -105,6 +105,18 @@ func lastChance(r Repair, sofar *record.Record) time.Time {
 	return time.Time{}
 }
 
+// HalfTime returns when a Queued step that has lost its request comes to have too little of its timeout left for another, or zero.
+func (r Repair) HalfTime() time.Time {
+	if r.State != Queued || !r.Record.StepOpen() {
+		return time.Time{}
+	}
+	timeout := r.Machine.Steps.Timeout(r.Record)
+	if deadline := r.Record.StepDeadline(timeout); !deadline.IsZero() {
+		return deadline.Add(-timeout / 2)
+	}
+	return time.Time{}
+}
+
 func repeatAt(sofar *record.Record) time.Time {
 	repeats, longest := sofar.Interruptions.Repeats, maxRequestWait
 	if step.Of(sofar.Step().Type).Marks() {
