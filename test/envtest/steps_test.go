@@ -307,3 +307,19 @@ func TestAStepThatHasLostItsRequestWakesAtHalfOfItsTimeout(t *testing.T) {
 	w.Pass(half.Sub(w.Now()))
 	w.WantSaid("a", "RepeatBackoff")
 }
+
+func TestDeletingASkippedStepDoesNotRunAnEarlierOneAgain(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(60), rig.RebootStep(1800), ownerStep))
+	run(w, some("a", "b"))
+	w.AllowRequests(2, "a")
+	w.Down("a")
+	w.Pass(3 * time.Minute)
+	w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(60), skippedReboot(1800), ownerStep))
+	w.WantMarked("a")
+	w.EditSpec(rig.Policy, "p", rebootThenReplace(60))
+	w.Pass(30 * time.Second)
+	w.WantNoRequest("a")
+	w.WantMarked("a")
+}

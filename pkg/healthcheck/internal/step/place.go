@@ -39,7 +39,7 @@ func Skipped(step v1beta1.Step, r *record.Record) bool {
 // which steps of the list are spent, and the place of the last recorded one, or -1.
 func (l List) Place(r *record.Record) (spent []bool, last int) {
 	spent, last = make([]bool, len(l.Steps)), -1
-	for _, recorded := range r.Steps {
+	for n, recorded := range r.Steps {
 		last = -1
 		for i, step := range l.Steps {
 			// A skipFor that was added to the recorded step itself does not make it a later one.
@@ -47,8 +47,8 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 				last = i
 			}
 		}
-		// Of two that an edit has left in one place, the later tells whether it is spent.
-		if last >= 0 {
+		// The newest is not used up by an earlier one that an edit has left in its place.
+		if last >= 0 && (Spent(recorded) || n == len(r.Steps)-1) {
 			spent[last] = Spent(recorded)
 		}
 	}
