@@ -187,3 +187,47 @@ func TestASlowMoveKeepsItsTimersThoughTheCoreManagerSeesItsEndLate(t *testing.T)
 	w.Pass(deadline.Sub(w.Now()) - 5*time.Second)
 	w.WantMarkedAfter(deadline, "a")
 }
+
+// inheritNodeAfterRestore makes the Machine "new", which may be taken for a late copy, and returns when.
+func inheritNodeAfterRestore(w *rig.World, spec ...string) time.Time {
+	run(w, some("b", "c"), spec...)
+	w.AddNode("new", w.Ready("True"))
+	w.Pend("new")
+	w.Pass(time.Hour)
+	restoreAll(w)
+	w.Pass(3 * time.Minute)
+	created := w.Now().Truncate(time.Second)
+	w.Machine("new", rig.NoNode)
+	w.SetNodeRef("new")
+	return created
+}
+
+func restoreAll(w *rig.World) {
+	kinds := some(rig.Policy, rig.Cluster, rig.Check, rig.Record, rig.Machine)
+	restore := w.Backup(false, kinds...)
+	for _, kind := range kinds {
+		restore(kind)
+	}
+	w.Reconnect()
+}
+
+func TestAMachineThatMayBeACopyKeepsItsTimeToBecomeReady(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {startupEndsAt: NodeReady}")
+	created := inheritNodeAfterRestore(w)
+	w.Pass(time.Minute)
+	w.Backdate("Ready", "False", 0, "new")
+	w.Pass(8 * time.Minute)
+	w.WantMarkedAfter(created.Add(10*time.Minute), "new")
+}
+
+func TestALaterPauseDoesNotMakeACopyOfANewMachine(t *testing.T) {
+	w := onFakeClock(t)
+	created := inheritNodeAfterRestore(w, unknownForAnHour)
+	w.Pass(11 * time.Minute)
+	pauseCluster(w, "True")
+	w.Pass(5 * time.Second)
+	pauseCluster(w, "False")
+	w.Pass(48 * time.Minute)
+	w.WantMarkedAfter(created.Add(time.Hour), "new")
+}

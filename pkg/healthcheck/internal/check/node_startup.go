@@ -123,7 +123,9 @@ func (in Input) neverReady() *timers.Observation {
 	}
 	ready, stored := input.NodeCondition(node, corev1.NodeReady), in.Timers.NeverReady
 	switch {
-	case in.inheritedNodeIsSilent() && !in.Machine.MayBeCopy():
+	case in.Machine.MayBeCopy() && in.startupIsOver(in.readyTimedBy()):
+		return nil
+	case in.inheritedNodeIsSilent():
 	case stored == nil:
 		// After a move a working Machine has no nodeRef for a moment, and its Cluster seems new.
 		if node != nil || machine.Status.NodeRef.IsDefined() || !in.Cluster.Initialized && machine.Spec.ProviderID != "" || in.Machine.Moved() {

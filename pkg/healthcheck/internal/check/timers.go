@@ -80,7 +80,7 @@ func timersOf(in Input, results []Result) *timers.Machine {
 			next.Unhealthy[timerName(result.Key)] = *result.Timer
 		}
 	}
-	if in.nodeIsStarting() {
+	if in.nodeIsStarting() || in.Machine.MayBeCopy() && !input.NodeIsReady(in.Machine.Node) {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {
