@@ -231,3 +231,21 @@ func TestALaterPauseDoesNotMakeACopyOfANewMachine(t *testing.T) {
 	w.Pass(48 * time.Minute)
 	w.WantMarkedAfter(created.Add(time.Hour), "new")
 }
+
+func TestARestoreDoesNotEndARepairWhoseHostIsBooting(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(1800))
+	run(w, some("a", "b"), `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 300}]}`)
+	w.AllowRequests(2, "a")
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(6 * time.Minute)
+	w.Pend("a")
+	w.Pass(2 * time.Minute)
+	w.Backdate("Ready", "False", 0, "a")
+	w.Pass(10 * time.Second)
+	restoreAll(w)
+	w.Pass(3 * time.Minute)
+	records := w.Records()
+	w.Must(rig.Require(len(records) == 1 && records[0].Spec.Outcome == "", "the repair has ended: %+v", records))
+}

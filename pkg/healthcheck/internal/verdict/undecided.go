@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -22,7 +23,11 @@ func awaitsReady(m *Machine) bool {
 		return true
 	}
 	// A Node that is just as it was when it failed has had its check removed. The record still tells that once the verdict is True.
-	return m.Record.Open() && !slices.ContainsFunc(slices.Concat(m.LastFailed, m.Record.FailedChecks), func(failed v1beta1.FailedCheck) bool {
+	causes := m.LastFailed
+	if m.Record.Open() && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+		causes = m.Record.FailedChecks
+	}
+	return m.Record.Open() && !slices.ContainsFunc(causes, func(failed v1beta1.FailedCheck) bool {
 		return failed.Reason == check.UnhealthyNode && failed.Name == string(corev1.NodeReady) && failed.Status == string(ready.Status)
 	})
 }
