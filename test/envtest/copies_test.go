@@ -72,12 +72,7 @@ func TestAMachineThatIsMadeSoonAfterARestoreOrAMoveIsNoCopy(t *testing.T) {
 func replaceDuringRestore(w *rig.World) {
 	w.Kill()
 	w.Delete(rig.Machine, "old")
-	kinds := some(rig.Cluster, rig.Check, rig.Record, rig.Machine)
-	restore := w.Backup(false, kinds...)
-	for _, kind := range kinds {
-		restore(kind)
-	}
-	w.Reconnect()
+	restoreAll(w)
 	w.Machine("new", rig.NoNode)
 	w.Edit(rig.Machine, "new", "spec: {providerID: "+sandbox.ProviderID(w.NodeName("old"))+"}")
 	w.EditStatus(rig.Machine, "new", "nodeRef: {name: "+w.NodeName("old")+"}")
