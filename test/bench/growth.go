@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -30,7 +29,7 @@ type growth struct {
 }
 
 var growths = map[string]growth{
-	"policies": {[]string{"CPU while one Node flaps, millicores"}, measurePolicies},
+	"policies": {[]string{"CPU for one change of a Node, ms"}, measurePolicies},
 	"records":  {[]string{"delay of a mark, ms", "from a start to a mark, ms"}, measureRecords},
 	"lint":     {[]string{"time, ms", "memory, MiB"}, measureLint},
 }
@@ -69,22 +68,34 @@ func measurePolicies(ctx context.Context, s settings, size int) ([][]float64, er
 	if err = cmp.Or(err, t.start(ctx)); err != nil {
 		return nil, err
 	}
-	flapping, stop := context.WithCancel(ctx)
-	defer stop()
-	var flaps atomic.Int64
-	go func() {
-		for wait(flapping, time.Second) == nil {
-			_ = f.setReady(flapping, f.servers[0], []corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionUnknown}[flaps.Add(1)%2], time.Now())
-		}
-	}()
-	t.window /= 3
-	millicores, err := make([]float64, s.rounds), wait(ctx, s.settle)
-	for round := range millicores {
-		var measured figures
-		err = cmp.Or(err, t.measureIdle(ctx, &measured, &flaps))
-		millicores[round] = measured.millicores
+	costs, err := make([]float64, s.rounds), wait(ctx, s.settle)
+	for round := 0; round < s.rounds && err == nil; round++ {
+		costs[round], err = t.measureFlaps(ctx, f.servers[0], max(1, int(s.window/(6*time.Second))))
 	}
-	return [][]float64{millicores}, err
+	return [][]float64{costs}, err
+}
+
+// measureFlaps returns the CPU time of one change of a Node, in ms. It waits for each change to be reported, so none falls outside the measurement.
+func (t *turn) measureFlaps(ctx context.Context, s server, flaps int) (float64, error) {
+	before, err := t.cpuTime()
+	for i := 0; i < 2*flaps && err == nil; i++ {
+		healthy, next := int32(i%2), time.Now().Add(time.Second)
+		err = cmp.Or(t.setReady(ctx, s, []corev1.ConditionStatus{corev1.ConditionUnknown, corev1.ConditionTrue}[healthy], time.Now()),
+			t.awaitHealthy(ctx, s, healthy), wait(ctx, time.Until(next)))
+	}
+	after, clockErr := t.cpuTime()
+	return milliseconds(after-before) / float64(2*flaps), cmp.Or(err, clockErr)
+}
+
+func (f *fleet) awaitHealthy(ctx context.Context, in server, want int32) error {
+	return sandbox.Await(ctx, patience, func() error {
+		var mhc clusterv1.MachineHealthCheck
+		err := f.Management.Get(ctx, client.ObjectKey{Namespace: namespace, Name: in.cluster + "-" + in.pool}, &mhc)
+		if healthy := mhc.Status.CurrentHealthy; healthy == nil || *healthy != want {
+			return cmp.Or(err, fmt.Errorf("%s does not report %d healthy Machines", mhc.Name, want))
+		}
+		return nil
+	})
 }
 
 // measureRecords has so many finished records in one Cluster, under a full policy.

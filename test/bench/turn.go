@@ -132,11 +132,15 @@ func (t *turn) take(ctx context.Context, victims []victim, beats *atomic.Int64) 
 
 var anonymous = regexp.MustCompile(`RssAnon:\s+(\d+) kB`)
 
-func (t *turn) measureIdle(ctx context.Context, f *figures, beats *atomic.Int64) error {
+func (t *turn) cpuTime() (time.Duration, error) {
+	var used unix.Timespec
 	// This is how Linux numbers the CPU clock of another process.
-	clock := int32(^t.process.PID()<<3 | 2)
-	var before, after unix.Timespec
-	err := unix.ClockGettime(clock, &before)
+	err := unix.ClockGettime(int32(^t.process.PID()<<3|2), &used)
+	return time.Duration(used.Nano()), err
+}
+
+func (t *turn) measureIdle(ctx context.Context, f *figures, beats *atomic.Int64) error {
+	before, err := t.cpuTime()
 	began, beatsBefore := time.Now(), beats.Load()
 	const samples = 10
 	for range samples {
@@ -149,8 +153,9 @@ func (t *turn) measureIdle(ctx context.Context, f *figures, beats *atomic.Int64)
 		kibibytes, _ := strconv.ParseFloat(string(match[1]), 64)
 		f.mebibytes += kibibytes / 1024 / samples
 	}
-	err = cmp.Or(err, unix.ClockGettime(clock, &after))
-	f.millicores = 1000 * float64(after.Nano()-before.Nano()) / float64(time.Since(began))
+	after, clockErr := t.cpuTime()
+	err = cmp.Or(err, clockErr)
+	f.millicores = 1000 * float64(after-before) / float64(time.Since(began))
 	f.beats = float64(beats.Load()-beatsBefore) / time.Since(began).Seconds()
 
 	counters, scrapeErr := sandbox.Scrape(ctx, t.metrics)
