@@ -112,6 +112,10 @@ func restoreLate(w *rig.World, spec ...string) time.Time {
 	w.Pass(time.Hour)
 	w.Pend("a")
 	w.Pass(time.Minute)
+	return restoreMachinesLate(w)
+}
+
+func restoreMachinesLate(w *rig.World) time.Time {
 	restore := w.Backup(false, rig.Policy, rig.Cluster, rig.Check, rig.Machine)
 	for _, kind := range some(rig.Policy, rig.Cluster, rig.Check) {
 		restore(kind)
@@ -243,4 +247,50 @@ func TestARestoreDoesNotEndARepairWhoseHostIsBooting(t *testing.T) {
 	w.Pass(3 * time.Minute)
 	records := w.Records()
 	w.Must(rig.Require(len(records) == 1 && records[0].Spec.Outcome == "", "the repair has ended: %+v", records))
+}
+
+// restoreHealthyLate brings Machines too late to be known for copies, whose Nodes then work for a day.
+func restoreHealthyLate(w *rig.World, spec ...string) {
+	run(w, some("a", "b", "c"), spec...)
+	w.Pass(time.Hour)
+	restoreMachinesLate(w)
+	w.Pass(24 * time.Hour)
+	w.WantHealthy("a")
+}
+
+func TestALateCopyThatHasWorkedFailsWhenItsNodeIsDeleted(t *testing.T) {
+	w := onFakeClock(t)
+	restoreHealthyLate(w, "checks: {nodeStartupTimeoutSeconds: 0}")
+	w.Pend("a")
+	w.Pass(time.Minute)
+	w.AllowMarks("a")
+	w.DeleteNode("a")
+	w.WantMarked("a")
+	w.WantVerdict("a", "False/NodeDeleted")
+}
+
+func TestALateCopyThatHasWorkedIsTimedByAContinuousClock(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "detection: {timeoutClock: Continuous}")
+	restoreHealthyLate(w, `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 300}, {type: Ready, status: Unknown, timeoutSeconds: 300}]}`)
+	failed := w.Now().Truncate(time.Second)
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(2 * time.Minute)
+	w.Pend("a")
+	w.Pass(150 * time.Second)
+	w.WantMarkedAfter(failed.Add(5*time.Minute), "a")
+}
+
+func TestALateCopyKeepsItsTimeoutThroughAMove(t *testing.T) {
+	for name, after := range map[string]time.Duration{"in its startup": 5 * time.Minute, "after its startup": 15 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			deadline := restoreLate(w, unknownForAnHour).Add(time.Hour)
+			w.Pass(after)
+			w.Move()
+			w.Pass(deadline.Sub(w.Now()) - 30*time.Second)
+			w.WantMarkedAfter(deadline, "a")
+			w.WantVerdict("a", "False/UnhealthyNode")
+		})
+	}
 }

@@ -80,11 +80,14 @@ func timersOf(in Input, results []Result) *timers.Machine {
 			next.Unhealthy[timerName(result.Key)] = *result.Timer
 		}
 	}
-	if in.nodeIsStarting() || in.Machine.MayBeCopy() && !input.NodeIsReady(in.Machine.Node) {
+	if in.nodeIsStarting() {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
+	if in.Machine.MayBeCopy() && (in.nodeIsStarting() || in.Machine.NodeFailedFirst()) {
+		next.MayBeCopySince = in.Machine.InheritedNodeAt()
+	}
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {
-		next.InheritedNodeAt = stored.InheritedNodeAt
+		next.InheritedNodeAt, next.MayBeCopySince = stored.InheritedNodeAt, stored.MayBeCopySince
 	}
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:

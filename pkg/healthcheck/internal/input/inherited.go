@@ -1,9 +1,12 @@
 package input
 
 import (
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 const (
@@ -21,7 +24,8 @@ func (m *Machine) InheritedNodeAt() time.Time {
 	created := m.Object.CreationTimestamp
 	if m.Moved() {
 		for _, h := range m.HealthChecks {
-			if at := m.StoredTimers(h).InheritedNodeAt; !at.IsZero() {
+			stored := m.StoredTimers(h)
+			if at := timers.Latest(stored.InheritedNodeAt, stored.MayBeCopySince); !at.IsZero() {
 				return at
 			}
 		}
@@ -43,7 +47,14 @@ func (m *Machine) InheritedNodeAt() time.Time {
 
 // MayBeCopy reports whether nothing tells a new Machine on an old Node from an old Machine that a move or a restore has brought late.
 func (m *Machine) MayBeCopy() bool {
-	return m.Moved() && m.InheritedNodeAt().Equal(m.Object.CreationTimestamp.Time)
+	return m.Moved() && m.Node != nil && (m.InheritedNodeAt().Equal(m.Object.CreationTimestamp.Time) ||
+		slices.ContainsFunc(m.HealthChecks, func(h *HealthCheck) bool { return !m.StoredTimers(h).MayBeCopySince.IsZero() }))
+}
+
+// NodeFailedFirst reports whether an inherited Node is not Ready, and has been so since before the Machine.
+func (m *Machine) NodeFailedFirst() bool {
+	ready := NodeCondition(m.Node, corev1.NodeReady)
+	return ready != nil && ready.Status != corev1.ConditionTrue && !ready.LastTransitionTime.After(m.InheritedNodeAt())
 }
 
 func (m *Machine) nodeCameFirst() bool {

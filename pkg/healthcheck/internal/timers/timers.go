@@ -51,13 +51,16 @@ type Machine struct {
 	Unhealthy    map[string]Observation `json:"unhealthy,omitempty"`
 	// InheritedNodeAt is when it was given an earlier Machine's Node. It is set until its startup ends.
 	InheritedNodeAt time.Time `json:"inheritedNodeAt,omitzero"`
+	// MayBeCopySince is when it came, late after a move or a restore, on a Node that had failed. It is set until that Node changes.
+	MayBeCopySince time.Time `json:"mayBeCopySince,omitzero"`
 	// Held is only for history.
 	Held []Held `json:"held,omitempty"`
 }
 
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
-	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.InheritedNodeAt.IsZero() && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.InheritedNodeAt.IsZero() && m.MayBeCopySince.IsZero() &&
+		m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
 }
 
 // Observation is a condition as it was last seen, and when its trouble began.
