@@ -340,3 +340,35 @@ func TestTheEndOfADeletedRequestsTurnWakesTheControlPlane(t *testing.T) {
 		}
 	}
 }
+
+func TestARepairEndsWhenItsCauseIsEditedAwayThoughNoVerdictIsLeft(t *testing.T) {
+	for name, edit := range map[string]func(*rig.World){
+		"a timeout is raised": func(w *rig.World) { w.EditSpec(rig.Check, "mhc", unknownForAnHour) },
+		"the status is taken off the list before a restore": func(w *rig.World) {
+			w.Kill()
+			w.EditSpec(rig.Check, "mhc", deadlockCheck(300))
+			kinds := some(rig.Policy, rig.Cluster, rig.Check, rig.Record, rig.Machine, rig.RequestKind)
+			restore := w.Backup(false, kinds...)
+			for _, kind := range kinds {
+				restore(kind)
+			}
+			w.Reconnect()
+			w.Start()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", rebootThenReplace(1800))
+			run(w, some("a", "b"))
+			w.AllowRequests(1, "a")
+			w.Pend("a")
+			w.Pass(6 * time.Minute)
+			w.WantRequest("a")
+			edit(w)
+			w.Pass(3 * time.Minute)
+			w.WantNoRequest("a")
+			w.WantRecord("a", v1beta1.OutcomeWithdrawn)
+		})
+	}
+}

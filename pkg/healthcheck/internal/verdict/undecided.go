@@ -22,12 +22,19 @@ func awaitsReady(m *Machine) bool {
 	if ready == nil || request != nil && m.RequestedAt(request).Before(m.Node.CreationTimestamp.Time) {
 		return true
 	}
-	// A Node that is just as it was when it failed has had its check removed. The record still tells that once the verdict is True.
-	causes := m.LastFailed
-	if m.Record.Open() && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
-		causes = m.Record.FailedChecks
+	if !m.Record.Open() {
+		return false
 	}
-	return m.Record.Open() && !slices.ContainsFunc(causes, func(failed v1beta1.FailedCheck) bool {
+	requested := m.Record.Step().RequestedAt.Time
+	if request != nil {
+		requested = m.RequestedAt(request)
+	}
+	// A Node that is just as it was when it failed has had its check removed. Once the verdict has gone, only the record tells how it was.
+	causes := m.LastFailed
+	if !ready.LastTransitionTime.After(requested) || meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+		causes = slices.Concat(causes, m.Record.FailedChecks)
+	}
+	return !slices.ContainsFunc(causes, func(failed v1beta1.FailedCheck) bool {
 		return failed.Reason == check.UnhealthyNode && failed.Name == string(corev1.NodeReady) && failed.Status == string(ready.Status)
 	})
 }
