@@ -102,12 +102,6 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		return nil
 	}, now)
 
-	c.repairedOn = map[string]*v1beta1.MachineRemediation{}
-	for _, r := range snapshot.Records {
-		if other := c.repairedOn[r.Spec.NodeName]; r.Spec.Outcome == "" && len(r.Spec.Steps) > 0 && (other == nil || other.Spec.StartedAt.Before(&r.Spec.StartedAt)) {
-			c.repairedOn[r.Spec.NodeName] = r
-		}
-	}
 	records, nodeOf := record.ByMachine(in.Records), nodeFinder(c)
 	zones := map[string]string{}
 	for _, h := range in.HealthChecks {

@@ -8,6 +8,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
@@ -52,6 +53,9 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 	if meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.PausedCondition) {
 		c.copiesCameBy = c.Now
 	}
+	if !c.MovedBefore.IsZero() || !c.RestoredAt.IsZero() {
+		c.repairedOn = newestOpenByNode(c.Snapshot.Records)
+	}
 	if c.RestoredAt.IsZero() {
 		return c
 	}
@@ -72,6 +76,16 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		c.RestoredAt, c.RestoringUntil, c.AwaitedPolicy = time.Time{}, time.Time{}, ""
 	}
 	return c
+}
+
+func newestOpenByNode(records []*v1beta1.MachineRemediation) map[string]*v1beta1.MachineRemediation {
+	newest := map[string]*v1beta1.MachineRemediation{}
+	for _, r := range records {
+		if other := newest[r.Spec.NodeName]; r.Spec.Outcome == "" && len(r.Spec.Steps) > 0 && (other == nil || other.Spec.StartedAt.Before(&r.Spec.StartedAt)) {
+			newest[r.Spec.NodeName] = r
+		}
+	}
+	return newest
 }
 
 // Restoring reports whether objects of a backup may still be coming. No repair moves meanwhile, and no record is written.
