@@ -98,11 +98,15 @@ func lastChance(r Repair, sofar *record.Record) time.Time {
 	case deadline.IsZero() && usedUp:
 		return sofar.LastBegun().Add(lastRequestTime)
 	case deadline.IsZero():
-	// A request with less than half of the timeout left would have the next step catch the host in mid-boot.
-	case usedUp, deadline.Sub(cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar)))) <= timeout/2:
+	case usedUp, !cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar))).Before(tooLateToRepeat(deadline, timeout)):
 		return deadline
 	}
 	return time.Time{}
+}
+
+// tooLateToRepeat is when half of a step's timeout is left. After a later request, the next step would catch the host in mid-boot.
+func tooLateToRepeat(deadline time.Time, timeout time.Duration) time.Time {
+	return deadline.Add(-timeout / 2)
 }
 
 // HalfTime returns when a Queued step that has lost its request comes to have too little of its timeout left for another, or zero.
@@ -112,7 +116,7 @@ func (r Repair) HalfTime() time.Time {
 	}
 	timeout := r.Machine.Steps.Timeout(r.Record)
 	if deadline := r.Record.StepDeadline(timeout); !deadline.IsZero() {
-		return deadline.Add(-timeout / 2)
+		return tooLateToRepeat(deadline, timeout)
 	}
 	return time.Time{}
 }
