@@ -231,22 +231,54 @@ func TestALaterPauseDoesNotMakeACopyOfANewMachine(t *testing.T) {
 	w.WantMarkedAfter(created.Add(time.Hour), "new")
 }
 
+func wantOneOpenRepair(w *rig.World) {
+	w.Helper()
+	records := w.Records()
+	w.Must(rig.Require(len(records) == 1 && records[0].Spec.Outcome == "", "the repair has ended: %+v", records))
+}
+
 func TestARestoreDoesNotEndARepairWhoseHostIsBooting(t *testing.T) {
+	for name, behind := range map[string]time.Duration{"a right clock": 0, "a slow clock": time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", rebootThenReplace(1800))
+			run(w, some("a", "b"), `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 300}]}`)
+			w.AllowRequests(2, "a")
+			w.SetNode("Ready", "False", 0, "a")
+			w.Pass(6 * time.Minute)
+			w.Pend("a")
+			w.Pass(2 * time.Minute)
+			w.SetNode("Ready", "False", behind, "a")
+			w.Pass(10 * time.Second)
+			restoreAll(w)
+			w.Pass(3 * time.Minute)
+			wantOneOpenRepair(w)
+		})
+	}
+}
+
+func TestALateCopyKeepsItsRepairWhileItCountsAsStarting(t *testing.T) {
 	w := onFakeClock(t)
 	w.Template()
 	w.Policy("p", rebootThenReplace(1800))
-	run(w, some("a", "b"), `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 300}]}`)
-	w.AllowRequests(2, "a")
-	w.SetNode("Ready", "False", 0, "a")
-	w.Pass(6 * time.Minute)
+	run(w, some("a", "b", "c"))
+	w.AllowRequests(1, "a")
+	w.Pass(time.Hour)
 	w.Pend("a")
-	w.Pass(2 * time.Minute)
-	w.Backdate("Ready", "False", 0, "a")
-	w.Pass(10 * time.Second)
-	restoreAll(w)
+	w.Pass(7 * time.Minute)
+	w.WantRequest("a")
+	restore := w.Backup(false, rig.Policy, rig.Cluster, rig.Check, rig.Machine, rig.Record)
+	for _, kind := range some(rig.Policy, rig.Cluster, rig.Check) {
+		restore(kind)
+	}
+	w.Pass(90 * time.Second)
+	restore(rig.Machine)
+	w.Pass(5 * time.Second)
+	restore(rig.Record)
+	w.Reconnect()
 	w.Pass(3 * time.Minute)
-	records := w.Records()
-	w.Must(rig.Require(len(records) == 1 && records[0].Spec.Outcome == "", "the repair has ended: %+v", records))
+	wantOneOpenRepair(w)
 }
 
 // restoreHealthyLate brings Machines too late to be known for copies, whose Nodes then work for a day.

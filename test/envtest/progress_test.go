@@ -372,3 +372,16 @@ func TestARepairEndsWhenItsCauseIsEditedAwayThoughNoVerdictIsLeft(t *testing.T) 
 		})
 	}
 }
+
+func TestARaisedTimeoutEndsTheRepairOfANodeWhoseClockIsAhead(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"), `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 300}]}`)
+	w.AllowRequests(1, "a")
+	w.SetNode("Ready", "False", -6*time.Minute, "a")
+	w.Pass(7 * time.Minute)
+	w.WantRequest("a")
+	w.EditSpec(rig.Check, "mhc", `checks: {unhealthyNodeConditions: [{type: Ready, status: "False", timeoutSeconds: 3600}]}`)
+	w.WantRecord("a", v1beta1.OutcomeWithdrawn)
+}

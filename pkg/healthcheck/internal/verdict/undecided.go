@@ -2,13 +2,14 @@ package verdict
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 )
 
@@ -31,11 +32,20 @@ func awaitsReady(m *Machine) bool {
 	}
 	// A Node that is just as it was when it failed has had its check removed. Once the verdict has gone, only the record tells how it was.
 	causes := m.LastFailed
-	if !ready.LastTransitionTime.After(requested) || meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+	if !timedAnewSince(m, requested) {
 		causes = slices.Concat(causes, m.Record.FailedChecks)
 	}
 	return !slices.ContainsFunc(causes, func(failed v1beta1.FailedCheck) bool {
 		return failed.Reason == check.UnhealthyNode && failed.Name == string(corev1.NodeReady) && failed.Status == string(ready.Status)
+	})
+}
+
+// timedAnewSince reports whether a Machine is starting, or its Node's Ready is under a timeout that began at or after an instant.
+func timedAnewSince(m *Machine, instant time.Time) bool {
+	return slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool {
+		return a.HealthCheck.Acts() && (a.State == health.Starting || slices.ContainsFunc(a.Running, func(result check.Result) bool {
+			return result.Key == check.Key{Reason: check.UnhealthyNode, Name: string(corev1.NodeReady)} && !result.Since.Before(instant)
+		}))
 	})
 }
 
