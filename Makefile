@@ -52,8 +52,10 @@ mutate: ## Plant faults one at a time, and require the tests to catch each
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	go run ./test/mutate $(MUTATE)
 
-test-upgrade: ## Upgrade Cluster API from the previous minor release under a running operator
+test-upgrade: ## Upgrade Cluster API from its previous minor release, and mhc-manager from its first, which needs the git history
 	@hack/tool.sh $(SANDBOX_TOOLS) capi-core-previous
+	mkdir -p bin/released && git archive 2d91f31 | tar -x -C bin/released && go -C bin/released build -buildvcs=false ./cmd/mhc-manager
+	MHC_TEST_RELEASED=$(CURDIR)/bin/released/mhc-manager $(GOTEST) -v -run Pairing ./test/failover
 	MHC_TEST_CORE=capi-core-previous $(GOTEST) -v -run CoreManagerIsDown ./test/handover
 
 compare: ## Count the Machines that each controller destroys in five incidents
@@ -101,7 +103,7 @@ deploy: ## Install IMG in the current cluster; CONFIG=config/dry-run installs th
 undeploy: ## Uninstall and hand back to the built-in controller; policies and history stay
 	$(KUBECTL) delete --ignore-not-found $(KUBECTL_DELETE_FLAGS) -k config/operator
 	@if $(KUBECTL) get mutatingadmissionpolicy mhc-manager-quiet-fence >/dev/null 2>&1; then \
-		$(KUBECTL) delete -f config/admission-quiet/quiet_fence.yaml; fi
+		$(KUBECTL) delete --ignore-not-found -f config/admission-quiet/quiet_fence.yaml; fi
 
 dist: ## Build static binaries, install.yaml for IMG, and checksums in dist/
 	@hack/tool.sh kubectl

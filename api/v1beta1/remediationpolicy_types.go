@@ -48,6 +48,11 @@ type RemediationPolicySpec struct {
 	// +optional
 	Mode Mode `json:"mode,omitempty"`
 
+	// whenOperatorDown is Hold (default), or HandBack to let Cluster API's built-in controller, which ignores
+	// this policy, take over when mhc-manager is down or cannot serve the Cluster. All of a Cluster's policies must agree.
+	// +optional
+	WhenOperatorDown WhenOperatorDown `json:"whenOperatorDown,omitempty"`
+
 	// detection refines when a Machine counts as failed.
 	// +optional
 	Detection Detection `json:"detection,omitempty,omitzero"`
@@ -78,6 +83,16 @@ type Mode string
 const (
 	ModeEnforce Mode = "Enforce"
 	ModeObserve Mode = "Observe"
+)
+
+// WhenOperatorDown tells whether the built-in controller may get a Cluster that is under a policy.
+// +kubebuilder:validation:Enum=Hold;HandBack
+type WhenOperatorDown string
+
+// The values of whenOperatorDown.
+const (
+	WhenDownHold     WhenOperatorDown = "Hold"
+	WhenDownHandBack WhenOperatorDown = "HandBack"
 )
 
 // TimeoutClock tells what restarts a condition's timeout.

@@ -11,6 +11,9 @@ watchNamespace: ""
 clusterSelector: ""
 extraArgs: []
 
+# The built-in controller takes over once mhc-manager has been down for this long. 0 is never.
+failoverAfter: 10m
+
 resources:
   requests: {cpu: 20m, memory: 96Mi}
 priorityClassName: system-cluster-critical

@@ -15,10 +15,10 @@ metadata:
   name: mhc-manager-dry-run
 rules:
 - apiGroups: [cluster.x-k8s.io]
-  resources: [clusters, machines, machinehealthchecks]
+  resources: [clusters, machines, machinehealthchecks, machinedeployments]
   verbs: [get, list, watch]
 - apiGroups: [cluster.x-k8s.io]
-  resources: [machinedeployments, machinesets]
+  resources: [machinesets, machinepools]
   verbs: [get]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: ["*"]

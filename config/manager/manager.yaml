@@ -38,7 +38,7 @@ spec:
       containers:
       - name: manager
         image: mhc-manager:dev
-        args: [--leader-elect]
+        args: [--leader-elect, --failover-after=10m]
         # With these, a management cluster that manages itself is reached at its in-cluster address.
         env:
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}

@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/uuid"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
 	coreclient "k8s.io/client-go/kubernetes/typed/core/v1"
@@ -29,6 +30,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/operator/failover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/lease"
@@ -166,6 +168,12 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),
+	}
+	if o.failoverAfter > 0 && !o.dryRun {
+		checker.Failover = &failover.Failover{
+			After: o.failoverAfter, LeaseDuration: o.leaseDuration, Client: writer, Log: ctrl.Log,
+			Lease: types.NamespacedName{Namespace: o.leaseNamespace, Name: claim.LeaseName(o.instance)},
+		}
 	}
 	if err := errors.Join(ctrlmetrics.Registry.Register(checker.Metrics), checker.Setup(mgr, o.concurrency)); err != nil || o.dryRun {
 		return err

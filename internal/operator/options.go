@@ -25,6 +25,7 @@ type Options struct {
 	leaderElect                               bool
 	leaseNamespace                            string
 	leaseDuration, renewDeadline, retryPeriod time.Duration
+	failoverAfter                             time.Duration
 
 	healthAddress, profilerAddress string
 	diagnostics                    flags.ManagerOptions
@@ -55,6 +56,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long the other replicas wait for a silent leader.")
 	fs.DurationVar(&o.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long a leader goes on without renewing its Lease.")
 	fs.DurationVar(&o.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Interval between attempts to take or renew the Lease.")
+	fs.DurationVar(&o.failoverAfter, "failover-after", 0, "Let the built-in controller take over once the Lease has not been renewed for this long, such as 10m. 0 is never. Needs --leader-elect.")
 
 	fs.StringVar(&o.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
 	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of an unauthenticated pprof endpoint, such as localhost:6060.")
@@ -95,6 +97,9 @@ func (o *Options) validate() error {
 	require(o.historyMaxAge >= 0 && o.historyMaxCount >= 0, "--history-max-age and --history-max-count must be 0 or more")
 	require(o.leaseDuration > o.renewDeadline && o.renewDeadline*5 > o.retryPeriod*6 && o.retryPeriod > 0,
 		"--leader-elect-lease-duration must exceed --leader-elect-renew-deadline, and that 1.2 times --leader-elect-retry-period")
+	require(o.failoverAfter == 0 || o.leaderElect, "--failover-after goes by the leader election Lease: add --leader-elect, or set --failover-after=0")
+	require(o.failoverAfter == 0 || o.failoverAfter >= o.leaseDuration,
+		"--failover-after is %s: use 0 for never, or at least --leader-elect-lease-duration (%s), so that a leader has stopped writing by then", o.failoverAfter, o.leaseDuration)
 	return errors.Join(errs...)
 }
 

@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // liveness is what an instance's Lease says about it.
@@ -34,35 +35,73 @@ const clockSlack = 15 * time.Second
 type controller struct {
 	Instance string   `json:"instance,omitempty"`
 	Liveness liveness `json:"liveness,omitempty"`
+	// FailoverAfterSeconds is how long the instance may be down before the built-in controller takes over, and NoFailover why that never does.
+	FailoverAfterSeconds int    `json:"failoverAfterSeconds,omitempty"`
+	NoFailover           string `json:"noFailover,omitempty"`
+	// FailoverAt is when that is, once the instance is gone.
+	FailoverAt time.Time `json:"failoverAt,omitzero"`
+
+	// lapsed names the instance whose claim has lapsed.
+	lapsed string
 }
 
 func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
-	c := controller{Instance: claim.Of(mhc).Instance}
+	held := claim.Of(mhc)
+	c := controller{Instance: held.Instance, FailoverAfterSeconds: int(held.After.Seconds()), NoFailover: held.WhyNot}
 	if c.Instance == "" {
 		return c
 	}
-	leases, err := mgmt.leases()
-	if c.Liveness = noLease; err != nil {
-		c.Liveness = unknown
-	}
-	for _, lease := range leases {
-		if lease.Name != claim.LeaseName(c.Instance) || c.Liveness == running {
-			continue
-		}
-		lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSlack
-		if c.Liveness = gone; ptr.Deref(lease.Spec.HolderIdentity, "") != "" && lease.Spec.RenewTime != nil && mgmt.now.Sub(lease.Spec.RenewTime.Time) < lasts {
-			c.Liveness = running
-		}
+	var renewed time.Time
+	if c.Liveness, renewed = mgmt.livenessOf(held); c.Liveness != gone && c.Liveness != noLease {
+		return c
 	}
 	// After an uninstall the claim stays until the built-in controller's next pass, and holds nothing.
-	if (c.Liveness == gone || c.Liveness == noLease) && mgmt.builtInActs() {
+	if mgmt.builtInActs() {
 		return controller{}
+	}
+	if held.Lapses() {
+		if c.FailoverAt = renewed.Add(held.After); mgmt.now.After(c.FailoverAt) {
+			return controller{lapsed: held.Instance}
+		}
 	}
 	return c
 }
 
+// livenessOf also returns the last renewal of the Lease, or zero.
+func (mgmt *management) livenessOf(held claim.Claim) (found liveness, renewed time.Time) {
+	leases, err := mgmt.leases()
+	if found = noLease; err != nil {
+		found = unknown
+	}
+	for _, lease := range leases {
+		if lease.Name != claim.LeaseName(held.Instance) || held.Lapses() && lease.Namespace != held.Lease.Namespace {
+			continue
+		}
+		found, renewed = gone, ptr.Deref(lease.Spec.RenewTime, metav1.MicroTime{}).Time
+		lasts := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0))*time.Second + clockSlack
+		if ptr.Deref(lease.Spec.HolderIdentity, "") != "" && mgmt.now.Sub(renewed) < lasts {
+			return running, renewed
+		}
+	}
+	return found, renewed
+}
+
+// failover words what happens while the instance is down, or is empty where nobody asked for one.
+func (c controller) failover() string {
+	switch {
+	case c.NoFailover != "":
+		return "none, because " + c.NoFailover
+	case c.FailoverAfterSeconds > 0:
+		return fmt.Sprintf("the built-in controller takes over once instance %s has been down for %s", c.Instance, time.Duration(c.FailoverAfterSeconds)*time.Second)
+	}
+	return ""
+}
+
 func admissionPolicyIsGone(ctx context.Context, reader client.Reader) bool {
-	for kind, name := range map[string]string{"ValidatingAdmissionPolicyBinding": "mhc-manager-fence", "MutatingAdmissionPolicyBinding": "mhc-manager-quiet-fence"} {
+	const validating, mutating = "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding"
+	for name, kind := range map[string]string{
+		"mhc-manager-fence": validating, "mhc-manager-failover": validating, "mhc-manager-quiet-fence": mutating, "mhc-manager-quiet-failover": mutating,
+	} {
 		binding := &metav1.PartialObjectMetadata{}
 		binding.SetGroupVersionKind(schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: kind})
 		if err := reader.Get(ctx, client.ObjectKey{Name: name}, binding); !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
@@ -87,10 +126,14 @@ func (c controller) String() string {
 // warning is empty unless the claim may have outlived its instance.
 func (c controller) warning() string {
 	const remedy = "nothing is repaired; start it, or hand back with `kubectl delete validatingadmissionpolicybinding mhc-manager-fence` (and the mutatingadmissionpolicybinding mhc-manager-quiet-fence, if installed)"
-	switch c.Liveness {
-	case gone:
+	switch {
+	case c.lapsed != "":
+		return fmt.Sprintf("instance %s of mhc-manager is gone, and its claims have lapsed: the built-in controller repairs until it is back", c.lapsed)
+	case !c.FailoverAt.IsZero():
+		return fmt.Sprintf("instance %s of mhc-manager is gone, so nothing is repaired until it is back, or its claims lapse at %s", c.Instance, text.Time(c.FailoverAt))
+	case c.Liveness == gone:
 		return fmt.Sprintf("instance %s of mhc-manager is gone, so %s", c.Instance, remedy)
-	case noLease:
+	case c.Liveness == noLease:
 		return fmt.Sprintf("instance %s of mhc-manager has no Lease. Unless it runs without --leader-elect, it is gone and %s", c.Instance, remedy)
 	default:
 		return ""

@@ -340,5 +340,8 @@ func (c selection) lines(now time.Time) []string {
 	if c.Doubt != "" {
 		lines = append(lines, "In doubt: "+c.Doubt)
 	}
+	if failover := c.Controller.failover(); failover != "" {
+		lines = append(lines, "Failover: "+failover)
+	}
 	return lines
 }

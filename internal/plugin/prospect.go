@@ -87,8 +87,12 @@ func idleProspect(mgmt *management, c *cluster, m *healthcheck.MachinePlan) (pro
 		return prospect{What: "Nothing while RemediationPolicy " + policy + " only observes"}.unless("To change its mode", namespace, "edit remediationpolicy %s", policy), true
 	}
 	if holder := mgmt.controllerOf(selecting[0].Stored); holder.Liveness == gone {
+		what := "Nothing until instance " + holder.Instance + " of mhc-manager runs again"
+		if !holder.FailoverAt.IsZero() {
+			what += ", or the built-in controller takes over at " + when(holder.FailoverAt, mgmt.now)
+		}
 		return prospect{
-			What:    "Nothing until instance " + holder.Instance + " of mhc-manager runs again",
+			What:    what,
 			Purpose: "To find its Pods", Command: "kubectl get pods -A -l app.kubernetes.io/name=mhc-manager",
 		}, true
 	}

@@ -3,7 +3,6 @@ package healthcheck
 import (
 	"slices"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
@@ -16,7 +15,7 @@ import (
 
 // export renders a finished plan in the exported types.
 func export(p *plan.Plan, marker string) *Plan {
-	exported := &Plan{Machines: make([]*MachinePlan, len(p.Machines)), Unreachable: p.Unreachable, Distrusted: p.Unverified || p.LinkReason == v1beta1.WrongClusterReason}
+	exported := &Plan{Machines: make([]*MachinePlan, len(p.Machines)), Unreachable: p.Unreachable, Distrusted: p.Distrusted(), Protection: render.Protection(p)}
 	// These records are written with the step that they begin.
 	beginning := map[*record.Record]bool{}
 	for i, m := range p.Machines {

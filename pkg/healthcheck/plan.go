@@ -33,6 +33,8 @@ type Plan struct {
 	Machines     []*MachinePlan
 	// Unreachable is true when Nodes are needed and cannot be read, and Distrusted when those that were read may be another cluster's.
 	Unreachable, Distrusted bool
+	// Protection, when set, is why the built-in controller must not get the Cluster: it would pass over something that we honour.
+	Protection string
 	// Records are the changes to records that start nothing.
 	Records []RecordChange
 	// WakeAt is the next instant at which time alone changes anything, or zero.

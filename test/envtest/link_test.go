@@ -134,6 +134,8 @@ func TestAKubeconfigIsATenantsInput(t *testing.T) {
 		tenant.Check(name)
 	}
 	w.Delete("Secret", "missing-kubeconfig")
+	// Without it, those that are refused would be handed back.
+	w.Policy("keeps")
 	w.Start("-v=10")
 	said := ""
 	for name, c := range cases {

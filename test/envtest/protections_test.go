@@ -215,7 +215,7 @@ func TestNoNewClaimIsMadeOutsideTheScope(t *testing.T) {
 	w := onServer(t)
 	w.Policy("p")
 	run(w, some("a"))
-	wantClaim(w, "default", "mhc")
+	w.WantClaim("default", "mhc")
 	w.Kill()
 	w.Check("new", "selector: {matchLabels: {role: storage}}")
 	w.Start("--cluster-selector=shard=elsewhere")

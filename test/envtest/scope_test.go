@@ -3,20 +3,9 @@ package envtest
 import (
 	"testing"
 
-	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )
-
-func wantClaim(w *rig.World, instance string, checks ...string) {
-	w.Helper()
-	for _, name := range checks {
-		w.Await(func() error {
-			got := claim.Of(w.GetCheck(name)).Instance
-			return rig.Require(got == instance, "%s is claimed by %q, not %q", name, got, instance)
-		})
-	}
-}
 
 func TestInstancesDivideTheFleetAndAClusterMovesBetweenThem(t *testing.T) {
 	w := onServer(t)
@@ -31,16 +20,16 @@ func TestInstancesDivideTheFleetAndAClusterMovesBetweenThem(t *testing.T) {
 	one, two := w.Key.Namespace+"-one", w.Key.Namespace+"-two"
 	w.Start("--leader-elect", "--instance="+one, "--cluster-selector=shard=one")
 	w.Start("--leader-elect", "--instance="+two, "--watch-filter=two")
-	wantClaim(w, one, "mhc", "second")
-	wantClaim(w, two, "other")
+	w.WantClaim(one, "mhc", "second")
+	w.WantClaim(two, "other")
 
 	// In both scopes, it stays where it is.
 	w.Edit(rig.Cluster, "demo", "metadata: {labels: {cluster.x-k8s.io/watch-filter: two}}")
 	w.Pend("a")
 	w.WantCounts("mhc", 1, 0, 0)
-	wantClaim(w, one, "mhc", "second")
+	w.WantClaim(one, "mhc", "second")
 	w.Edit(rig.Cluster, "demo", "metadata: {labels: {shard: null}}")
-	wantClaim(w, two, "mhc", "second")
+	w.WantClaim(two, "mhc", "second")
 
 	// Under a policy it is never released, but another instance may take it over.
 	w.Policy("p")
@@ -51,13 +40,13 @@ func TestInstancesDivideTheFleetAndAClusterMovesBetweenThem(t *testing.T) {
 	w.Annotate(rig.Machine, "a", remediate, "")
 	w.WantHeld("a", healthcheck.HeldByStandby)
 	w.Edit(rig.Cluster, "demo", "metadata: {labels: {shard: one}}")
-	wantClaim(w, one, "mhc", "second")
+	w.WantClaim(one, "mhc", "second")
 	w.WantMarked("a")
 
 	w.Delete(rig.Policy, "p")
 	w.WantCheck("other", enforced, rig.Absent)
 	w.Edit(rig.Cluster, "other", "metadata: {labels: {cluster.x-k8s.io/watch-filter: null}}")
-	wantClaim(w, "", "other")
+	w.WantClaim("", "other")
 	w.WantCheck("other", health, rig.Absent)
 	w.Policy("late", "healthCheckSelector: {matchLabels: {cluster.x-k8s.io/cluster-name: other}}")
 	w.WantPolicy("late", "False/NotClaimed", "other")

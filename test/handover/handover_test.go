@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -38,28 +37,6 @@ func live(t *testing.T, name string) *rig.World {
 	return w
 }
 
-func kubectl(w *rig.World, args ...string) {
-	w.Helper()
-	_, err := box.Management.Kubectl(w.Context(), args...)
-	w.Must(err)
-}
-
-// awaitAdmission waits until the API server treats another writer of a claimed check as expected.
-func awaitAdmission(w *rig.World, want string) {
-	w.Helper()
-	w.Await(func() error {
-		probe := w.GetCheck(w.Key.Name)
-		err := w.Management.Status().Patch(w.Context(), probe, client.RawPatch(types.MergePatchType, []byte(`{"status":{"currentHealthy":99}}`)), client.DryRunAll)
-		got := "ignored"
-		if err != nil {
-			got = "refused"
-		} else if *probe.Status.CurrentHealthy == 99 {
-			got = "accepted"
-		}
-		return rig.Require(got == want, "a foreign write is %s, not %s: %v", got, want, err)
-	})
-}
-
 // builtInPasses returns how many passes the built-in controller has finished, over all checks.
 func builtInPasses(w *rig.World) float64 {
 	w.Helper()
@@ -74,7 +51,7 @@ func wantParked(w *rig.World, machine string) {
 	w.WantMachine(machine, "NodeReady", "Unknown")
 	before := builtInPasses(w)
 	w.Await(func() error {
-		w.Annotate(rig.Check, w.Key.Name, "nudge", w.Now().String())
+		w.Nudge(w.Key.Name)
 		return rig.Require(builtInPasses(w) > before, "the built-in controller has made no pass")
 	})
 	w.WantHealthy(machine)
@@ -93,15 +70,15 @@ func claimed(w *rig.World, replicas int) []string {
 func TestTheBuiltInIsDisabledByEachAdmissionPolicyAndResumesAfterUninstall(t *testing.T) {
 	w := live(t, "disabled")
 	machines := claimed(w, 2)
-	awaitAdmission(w, "refused")
-	kubectl(w, "patch", "machinehealthcheck", "disabled", "-n", "disabled", "--subresource=status", "--type=merge", "-p", "{}")
+	w.WantAdmission(w.Key.Name, rig.Refused)
+	w.Kubectl("patch", "machinehealthcheck", "disabled", "-n", "disabled", "--subresource=status", "--type=merge", "-p", "{}")
 	_, err := box.Management.Kubectl(w.Context(), "patch", "machinehealthchecks.v1beta1.cluster.x-k8s.io", "disabled", "-n", "disabled", "--subresource=status", "--type=merge", "-p", `{"status":{"currentHealthy":9}}`)
 	w.Must(rig.Require(err != nil && strings.Contains(err.Error(), refusal), "a v1beta1 write got past the admission policy: %v", err))
 	wantParked(w, machines[0])
 	w.Await(func() error { return rig.Contains(box.Core.Log(), refusal) })
 
-	kubectl(w, "apply", "-k", "config/admission-quiet")
-	awaitAdmission(w, "ignored")
+	w.Kubectl("apply", "-k", "config/admission-quiet")
+	w.WantAdmission(w.Key.Name, rig.Ignored)
 	w.Heal(machines[0])
 	w.WantMachine(machines[0], "NodeReady", "True")
 	refusals := strings.Count(box.Core.Log(), refusal)
@@ -116,19 +93,19 @@ func TestTheBuiltInIsDisabledByEachAdmissionPolicyAndResumesAfterUninstall(t *te
 		w.Annotate(rig.Machine, machines[0], "nudge", w.Now().String())
 		return rig.Require(!w.MarkedAt(machines[1]).IsZero(), "the built-in controller has not resumed")
 	})
-	kubectl(w, "get", "remediationpolicy", "kept", "-n", "disabled")
+	w.Kubectl("get", "remediationpolicy", "kept", "-n", "disabled")
 
 	// No controller finishes a namespace's deletion here.
 	namespace, err := box.WriteFile([]byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"mhc-manager-system"},"spec":{}}`))
 	w.Must(err)
-	kubectl(w, "replace", "--raw", "/api/v1/namespaces/mhc-manager-system/finalize", "-f", namespace)
+	w.Kubectl("replace", "--raw", "/api/v1/namespaces/mhc-manager-system/finalize", "-f", namespace)
 	w.Must(box.Install(w.Context(), "config/default"))
 }
 
 func TestWithoutTheAdmissionPolicyWeDoNotFight(t *testing.T) {
 	w := live(t, "contested")
-	kubectl(w, "delete", "-k", "config/admission")
-	defer kubectl(w, "apply", "-k", "config/admission")
+	w.Kubectl("delete", "-k", "config/admission")
+	defer w.Kubectl("apply", "-k", "config/admission")
 	machines := w.Provision(1)
 	w.Check("contested")
 	management, metrics := w.ProxyManagement(), sandbox.FreeAddress()
@@ -156,34 +133,30 @@ func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 	w.Start()
 	w.WantCheck("sibling", v1beta1.HealthCheckSucceededCondition, "Unknown")
 
-	kubectl(w, "patch", crd, "--type=json", "-p", `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/checks/properties/unhealthyExpressions","value":{"type":"string"}}]`)
+	w.Kubectl("patch", crd, "--type=json", "-p", `[{"op":"add","path":"/spec/versions/1/schema/openAPIV3Schema/properties/spec/properties/checks/properties/unhealthyOmens","value":{"type":"string"}}]`)
 	setField := func(value string) {
 		w.Helper()
 		w.Await(func() error {
-			w.EditSpec(rig.Check, "mhc", "checks: {unhealthyExpressions: "+value+"}")
+			w.EditSpec(rig.Check, "mhc", "checks: {unhealthyOmens: "+value+"}")
 			stored := w.Object(rig.Check, "mhc")
 			w.Must(w.Management.Get(w.Context(), client.ObjectKeyFromObject(stored), stored))
-			_, found := stored.Object["spec"].(map[string]any)["checks"].(map[string]any)["unhealthyExpressions"]
+			_, found := stored.Object["spec"].(map[string]any)["checks"].(map[string]any)["unhealthyOmens"]
 			return rig.Require(found == (value != "null"), "the field is not stored yet")
 		})
 	}
 	setField("new")
 	// For a few seconds the API server serves open watches by the old schema.
 	w.Await(func() error {
-		w.Annotate(rig.Check, "mhc", "nudge", w.Now().String())
-		return rig.Require(w.CountEvents("mhc", "Warning/UnsupportedField", "spec.checks.unhealthyExpressions") > 0, "no event names the field")
+		w.Nudge("mhc")
+		return rig.Require(w.CountEvents("mhc", "Warning/UnsupportedField", "spec.checks.unhealthyOmens") > 0, "no event names the field")
 	})
-	for _, name := range []string{"mhc", "sibling"} {
-		w.Await(func() error {
-			return rig.Require(claim.Of(w.GetCheck(name)).Instance == "", "%s is still claimed", name)
-		})
-	}
+	w.WantClaim("", "mhc", "sibling")
 
 	setField("null")
 	w.Policy("p")
 	w.WantCheck("mhc", v1beta1.PolicyEnforcedCondition, "True")
 	setField("new")
-	w.WantCheck("mhc", "RemediationAllowed", "False/StandingBy", "unhealthyExpressions")
+	w.WantCheck("mhc", "RemediationAllowed", "False/StandingBy", "unhealthyOmens")
 	w.Down(machine)
 	w.WantHeld(machine, "StandingBy")
 }
@@ -192,7 +165,7 @@ func TestACheckWithAFieldThatWeDoNotKnowIsLeftOrHeld(t *testing.T) {
 func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w := live(t, "upgraded")
 	machines := claimed(w, 1)
-	awaitAdmission(w, "refused")
+	w.WantAdmission(w.Key.Name, rig.Refused)
 	if os.Getenv("MHC_TEST_CORE") != "" {
 		wantParked(w, machines[0])
 		w.Heal(machines[0])

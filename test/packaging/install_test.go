@@ -71,6 +71,8 @@ func TestTheOperatorExitsWithTheRemedy(t *testing.T) {
 		exits(bare.Config, nil, stage[1:]...)
 	}
 	exits(bare.Config, []string{"--cluster-selector=a b", "--instance=A", "--logging-format=xml", "--sync-period=0s"}, "--cluster-selector", "--instance", "text or json", "--sync-period")
+	exits(bare.Config, []string{"--failover-after=10m"}, "add --leader-elect")
+	exits(bare.Config, []string{"--leader-elect", "--failover-after=5s"}, "at least --leader-elect-lease-duration")
 	exits(bare.Config, []string{"--leader-elect", "true"}, "--leader-elect=true")
 }
 

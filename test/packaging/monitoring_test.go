@@ -105,7 +105,10 @@ func TestMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
 	w.Template()
 	w.Machines("machine-recovers", "machine-held", "machine-also-held", "machine-skipped")
 	w.Check("mhc", rig.Reboot, rig.Limit("1"))
-	w.Start("--diagnostics-address=" + address)
+	unserved := w.Sibling("unserved")
+	unserved.SetKubeconfig([]byte(`{apiVersion: v1, kind: Config, users: [{name: u, user: {tokenFile: token}}]}`))
+	unserved.Check("unserved")
+	w.Start("--diagnostics-address="+address, "--leader-elect", "--instance="+w.Key.Namespace, "--failover-after=10m")
 	w.Check("paused", "selector: {matchLabels: {role: worker}}", "checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: KernelDeadlock, status: 'True', timeoutSeconds: 0}]}")
 	w.Edit(rig.Check, "paused", "metadata: {annotations: {cluster.x-k8s.io/paused: '', healthcheck.cluster.x-k8s.io/pause-until: soon}}")
 	w.WantCheck("paused", "Paused", "True")
@@ -155,6 +158,8 @@ unrepaired_machines{CLUSTER,healthcheck="paused",NAMESPACE,reason="Paused"} 1
 warnings{CLUSTER,healthcheck="paused",NAMESPACE,reason="PauseExpiryUnreadable"} 1
 repairs_total{action="Owner",cause="UnhealthyNode",CLUSTER,NAMESPACE,outcome="Replaced"} 0
 healthcheck_claimed{CLUSTER,CHECK,NAMESPACE} 1
+handed_back{cluster="unserved",NAMESPACE,reason="KubeconfigRefused"} 1
+mhc_manager_failover_available 
 workload_cluster_reachable{CLUSTER,NAMESPACE} 1
 steps_started_total{action="External",cause="UnhealthyNode",CLUSTER,NAMESPACE} 2
 repairs_total{action="External",cause="UnhealthyNode",CLUSTER,NAMESPACE,outcome="Recovered"} 1
@@ -177,7 +182,7 @@ recovery_seconds_count 1`), "\n")...))
 		all := exported + fmt.Sprint(w.Scrape(trial))
 		for _, query := range append(alerts, panels...) {
 			names := regexp.MustCompile(`mhc_manager_\w+`).FindAllString(query.Expr, -1)
-			if len(names) == 0 || !strings.Contains(all, names[0]+"{") {
+			if len(names) == 0 || !strings.Contains(all, names[0]) {
 				return fmt.Errorf("%s names no metric that we export", query.Expr)
 			}
 		}

@@ -23,6 +23,10 @@ rules:
 - apiGroups: [cluster.x-k8s.io]
   resources: [machinedeployments, machinesets, machinepools]
   verbs: [get]
+# A paused MachineDeployment keeps its Cluster from the built-in controller.
+- apiGroups: [cluster.x-k8s.io]
+  resources: [machinedeployments]
+  verbs: [list, watch]
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get]

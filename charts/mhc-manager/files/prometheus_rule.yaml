@@ -13,7 +13,7 @@ spec:
       for: 5m
       labels: {severity: critical}
       annotations:
-        summary: "No mhc-manager is at work, and the built-in controller is disabled: nothing is repaired."
+        summary: "No mhc-manager is at work: nothing is repaired, but by the built-in controller where claims have lapsed."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcmanagerdown
     - alert: MHCFenceMissing
       expr: max by (namespace, cluster) (mhc_manager_handover_contested) == 1
@@ -21,6 +21,20 @@ spec:
       annotations:
         summary: "The built-in controller is at work on Cluster {{ $labels.namespace }}/{{ $labels.cluster }}, so no policy is enforced there."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcfencemissing
+    - alert: MHCFailoverUnavailable
+      expr: mhc_manager_failover_available == 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "The built-in controller would not take over if mhc-manager went down."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcfailoverunavailable
+    - alert: MHCClusterHandedBack
+      expr: max by (namespace, cluster, reason) (mhc_manager_handed_back) == 1
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is left to the built-in controller: {{ $labels.reason }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcclusterhandedback
     - alert: MHCBreakerTripped
       expr: max by (namespace, cluster, healthcheck) (mhc_manager_breaker_tripped) == 1
       for: 5m

@@ -48,6 +48,9 @@ spec:
         image: {{ quote .Values.image }}
         args:
         - --leader-elect
+        {{- if and .Values.failoverAfter .Values.fence.enabled (not (has "--leader-elect=false" .Values.extraArgs)) }}
+        - {{ printf "--failover-after=%v" .Values.failoverAfter | quote }}
+        {{- end }}
         {{- range $flag, $value := dict "instance" .Values.instance "namespace" .Values.watchNamespace "cluster-selector" .Values.clusterSelector }}
         {{- with $value }}
         - {{ printf "--%s=%s" $flag . | quote }}

@@ -342,6 +342,14 @@ spec:
                   rule: 'self.filter(s, s.type == ''External'' && !has(s.timeoutSeconds)).size()
                     <= (self[size(self) - 1].type == ''External'' && !has(self[size(self)
                     - 1].timeoutSeconds) ? 1 : 0)'
+              whenOperatorDown:
+                description: |-
+                  whenOperatorDown is Hold (default), or HandBack to let Cluster API's built-in controller, which ignores
+                  this policy, take over when mhc-manager is down or cannot serve the Cluster. All of a Cluster's policies must agree.
+                enum:
+                - Hold
+                - HandBack
+                type: string
             required:
             - healthCheckSelector
             type: object

@@ -90,6 +90,11 @@ func (l *Links) View(key types.NamespacedName) (targets.Workload, Revision) {
 	return view, revision
 }
 
+// Up reports whether a Cluster's Nodes are being watched.
+func (l *Links) Up(key types.NamespacedName) bool {
+	return l.get(key).current().store != nil
+}
+
 // Revision can be compared with another.
 type Revision struct {
 	store   *Store

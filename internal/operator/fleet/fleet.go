@@ -17,12 +17,15 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // Fleet holds every Machine, MachineHealthCheck, policy and record that the operator can see.
 type Fleet struct {
+	PausedPools *PausedPools
+
 	clusters     client.Reader
 	machines     store[*clusterv1.Machine]
 	healthChecks store[*HealthCheck]
@@ -32,7 +35,7 @@ type Fleet struct {
 
 // New prepares the caches for one namespace, or all. Without ourKinds there are no policies and no records.
 func New(live client.WithWatch, clusters client.Reader, namespace string, ourKinds bool) *Fleet {
-	f := &Fleet{clusters: clusters}
+	f := &Fleet{PausedPools: newPausedPools(live, namespace), clusters: clusters}
 	f.machines.groupOf = func(machine *clusterv1.Machine) types.NamespacedName { return clusterByLabel(machine) }
 	f.records.groupOf = func(record *v1beta1.MachineRemediation) types.NamespacedName { return clusterByLabel(record) }
 	f.healthChecks.groupOf = func(mhc *HealthCheck) types.NamespacedName {
@@ -89,7 +92,9 @@ func (f *Fleet) Run(ctx context.Context) error {
 
 // OnClusterChange calls notify with each Cluster whose decision may have changed.
 func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
+	f.PausedPools.settled = func() { f.EachCluster(notify) }
 	return errors.Join(
+		f.PausedPools.pools.onChange(samePause, notify),
 		f.machines.onChange(sameMachine, notify),
 		f.healthChecks.onChange(nil, notify),
 		f.records.onChange(nil, notify),
@@ -103,6 +108,23 @@ func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
 				}
 			}),
 	)
+}
+
+// EachCluster calls visit with each Cluster that has a MachineHealthCheck.
+func (f *Fleet) EachCluster(visit func(types.NamespacedName)) {
+	for _, mhc := range f.healthChecks.informer.GetStore().List() {
+		visit(f.healthChecks.groupOf(mhc.(*HealthCheck)))
+	}
+}
+
+// ClaimedBy returns any MachineHealthCheck that an instance holds, or nil.
+func (f *Fleet) ClaimedBy(instance string) *clusterv1.MachineHealthCheck {
+	for _, item := range f.healthChecks.informer.GetStore().List() {
+		if mhc := &item.(*HealthCheck).MachineHealthCheck; claim.Of(mhc).Instance == instance {
+			return mhc
+		}
+	}
+	return nil
 }
 
 // OnPolicyChange calls notify with each namespace in which the status of a policy may have changed.

@@ -21,12 +21,17 @@ const (
 	// One overwrite is a pass of the built-in controller that began before our claim.
 	maxOverwrites   = 3
 	overwriteWindow = 10 * time.Minute
+	// Claims that keep lapsing while we run are made for good, for this long.
+	lapseBan = time.Hour
 )
 
 // Contest notices another controller at work on one Cluster, and keeps us out of its way.
 // A restart forgets it, which costs one more claim.
 type Contest struct {
-	claimed  sets.Set[types.UID]
+	// claimed tells of each claim whether it can lapse, and lapsed when it last did.
+	claimed  map[types.UID]bool
+	lapsed   map[types.UID]time.Time
+	banUntil time.Time
 	verdicts map[types.UID]verdict
 	backoff  time.Duration
 	until    time.Time
@@ -48,9 +53,9 @@ func (c *Contest) Yielding(now time.Time) (bool, time.Time, healthcheck.Event) {
 // Claimed notes a claim that was written, which may be wiped before any pass sees it.
 func (c *Contest) Claimed(mhc *clusterv1.MachineHealthCheck) {
 	if c.claimed == nil {
-		c.claimed = sets.New[types.UID]()
+		c.claimed = map[types.UID]bool{}
 	}
-	c.claimed.Insert(mhc.UID)
+	c.claimed[mhc.UID] = claim.Of(mhc).Lapses()
 }
 
 // Reset forgets the claims, which are being given up.
@@ -58,18 +63,43 @@ func (c *Contest) Reset() {
 	c.claimed = nil
 }
 
-// SeeClaims yields when a claim of ours has been wiped.
-func (c *Contest) SeeClaims(healthChecks []*clusterv1.MachineHealthCheck, instance string, now time.Time) {
+// SeeClaims yields when a claim of ours has been wiped. One that can lapse is no sign of a missing admission policy, and is only reported.
+func (c *Contest) SeeClaims(healthChecks []*clusterv1.MachineHealthCheck, instance string, now time.Time) (lapsed bool) {
+	maps.DeleteFunc(c.lapsed, func(_ types.UID, at time.Time) bool { return now.Sub(at) > overwriteWindow })
 	before := c.claimed
 	c.claimed = nil
 	for _, mhc := range healthChecks {
+		couldLapse, wasOurs := before[mhc.UID]
 		switch holder := claim.Of(mhc).Instance; {
 		case holder == instance:
 			c.Claimed(mhc)
-		case holder == "" && before.Has(mhc.UID):
+		case holder != "" || !wasOurs:
+		case couldLapse:
+			lapsed = true
+			c.noteLapse(mhc.UID, now)
+		default:
 			c.yield("the claim on MachineHealthCheck "+mhc.Name+" was wiped", now)
 		}
 	}
+	return lapsed
+}
+
+func (c *Contest) noteLapse(uid types.UID, now time.Time) {
+	if _, again := c.lapsed[uid]; again {
+		c.banUntil = now.Add(lapseBan)
+	}
+	if c.lapsed == nil {
+		c.lapsed = map[types.UID]time.Time{}
+	}
+	c.lapsed[uid] = now
+}
+
+// Protection returns why the Cluster's claims must not lapse for now, or "".
+func (c *Contest) Protection(now time.Time) string {
+	if now.Before(c.banUntil) {
+		return "it lapsed twice while mhc-manager was running; check the clocks of the management cluster"
+	}
+	return ""
 }
 
 // SeeWrites yields when the same verdict has had to be written again and again.

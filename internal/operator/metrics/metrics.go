@@ -37,6 +37,8 @@ var (
 	paused     = clusterGauge("healthcheck_paused", "1 while the MachineHealthCheck or its Cluster is paused.", "healthcheck")
 	claimed    = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
 	contested  = clusterGauge("handover_contested", "1 while this instance yields to another controller, for want of the admission policy.")
+	lapses     = clusterGauge("claim_lapses", "1 when the built-in controller takes the Cluster over while this instance is down.")
+	handedBack = clusterGauge("handed_back", "1 while the built-in controller has a Cluster that this instance cannot serve.", "reason")
 	reachable  = clusterGauge("workload_cluster_reachable", "1 when the Cluster's Nodes can be read.")
 	oldest     = clusterGauge("oldest_repair_start_timestamp_seconds", "When the oldest unfinished repair began.")
 
@@ -58,7 +60,9 @@ type Metrics struct {
 	clusters map[types.NamespacedName][]sample
 	counting sets.Set[types.NamespacedName]
 
-	active                     prometheus.Gauge
+	active prometheus.Gauge
+	// failover has no series until it is known.
+	failover                   *prometheus.GaugeVec
 	steps, repairs             *prometheus.CounterVec
 	dryActions, dryDifferences *prometheus.CounterVec
 	delay, recovery            prometheus.Histogram
@@ -75,6 +79,7 @@ func New(dryRun bool) *Metrics {
 			Name: prefix + "active", Help: "1 on the replica that leads and has filled its caches.",
 			ConstLabels: prometheus.Labels{"dry_run": strconv.FormatBool(dryRun)},
 		}),
+		failover:       prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "failover_available", Help: "1 when the admission policy lets this instance's claims lapse."}, nil),
 		steps:          counter("steps_started_total", "Handoffs to an owner or a remediator.", "cause", "action"),
 		repairs:        counter("repairs_total", "Finished repairs, by first cause, last action and outcome.", "cause", "action", "outcome"),
 		dryActions:     counter("dry_run_actions_total", "What a dry run would have done.", "action"),
@@ -95,12 +100,12 @@ func (m *Metrics) vectors() []*prometheus.CounterVec {
 }
 
 func (m *Metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.active, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryDifferences}
+	return []prometheus.Collector{m.active, m.failover, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryDifferences}
 }
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, warnings, paused, excluded, claimed, contested, reachable, oldest} {
+	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, warnings, paused, excluded, claimed, contested, lapses, handedBack, reachable, oldest} {
 		out <- desc
 	}
 	for _, collector := range m.collectors() {
@@ -127,6 +132,11 @@ func (m *Metrics) Activate() {
 	m.active.Set(1)
 }
 
+// SetFailover says whether --failover-after works.
+func (m *Metrics) SetFailover(available bool) {
+	m.failover.WithLabelValues().Set(OneIf(available))
+}
+
 // OneIf returns the value of a gauge that says yes or no.
 func OneIf(b bool) float64 {
 	if b {
@@ -142,17 +152,30 @@ func byReason[R ~string](desc *prometheus.Desc, healthCheck string, counts map[R
 	return samples
 }
 
+// Handover tells who has a Cluster.
+type Handover struct {
+	Ours, Lapses, Yielding bool
+	// HandedBack is the reason for which the built-in controller has it, or "".
+	HandedBack string
+}
+
 // Observe replaces a Cluster's gauges. plan is nil for a Cluster that was not decided.
-func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ours, yielding bool) {
+func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, handover Handover) {
 	var samples []sample
 	add := func(desc *prometheus.Desc, value float64, labels ...string) {
 		samples = append(samples, sample{desc, value, labels})
 	}
 	for _, mhc := range snapshot.HealthChecks {
-		add(claimed, OneIf(ours), mhc.Name)
+		add(claimed, OneIf(handover.Ours), mhc.Name)
 	}
 	if len(snapshot.HealthChecks) > 0 {
-		add(contested, OneIf(yielding))
+		add(contested, OneIf(handover.Yielding))
+		if handover.Ours {
+			add(lapses, OneIf(handover.Lapses))
+		}
+	}
+	if handover.HandedBack != "" {
+		add(handedBack, 1, handover.HandedBack)
 	}
 	troubled := false
 	if plan != nil {

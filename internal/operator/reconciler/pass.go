@@ -8,18 +8,15 @@ import (
 	"runtime/debug"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 	"github.com/mhc-manager/mhc-manager/internal/shared/live"
 	"github.com/mhc-manager/mhc-manager/internal/shared/workload"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
-	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -29,6 +26,8 @@ const (
 	// A cache that is still behind once the back-off has come to this holds repairs visibly.
 	staleTime = 800 * time.Millisecond
 )
+
+var standingBy = &workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"}
 
 // pass is one reconciliation of one Cluster.
 type pass struct {
@@ -76,9 +75,15 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	ownership := p.Scope.Ownership(snapshot, unknown)
+	ownership := p.Scope.Ownership(snapshot)
 	if p.gone = snapshot.Cluster == nil && len(snapshot.HealthChecks) == 0 && (len(snapshot.Records) == 0 || ownership.Action != handover.Manage); p.gone {
 		return false, nil
+	}
+	if ownership.Action == handover.Manage && !ownership.Claim.Offered {
+		var settled bool
+		if ownership, settled, err = p.handBackIfUnserved(ctx, snapshot, ownership, unknown); !settled {
+			return false, p.unlessStale(err)
+		}
 	}
 	if managed, err := p.settleHandover(ctx, snapshot, ownership); !managed {
 		p.Links.Stop(p.key)
@@ -91,12 +96,11 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	view, revision := p.workloadOf(snapshot, ownership)
 	snapshot.Refusals, snapshot.Workload, g.seen = maps.Clone(p.refusals), view, stateOf(snapshot, revision)
 	plan, err := p.decide(ctx, g)
-	if p.stale = errors.Is(err, targets.ErrStale); p.stale {
-		return false, nil
-	} else if err != nil {
-		return false, err
+	if p.stale = false; err != nil {
+		return false, p.unlessStale(err)
 	}
-	p.Metrics.Observe(snapshot, plan, !p.DryRun, false)
+	terms := p.setTerms(snapshot, plan, ownership.Claim)
+	p.Metrics.Observe(snapshot, plan, metrics.Handover{Ours: !p.DryRun, Lapses: terms.Lapses()})
 	logRepairs(ctx, plan)
 	if p.DryRun {
 		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, p.Clock.Now()))
@@ -106,7 +110,21 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 && !ownership.Claim.Offered {
 		return p.claim(ctx, claims, last)
 	}
+	// If this fails, the rest of the Plan still goes ahead, and tries again.
+	if secured := handover.Secured(plan); len(secured) > 0 && !last {
+		if result := p.Applier.Report(ctx, secured); result.Err == nil {
+			return true, nil
+		}
+	}
 	return p.apply(ctx, g, plan, last)
+}
+
+// unlessStale takes a cache that is behind for no failure. The pass is tried again all the same.
+func (p *pass) unlessStale(err error) error {
+	if p.stale = errors.Is(err, targets.ErrStale); p.stale {
+		return nil
+	}
+	return err
 }
 
 // apply reports whether to gather and decide again at once.
@@ -150,63 +168,6 @@ func leaveFailedAlone(plan *healthcheck.Plan) {
 	}
 }
 
-// settleHandover reports whether the Cluster is ours to decide.
-func (p *pass) settleHandover(ctx context.Context, snapshot *targets.Snapshot, ownership handover.Ownership) (bool, error) {
-	var err error
-	if ownership.Action == handover.Manage {
-		p.contest.SeeClaims(snapshot.HealthChecks, p.Scope.Instance, p.Clock.Now())
-	} else {
-		p.contest.Reset()
-	}
-	yielding, until, warning := p.contest.Yielding(p.Clock.Now())
-	switch yielding = yielding && ownership.Action == handover.Manage; {
-	case yielding:
-		p.wakeBy(until)
-		ownership.Warning = warning
-	case ownership.Action == handover.Release && !p.DryRun:
-		result := p.Applier.Report(ctx, handover.Releases(snapshot.HealthChecks, p.Scope.Instance))
-		p.stale, err = result.Stale, result.Err
-	}
-	p.warn(ctx, snapshot.HealthChecks, ownership.Warning)
-	if ownership.Action == handover.Manage && !yielding {
-		return true, nil
-	}
-	p.Metrics.Observe(snapshot, nil, false, yielding)
-	return false, err
-}
-
-// warn uses events, because the status of a check that is not ours is not ours to write.
-func (p *pass) warn(ctx context.Context, healthChecks []*clusterv1.MachineHealthCheck, event healthcheck.Event) {
-	before := p.warned
-	if p.warned = nil; event.Reason == "" {
-		return
-	}
-	p.warned = map[types.UID]string{}
-	eventType := corev1.EventTypeNormal
-	if event.Warning {
-		eventType = corev1.EventTypeWarning
-	}
-	for _, mhc := range healthChecks {
-		if p.warned[mhc.UID] = event.Message; before[mhc.UID] != event.Message {
-			ctrl.LoggerFrom(ctx).Info(event.Message, "MachineHealthCheck", mhc.Name, "reason", event.Reason)
-			p.Applier.Recorder.Event(mhc, eventType, event.Reason, event.Message)
-		}
-	}
-}
-
-func (p *pass) claim(ctx context.Context, claims []*healthcheck.CheckPlan, last bool) (bool, error) {
-	var result remediation.Result
-	for _, write := range claims {
-		if result = p.Applier.Report(ctx, []*healthcheck.CheckPlan{write}); result.Stale || result.Err != nil {
-			break
-		}
-		p.contest.Claimed(write.Stored)
-		ctrl.LoggerFrom(ctx).Info("Claimed", "MachineHealthCheck", write.Stored.Name)
-	}
-	p.stale = result.Stale || last
-	return !p.stale && result.Err == nil, result.Err
-}
-
 func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownership) (targets.Workload, connection.Revision) {
 	switch {
 	case !healthcheck.NeedsNodes(snapshot):
@@ -214,7 +175,7 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 		return targets.Workload{}, connection.Revision{}
 	case ownership.Claim.Offered:
 		p.Links.Stop(p.key)
-		return workload.Down(&workload.Problem{Reason: v1beta1.StandingByReason, Message: "No connection is kept to a Cluster that is out of scope"}), connection.Revision{}
+		return workload.Down(standingBy), connection.Revision{}
 	}
 	p.connect(p.key, healthcheck.NodeFieldsOf(snapshot))
 	return p.Links.View(p.key)

@@ -20,6 +20,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/operator/dryrun"
+	"github.com/mhc-manager/mhc-manager/internal/operator/failover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
@@ -47,7 +48,9 @@ type Reconciler struct {
 	Applier *remediation.Applier
 	Metrics *metrics.Metrics
 	Scope   handover.Scope
-	Clock   clock.PassiveClock
+	// Failover is nil where no claim may lapse.
+	Failover *failover.Failover
+	Clock    clock.PassiveClock
 	// Options lacks Marker and Standby, which come from the handover.
 	Options    healthcheck.Options
 	SyncPeriod time.Duration
@@ -96,10 +99,17 @@ func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitin
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
 	go func() {
-		if r.Fleet.Run(ctx) == nil {
-			r.Log.Info("Checking Machines", "instance", r.Scope.Instance, "dryRun", r.DryRun)
-			r.Metrics.Activate()
-			close(r.Filled)
+		if r.Fleet.Run(ctx) != nil {
+			return
+		}
+		r.Log.Info("Checking Machines", "instance", r.Scope.Instance, "dryRun", r.DryRun)
+		r.Metrics.Activate()
+		close(r.Filled)
+		if r.Failover != nil {
+			r.Failover.Run(ctx, func() *clusterv1.MachineHealthCheck { return r.Fleet.ClaimedBy(r.Scope.Instance) }, func(available bool) {
+				r.Metrics.SetFailover(available)
+				r.Fleet.EachCluster(r.enqueue)
+			})
 		}
 	}()
 	return nil

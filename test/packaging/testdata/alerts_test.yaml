@@ -19,6 +19,22 @@ tests:
   - eval_time: 5m
     expr: ALERTS{alertname="MHCFenceMissing", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCFenceMissing",alertstate="firing",severity="critical",namespace="ns",cluster="prod"}', value: 1}]
+- name: MHCFailoverUnavailable
+  input_series:
+  - {series: 'mhc_manager_failover_available{pod="leader"}', values: 1x4 0x20}
+  promql_expr_test:
+  - {eval_time: 19m, expr: 'ALERTS{alertname="MHCFailoverUnavailable", alertstate="firing"}', exp_samples: []}
+  - eval_time: 20m
+    expr: ALERTS{alertname="MHCFailoverUnavailable", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCFailoverUnavailable",alertstate="firing",severity="warning",pod="leader"}', value: 1}]
+- name: MHCClusterHandedBack
+  input_series:
+  - {series: 'mhc_manager_handed_back{namespace="ns", cluster="prod", reason="UnsupportedField"}', values: 1x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCClusterHandedBack", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCClusterHandedBack", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCClusterHandedBack",alertstate="firing",severity="warning",namespace="ns",cluster="prod",reason="UnsupportedField"}', value: 1}]
 - name: MHCBreakerTripped
   input_series:
   - {series: 'mhc_manager_breaker_tripped{namespace="ns", cluster="prod", healthcheck="workers"}', values: 1x3 0 1x10}

@@ -40,6 +40,9 @@ type Rule struct {
 	// NeedsPerson is true when waiting may never lift it. MHCRepairBlocked then fires, unless the rule has its OwnAlert.
 	NeedsPerson bool
 	OwnAlert    string
+	// BuiltInToo is true when what it waits for stops the built-in controller as well, or is our own trouble.
+	// Any other hold that needs a person keeps its Cluster from that controller.
+	BuiltInToo bool
 	// LiftedBy completes "it is lifted by", and Remedy "what to do:". Both are Markdown.
 	LiftedBy, Remedy string
 	Command          Command

@@ -7,6 +7,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
 // clusterPaused is about the annotation, which owners ignore. Under spec.paused nothing is written at all.
@@ -19,17 +20,28 @@ func clusterPaused(in Input) *Hold {
 
 // healthCheckPaused keeps a pause from handing a Machine to a check with a laxer policy, or with no template.
 func healthCheckPaused(in Input) *Hold {
-	steps := in.Machine.Steps
-	for _, h := range in.Machine.HealthChecks {
+	switch h, byPolicy := PausedCheckOver(in.Machine); {
+	case h == nil:
+		return nil
+	case byPolicy:
+		return &Hold{Message: fmt.Sprintf("RemediationPolicy %s covers it through MachineHealthCheck %s; it waits until that is resumed", h.Policy.Name, h.Name)}
+	default:
+		return &Hold{Message: fmt.Sprintf("its repair is by the template of MachineHealthCheck %s; it waits until that is resumed", h.Name)}
+	}
+}
+
+// PausedCheckOver returns the paused MachineHealthCheck whose policy, or else template, is for a Machine that another check acts on, or nil.
+func PausedCheckOver(m *verdict.Machine) (_ *input.HealthCheck, byPolicy bool) {
+	for _, h := range m.HealthChecks {
 		switch {
-		case !h.Paused || h.Observes():
-		case input.ByPriority(h.Policy, in.Machine.By.Policy) < 0:
-			return &Hold{Message: fmt.Sprintf("RemediationPolicy %s covers it through MachineHealthCheck %s; it waits until that is resumed", h.Policy.Name, h.Name)}
-		case !steps.OfPolicy && steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil:
-			return &Hold{Message: fmt.Sprintf("its repair is by the template of MachineHealthCheck %s; it waits until that is resumed", h.Name)}
+		case !h.Paused || h.Observes() || m.By == nil:
+		case input.ByPriority(h.Policy, m.By.Policy) < 0:
+			return h, true
+		case !m.Steps.OfPolicy && m.Steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil:
+			return h, false
 		}
 	}
-	return nil
+	return nil, false
 }
 
 func poolPaused(in Input) *Hold {

@@ -159,3 +159,8 @@ func (m *Machine) NodeHistory() targets.NodeHistory {
 func (c *Cluster) HasHadNodes() bool {
 	return c.Initialized || hasHadNodes(c.Snapshot)
 }
+
+// Distrusted reports whether the Nodes that were read may be another cluster's.
+func (c *Cluster) Distrusted() bool {
+	return c.Unverified || c.LinkReason == v1beta1.WrongClusterReason
+}
