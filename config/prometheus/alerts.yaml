@@ -99,7 +99,7 @@ groups:
       summary: "A pool under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is stopped: its next failed Machine will not be repaired."
       runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcpoolstopped
   - alert: MHCNeedsAttention
-    expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|NodeNameTaken|RecoveryNotSeen|RepairStalled|TemplateUnavailable"}) > 0
+    expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|InvalidExpression|NodeNameTaken|RecoveryNotSeen|RepairStalled|TemplateUnavailable"}) > 0
     for: 15m
     labels: {severity: warning}
     annotations:

@@ -39,6 +39,11 @@ rules:
 - apiGroups: [healthcheck.cluster.x-k8s.io]
   resources: [machineremediations]
   verbs: [list, watch, create, patch, delete]
+# status.deprecated is written only where the CRD has it.
+- apiGroups: [apiextensions.k8s.io]
+  resources: [customresourcedefinitions]
+  resourceNames: [machines.cluster.x-k8s.io, machinehealthchecks.cluster.x-k8s.io]
+  verbs: [get]
 # Kubeconfig Secrets are read one by one, and never cached.
 - apiGroups: [""]
   resources: [secrets]

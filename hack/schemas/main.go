@@ -12,6 +12,8 @@ import (
 
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"sigs.k8s.io/yaml"
+
+	"github.com/mhc-manager/mhc-manager/hack/schemas/newer"
 )
 
 func main() {
@@ -54,6 +56,7 @@ func extract(file, dir string) error {
 func reduce(schema apiextensionsv1.JSONSchemaProps, whole bool) (apiextensionsv1.JSONSchemaProps, bool) {
 	found := whole
 	schema.Description = ""
+	newer.AddExpressions(&schema)
 	for name, property := range schema.Properties {
 		reduced, kept := reduce(property, whole || strings.HasSuffix(strings.ToLower(name), "healthcheck"))
 		schema.Properties[name], found = reduced, found || kept

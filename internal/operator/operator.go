@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
@@ -37,6 +38,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 	"github.com/mhc-manager/mhc-manager/internal/operator/policystatus"
 	"github.com/mhc-manager/mhc-manager/internal/operator/reconciler"
+	"github.com/mhc-manager/mhc-manager/internal/operator/schema"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -79,7 +81,7 @@ func Run(ctx context.Context, o *Options) error {
 
 func newManager(config *rest.Config, o *Options) (ctrl.Manager, func() bool, error) {
 	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
+	if err := errors.Join(corev1.AddToScheme(scheme), apiextensionsv1.AddToScheme(scheme), clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)); err != nil {
 		return nil, nil, err
 	}
 	_, diagnostics, err := flags.GetManagerOptions(o.diagnostics)
@@ -143,6 +145,8 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	guarded := rest.CopyConfig(mgr.GetConfig())
 	guarded.Timeout = requestTimeout
 	guarded.Wrap(lease.Guard(mayWrite))
+	crds := schema.New()
+	guarded.WarningHandlerWithContext = crds
 	writer, err := client.New(guarded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: claim.FieldManager})
 	if err != nil {
 		return err
@@ -168,6 +172,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),
+	}
+	if !o.dryRun {
+		checker.Schema = crds
 	}
 	if o.failoverAfter > 0 && !o.dryRun {
 		checker.Failover = &failover.Failover{

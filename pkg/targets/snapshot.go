@@ -22,11 +22,14 @@ type Snapshot struct {
 	// Cluster is nil when it does not exist.
 	Cluster      *clusterv1.Cluster
 	HealthChecks []*clusterv1.MachineHealthCheck
-	Machines     []*clusterv1.Machine
+	// Expressions are the spec.checks.unhealthyExpressions of Cluster API 1.15, by MachineHealthCheck.
+	Expressions map[string][]Expression
+	Machines    []*clusterv1.Machine
 	// Policies are all those of the namespace.
-	Policies []*v1beta1.RemediationPolicy
-	Records  []*v1beta1.MachineRemediation
-	Workload Workload
+	Policies                []*v1beta1.RemediationPolicy
+	Records                 []*v1beta1.MachineRemediation
+	Workload                Workload
+	WithoutDeprecatedStatus WithoutDeprecatedStatus
 
 	// Requests, Templates and Pools are read only when a decision needs them.
 	Requests  map[schema.GroupVersionKind]RequestList
@@ -41,6 +44,17 @@ type Snapshot struct {
 	Unverifiable string
 	// Refusals are the writes that failed earlier in this pass, by the UID of their Machine or MachineHealthCheck.
 	Refusals map[types.UID]Refusal
+}
+
+// Expression is CEL that fails a Machine when it is true, and the message for that.
+type Expression struct {
+	Expression string `json:"expression"`
+	Message    string `json:"message"`
+}
+
+// WithoutDeprecatedStatus tells which CRDs have no status.deprecated, so that none is written.
+type WithoutDeprecatedStatus struct {
+	Machines, HealthChecks bool
 }
 
 // TemplateProblem returns that of a template, by its latest read.

@@ -29,7 +29,7 @@ const (
 var box *sandbox.Sandbox
 
 func TestMain(m *testing.M) {
-	rig.Main(m, &box, sandbox.Options{WebhooksOnly: true})
+	rig.Main(m, &box, sandbox.Options{WebhooksOnly: true, Expressions: true})
 }
 
 // both runs a scenario on the fake clock and on the API server.

@@ -14,6 +14,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
+
+	"github.com/mhc-manager/mhc-manager/hack/schemas/newer"
 )
 
 // `clusterctl move` sees only the kinds that have this label.
@@ -55,6 +57,14 @@ func (s *Sandbox) startManagement() error {
 	crds, err := CoreCRDs(s.options.Core)
 	if err != nil {
 		return err
+	}
+	for _, crd := range crds {
+		if s.options.Expressions && crd.Spec.Names.Kind == "MachineHealthCheck" {
+			for _, version := range crd.Spec.Versions {
+				checks := version.Schema.OpenAPIV3Schema.Properties["spec"].Properties["checks"]
+				newer.AddExpressions(&checks)
+			}
+		}
 	}
 	env := &envtest.Environment{CRDs: crds}
 	if s.options.NoCore {

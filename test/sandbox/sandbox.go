@@ -32,6 +32,8 @@ type Options struct {
 	NoCore bool
 	// Core names the core manager's build in hack/tool.sh. The default is capi-core.
 	Core string
+	// Expressions gives the MachineHealthCheck's CRD the field unhealthyExpressions, which the core manager does not know.
+	Expressions bool
 	// NotInstalled leaves out config/default.
 	NotInstalled bool
 	// Workload is another sandbox's workload cluster, to share.

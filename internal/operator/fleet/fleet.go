@@ -18,6 +18,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -28,7 +29,7 @@ type Fleet struct {
 
 	clusters     client.Reader
 	machines     store[*clusterv1.Machine]
-	healthChecks store[*HealthCheck]
+	healthChecks store[*decode.HealthCheck]
 	policies     store[*v1beta1.RemediationPolicy]
 	records      store[*v1beta1.MachineRemediation]
 }
@@ -38,7 +39,7 @@ func New(live client.WithWatch, clusters client.Reader, namespace string, ourKin
 	f := &Fleet{PausedPools: newPausedPools(live, namespace), clusters: clusters}
 	f.machines.groupOf = func(machine *clusterv1.Machine) types.NamespacedName { return clusterByLabel(machine) }
 	f.records.groupOf = func(record *v1beta1.MachineRemediation) types.NamespacedName { return clusterByLabel(record) }
-	f.healthChecks.groupOf = func(mhc *HealthCheck) types.NamespacedName {
+	f.healthChecks.groupOf = func(mhc *decode.HealthCheck) types.NamespacedName {
 		return types.NamespacedName{Namespace: mhc.Namespace, Name: mhc.Spec.ClusterName}
 	}
 	f.policies.groupOf = func(policy *v1beta1.RemediationPolicy) types.NamespacedName {
@@ -46,13 +47,20 @@ func New(live client.WithWatch, clusters client.Reader, namespace string, ourKin
 	}
 
 	f.machines.informer = trim.Informer(listWatch(live, namespace, &clusterv1.MachineList{}), &clusterv1.Machine{}, f.machines.indexers(), trim.With(trim.Machine))
-	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeInInformer)
+	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, decode.HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeInInformer)
 	if ourKinds {
 		dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
 		f.policies.informer = trim.Informer(listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
 		f.records.informer = trim.PagedInformer(listWatch(live, namespace, &v1beta1.MachineRemediationList{}), &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
 	}
 	return f
+}
+
+func decodeInInformer(object any) (any, error) {
+	if raw, ok := object.(*unstructured.Unstructured); ok {
+		return decode.ReadHealthCheck(raw), nil
+	}
+	return object, nil
 }
 
 func clusterByLabel(object client.Object) types.NamespacedName {
@@ -113,14 +121,14 @@ func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
 // EachCluster calls visit with each Cluster that has a MachineHealthCheck.
 func (f *Fleet) EachCluster(visit func(types.NamespacedName)) {
 	for _, mhc := range f.healthChecks.informer.GetStore().List() {
-		visit(f.healthChecks.groupOf(mhc.(*HealthCheck)))
+		visit(f.healthChecks.groupOf(mhc.(*decode.HealthCheck)))
 	}
 }
 
 // ClaimedBy returns any MachineHealthCheck that an instance holds, or nil.
 func (f *Fleet) ClaimedBy(instance string) *clusterv1.MachineHealthCheck {
 	for _, item := range f.healthChecks.informer.GetStore().List() {
-		if mhc := &item.(*HealthCheck).MachineHealthCheck; claim.Of(mhc).Instance == instance {
+		if mhc := &item.(*decode.HealthCheck).MachineHealthCheck; claim.Of(mhc).Instance == instance {
 			return mhc
 		}
 	}
@@ -165,7 +173,7 @@ func (f *Fleet) Settings(ctx context.Context, key types.NamespacedName) (*target
 		return nil, err
 	}
 	for _, mhc := range f.healthChecks.list(key) {
-		snapshot.HealthChecks = append(snapshot.HealthChecks, &mhc.MachineHealthCheck)
+		mhc.AddTo(snapshot)
 	}
 	return snapshot, nil
 }
@@ -195,9 +203,9 @@ func (f *Fleet) Remember(object client.Object) {
 		f.records.note(typed, false)
 	case *clusterv1.MachineHealthCheck:
 		// We write only with the resourceVersion that we read, so the spec is the cached one.
-		written := &HealthCheck{MachineHealthCheck: *typed}
+		written := &decode.HealthCheck{MachineHealthCheck: *typed}
 		if cached, found, _ := f.healthChecks.informer.GetStore().Get(typed); found {
-			written.UnknownFields = cached.(*HealthCheck).UnknownFields
+			written.Expressions, written.UnknownFields = cached.(*decode.HealthCheck).Expressions, cached.(*decode.HealthCheck).UnknownFields
 		}
 		f.healthChecks.note(written, false)
 	}

@@ -124,7 +124,7 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 	}
 	if state := stateOf(current, g.Links.Revision(g.key)); state != g.seen {
 		fresh := *g.snapshot
-		fresh.Cluster, fresh.HealthChecks, fresh.Policies = current.Cluster, current.HealthChecks, current.Policies
+		fresh.Cluster, fresh.HealthChecks, fresh.Expressions, fresh.Policies = current.Cluster, current.HealthChecks, current.Expressions, current.Policies
 		fresh.Workload, state.nodes = g.Links.View(g.key)
 		g.seen, g.starts = state, map[string]v1beta1.StepType{}
 		for _, m := range decideAside(ctx, &fresh, g.options, g.Clock.Now()).Machines {

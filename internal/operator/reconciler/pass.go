@@ -75,6 +75,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	if err != nil {
 		return false, err
 	}
+	snapshot.WithoutDeprecatedStatus = p.Schema.WithoutDeprecatedStatus()
 	ownership := p.Scope.Ownership(snapshot)
 	if p.gone = snapshot.Cluster == nil && len(snapshot.HealthChecks) == 0 && (len(snapshot.Records) == 0 || ownership.Action != handover.Manage); p.gone {
 		return false, nil

@@ -24,6 +24,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
+	"github.com/mhc-manager/mhc-manager/internal/operator/schema"
 	"github.com/mhc-manager/mhc-manager/internal/operator/templates"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
@@ -50,7 +51,9 @@ type Reconciler struct {
 	Scope   handover.Scope
 	// Failover is nil where no claim may lapse.
 	Failover *failover.Failover
-	Clock    clock.PassiveClock
+	// Schema is nil where all CRDs are taken to have status.deprecated.
+	Schema *schema.Schema
+	Clock  clock.PassiveClock
 	// Options lacks Marker and Standby, which come from the handover.
 	Options    healthcheck.Options
 	SyncPeriod time.Duration
@@ -101,6 +104,10 @@ func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitin
 	go func() {
 		if r.Fleet.Run(ctx) != nil {
 			return
+		}
+		if r.Schema != nil {
+			r.Schema.Read(ctx, r.Applier.Client, r.Log)
+			go r.Schema.Follow(ctx, r.Applier.Client, r.Log, r.SyncPeriod, func() { r.Fleet.EachCluster(r.enqueue) })
 		}
 		r.Log.Info("Checking Machines", "instance", r.Scope.Instance, "dryRun", r.DryRun)
 		r.Metrics.Activate()

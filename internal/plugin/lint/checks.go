@@ -1,12 +1,14 @@
 package lint
 
 import (
+	"cmp"
 	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
 	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
@@ -58,6 +60,9 @@ func lintChecks(spec value, names layout) {
 	for _, condition := range spec.at(names.nodeConditions).items() {
 		lintNodeCondition(condition, condition.at(names.timeout))
 	}
+	for _, entry := range spec.at("checks.unhealthyExpressions").items() {
+		lintExpression(entry.at("expression"))
+	}
 	if timeout, ok := duration(spec.at(names.startup)); ok && timeout != 0 && timeout < minStartup {
 		spec.at(names.startup).fail("a startup timeout of %s is too short: use %s or more, or 0 to turn it off", timeout, minStartup)
 	}
@@ -75,6 +80,18 @@ func lintNodeCondition(condition, timeout value) {
 	if wait, ok := duration(timeout); ok {
 		timeout.warnIf(pitfall.NodeTimeout(name.text(), wait))
 	}
+}
+
+func lintExpression(source value) {
+	if source.text() == "" {
+		return
+	}
+	evaluator := &expression.Evaluator{Program: expression.Compile(source.text())}
+	if _, _, err := evaluator.Evaluate(func(expression.Query) expression.Answer { return expression.No }); err != nil {
+		source.fail("the expression cannot be evaluated: %v", err)
+	}
+	source.failIf(cmp.Or(pitfall.ExpressionTypo(evaluator.Program), pitfall.HealthyExpression(evaluator)))
+	source.warnIf(pitfall.HastyExpression(evaluator))
 }
 
 func lintStatus(status value) {

@@ -40,6 +40,10 @@ func second(manifest string) string {
 	return "---\n" + strings.Replace(manifest, "name: a", "name: b", 1)
 }
 
+func expressions(source string) string {
+	return newer + selector + "  checks: {unhealthyExpressions: [{expression: \"" + source + "\", message: m}]}\n"
+}
+
 // mistakes maps a manifest to the start of its only finding, and to words of that.
 var mistakes = map[string][]string{
 	older + "  unhealthyConditions: [{type: Ready, status: Unknown, timeout: 5mm}]\n" + selector: {"6 error spec.unhealthyConditions[0].timeout", "5mm is not a duration"},
@@ -57,8 +61,17 @@ var mistakes = map[string][]string{
 	older + selector + "  unhealthyRange: '[5-2]'\n":                                             {"7 error", "[2-5]"},
 	older + selector + "  unhealthyRange: [0-2]\n":                                               {"7 error", "quote it"},
 	older + selector + "  nodeStartupTimeout: 29s\n":                                             {"7 error", "30s or more"},
-	older + selector + "  checks: {}\n":                                                          {"7 error", "belongs to v1beta2", "unhealthyConditions and"},
-	older + selector + "  maxUnhealthy: 20%\n" + smallPool:                                       {"7 warning", "rounds down to 0"},
+	expressions("node.has_condition('Ready', 'false')"):                                          {"7 error spec.checks.unhealthyExpressions[0].expression", `write "True"`},
+	expressions("node.has_condition_since('Ready', 'False', '1d')"):                              {"7 error", "no duration"},
+	expressions("node.ready"): {"7 error", "at column 5"},
+	expressions("node.has_condition_since('ready', 'False', '5m')"):                                              {"7 error", "write Ready"},
+	expressions("!node.has_condition('DiskPressure', 'True')"):                                                   {"7 error", "every Machine"},
+	expressions("!node.has_condition('Ready', 'True')"):                                                          {"7 warning", "every new Machine", "has_condition_since"},
+	newer + selector + "  checks: {unhealthyExpressions: []}\n":                                                  {"7 error spec.checks.unhealthyExpressions", "at least 1"},
+	older + selector + "  unhealthyExpressions: []\n":                                                            {"7 error", "belongs to v1beta2"},
+	class + "  controlPlane: {healthCheck: {checks: {unhealthyExpressions: [{expression: '1', message: m}]}}}\n": {"6 error", "its type is int"},
+	older + selector + "  checks: {}\n":                                                                          {"7 error", "belongs to v1beta2", "unhealthyConditions and"},
+	older + selector + "  maxUnhealthy: 20%\n" + smallPool:                                                       {"7 warning", "rounds down to 0"},
 	newer:                                 {"4 error spec.selector", "missing"},
 	newer + "  selector: {}\n":            {"6 error", "empty"},
 	newer + "  selector: {pool: small}\n": {"6 error spec.selector.pool", "matchLabels"},

@@ -145,6 +145,9 @@ func explainUnknown(structure *schema.Structural, path, version string) string {
 			return fmt.Sprintf("this field belongs to %s: in %s use %s", other, version, strings.Join(replacement, " and "))
 		}
 	}
+	if unknown == "unhealthyExpressions" && version == "v1beta1" {
+		return "this field belongs to v1beta2, under checks: write the whole manifest in that version"
+	}
 	if meant := pitfall.Nearest(unknown, known); meant != "" {
 		return "there is no such field: write " + meant
 	}

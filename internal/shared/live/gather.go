@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -19,7 +20,7 @@ import (
 func Gather(ctx context.Context, reader client.Reader, namespace, name string) (map[types.NamespacedName]*targets.Snapshot, error) {
 	var (
 		clusters     clusterv1.ClusterList
-		healthChecks clusterv1.MachineHealthCheckList
+		healthChecks = decode.HealthCheckList()
 		machines     clusterv1.MachineList
 		policies     v1beta1.RemediationPolicyList
 		records      v1beta1.MachineRemediationList
@@ -41,7 +42,7 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 		}
 		return err
 	}
-	if err := errors.Join(reader.List(ctx, &healthChecks, in), reader.List(ctx, &machines, in, ofCluster),
+	if err := errors.Join(reader.List(ctx, healthChecks, in), reader.List(ctx, &machines, in, ofCluster),
 		optional(reader.List(ctx, &policies, in)), optional(reader.List(ctx, &records, in, ofCluster))); err != nil {
 		return nil, err
 	}
@@ -65,9 +66,9 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 	for _, cluster := range clusters.Items {
 		of(&cluster, cluster.Name).Cluster = &cluster
 	}
-	for _, mhc := range healthChecks.Items {
-		s := of(&mhc, mhc.Spec.ClusterName)
-		s.HealthChecks = append(s.HealthChecks, &mhc)
+	for i := range healthChecks.Items {
+		mhc := decode.ReadHealthCheck(&healthChecks.Items[i])
+		mhc.AddTo(of(mhc, mhc.Spec.ClusterName))
 	}
 	for _, machine := range machines.Items {
 		s := of(&machine, machine.Spec.ClusterName)

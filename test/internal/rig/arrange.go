@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
@@ -139,6 +140,22 @@ func (w *World) Check(name string, parts ...string) {
 	w.Helper()
 	w.createWithSpec(Check, name, fmt.Sprintf(`{clusterName: %s, selector: {matchLabels: {role: worker}}, checks: {unhealthyNodeConditions: [
 		{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: Ready, status: "False", timeoutSeconds: 300}]}}`, w.Key.Name), parts)
+}
+
+// Expressions sets a check's unhealthyExpressions. Their messages are "Fault 0" and so on.
+func (w *World) Expressions(check string, sources ...string) {
+	w.Helper()
+	entries := make([]targets.Expression, len(sources))
+	for i, source := range sources {
+		entries[i] = targets.Expression{Expression: source, Message: fmt.Sprint("Fault ", i)}
+	}
+	if w.Sim != nil {
+		w.Sim.Expressions[check] = entries
+		return
+	}
+	encoded, err := json.Marshal(entries)
+	w.Must(err)
+	w.EditSpec(Check, check, fmt.Sprintf(`{"checks": {"unhealthyExpressions": %s}}`, encoded))
 }
 
 // Policy creates a RemediationPolicy of all checks, with parts of YAML merged into its spec.

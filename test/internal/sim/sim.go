@@ -45,6 +45,9 @@ type Sim struct {
 	// OnWrite sees each object that the operator writes or deletes.
 	OnWrite func(client.Object)
 
+	// Expressions stand in for the field that the in-memory API server would drop.
+	Expressions map[string][]targets.Expression
+
 	// ClusterUID is that of the workload cluster's kube-system.
 	ClusterUID types.UID
 
@@ -56,7 +59,7 @@ type Sim struct {
 
 // New returns an empty simulation.
 func New(now time.Time) *Sim {
-	s := &Sim{Now: now, Link: targets.LinkUp, ClusterUID: "workload", Options: healthcheck.Options{Marker: claim.Claim{Instance: "default"}.String()}}
+	s := &Sim{Now: now, Link: targets.LinkUp, Expressions: map[string][]targets.Expression{}, ClusterUID: "workload", Options: healthcheck.Options{Marker: claim.Claim{Instance: "default"}.String()}}
 	s.Management, s.Workload = s.newServer(), s.newServer()
 	return s
 }
@@ -103,7 +106,7 @@ func (s *Sim) Snapshot(ctx context.Context, key types.NamespacedName) (*targets.
 	for _, machine := range snapshot.Machines {
 		trim.Machine(machine)
 	}
-	snapshot.Workload = s.readNodes(ctx, healthcheck.NodeFieldsOf(snapshot))
+	snapshot.Expressions, snapshot.Workload = s.Expressions, s.readNodes(ctx, healthcheck.NodeFieldsOf(snapshot))
 	return snapshot, nil
 }
 

@@ -40,6 +40,9 @@ type Assessment struct {
 	Doubt string
 	// CanTell has an entry for each of the Machine's last failed checks that has a result now: whether there is evidence for it.
 	CanTell map[Key]bool
+	// Changes is the first of its results' Changes, and Problems are theirs.
+	Changes  time.Time
+	Problems []string
 	// Timers is nil when none is to be stored.
 	Timers *timers.Machine
 }
@@ -47,7 +50,11 @@ type Assessment struct {
 // Restamped returns the timeouts that began again because a writer renewed lastTransitionTime, and not the status.
 func (a *Assessment) Restamped() (restamped []Result) {
 	for _, r := range a.Running {
-		if r.Timer != nil && r.Timer.Restamped && a.HealthCheck.Rules.Detection.TimeoutClock != v1beta1.ClockContinuous {
+		continuous := a.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous
+		if r.Basis != nil {
+			r, continuous = *r.Basis, false
+		}
+		if r.Timer != nil && r.Timer.Restamped && !continuous {
 			restamped = append(restamped, r)
 		}
 	}
@@ -61,7 +68,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 	for i, m := range machines {
 		all[i] = make([]Assessment, len(m.HealthChecks))
 		for j, h := range m.HealthChecks {
-			in := Input{m.Cluster, m, h, storedTimers(m, h)}
+			in := Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: storedTimers(m, h)}
 			results = run(results[:0], in)
 			all[i][j] = assess(in, results)
 		}
@@ -71,7 +78,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 
 // Run returns the results of every check. It never stops at the first cause.
 func Run(m *input.Machine, h *input.HealthCheck) []Result {
-	return run(nil, Input{m.Cluster, m, h, storedTimers(m, h)})
+	return run(nil, Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: storedTimers(m, h), explains: true})
 }
 
 func run(results []Result, in Input) []Result {
@@ -109,6 +116,9 @@ func closedGate(m *input.Machine) string {
 func assess(in Input, results []Result) Assessment {
 	m, a, starting := in.Machine, Assessment{HealthCheck: in.HealthCheck}, false
 	for _, result := range results {
+		if a.Changes = timers.Earliest(a.Changes, result.Changes); result.Problem != "" {
+			a.Problems = append(a.Problems, result.Problem)
+		}
 		switch result.Status {
 		case Skipped, Clear:
 			continue

@@ -17,6 +17,7 @@ var checks = []check{
 	{run: remediateAnnotation, ungated: true},
 	{run: unhealthyNodeConditions, reads: nodeConditions},
 	{run: unhealthyMachineConditions, reads: nodeConditions},
+	{run: unhealthyExpressions, reads: nodeConditions},
 	{run: nodeDeleted},
 	{run: nodeStartupTimeout, reads: nodeConditions},
 }
@@ -39,6 +40,9 @@ type Input struct {
 	HealthCheck *input.HealthCheck
 	// Timers are those that the last decision stored for this Machine.
 	Timers timers.Machine
+
+	// explains asks for each result's Evidence. forExpression is true while a condition is timed for an expression.
+	explains, forExpression bool
 }
 
 // Key identifies a result from one decision to the next, in timers and in the repair's record.
@@ -73,6 +77,14 @@ type Result struct {
 	Message string
 	// Since is when the fault began, and Deadline when its timeout ends. Either may be zero.
 	Since, Deadline time.Time
+	// Changes is when time alone may change the result in another way than by its Deadline, or zero.
+	Changes time.Time
+	// Problem is a mistake in the check that only running it shows.
+	Problem string
+	// Evidence, if set, is what `kubectl mhc explain` shows in place of the Message.
+	Evidence string
+	// Basis is the condition by which an expression is timed, or nil.
+	Basis *Result
 	// Timer, if not nil, is stored, and comes back in the next Input.
 	Timer *timers.Observation
 

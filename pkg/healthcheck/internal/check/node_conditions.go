@@ -18,7 +18,7 @@ import (
 
 func unhealthyNodeConditions(in Input, results []Result) []Result {
 	listed := in.HealthCheck.Object.Spec.Checks.UnhealthyNodeConditions
-	applies := in.Cluster.Initialized && in.Machine.Node != nil && in.Machine.Object.Status.NodeRef.IsDefined() && !in.nodeIsStarting()
+	applies := in.nodeConditionsCount()
 	for _, entry := range listed {
 		result, found := listedCondition(UnhealthyNode, string(entry.Type), string(entry.Status), entry.TimeoutSeconds), input.NodeCondition(in.Machine.Node, entry.Type)
 		if found != nil {
@@ -34,6 +34,11 @@ func unhealthyNodeConditions(in Input, results []Result) []Result {
 		results = append(results, result)
 	}
 	return results
+}
+
+// nodeConditionsCount reports whether the Machine has a Node of its own that has started.
+func (in Input) nodeConditionsCount() bool {
+	return in.Cluster.Initialized && in.Machine.Node != nil && in.Machine.Object.Status.NodeRef.IsDefined() && !in.nodeIsStarting()
 }
 
 // nodeConditions leaves out messages, which no check reads.

@@ -104,12 +104,15 @@ func timersOf(in Input, results []Result) *timers.Machine {
 }
 
 func (in Input) continuous() bool {
-	return in.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous
+	return in.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous && !in.forExpression
 }
 
 // unhealthySince returns when a fault's timeout began, and the Timer for its result, if one is needed.
 // condition is nil for one of the Machine's, of which no watch keeps a history.
 func (in Input) unhealthySince(key Key, state targets.ConditionState, condition *corev1.NodeCondition) (time.Time, *timers.Observation) {
+	if in.forExpression {
+		key = expressionTimer(key)
+	}
 	stored, seen := in.Timers.Unhealthy[timerName(key)], timers.Observation{Status: string(state.Status), Changed: state.Changed, Seen: record.Stamp(in.Cluster.Now).Time}
 	transitions := in.transitions(condition)
 	began := in.began(state, condition, transitions)

@@ -17,9 +17,10 @@ import (
 // HealthCheck is a MachineHealthCheck with the policy in force on it.
 type HealthCheck struct {
 	// Index is its place among the Cluster's.
-	Index  int
-	Name   string
-	Object *clusterv1.MachineHealthCheck
+	Index       int
+	Name        string
+	Object      *clusterv1.MachineHealthCheck
+	Expressions []*Expression
 	// Policy is nil, and Rules the zero value, when no policy selects it.
 	Policy     *v1beta1.RemediationPolicy
 	Overridden []*v1beta1.RemediationPolicy
@@ -38,7 +39,7 @@ type HealthCheck struct {
 
 func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy, snapshot *targets.Snapshot) *HealthCheck {
 	h := &HealthCheck{
-		Index: index, Name: mhc.Name, Object: mhc, OwnStep: []v1beta1.Step{ImpliedStep(mhc)},
+		Index: index, Name: mhc.Name, Object: mhc, Expressions: readExpressions(snapshot.Expressions[mhc.Name]), OwnStep: []v1beta1.Step{ImpliedStep(mhc)},
 		Paused: Annotated(mhc, clusterv1.PausedAnnotation), StoredTimers: timers.Parse(mhc.Annotations[v1beta1.ClocksAnnotation]),
 		Identity: timers.ParseIdentity(mhc.Annotations[v1beta1.ClusterAnnotation]),
 	}

@@ -60,6 +60,7 @@ func (p *Plan) WakeAt() time.Time {
 	}
 	for i, m := range p.Machines {
 		for j := range m.Assessments {
+			consider(m.Assessments[j].Changes)
 			for _, running := range m.Assessments[j].Running {
 				consider(running.Deadline)
 			}

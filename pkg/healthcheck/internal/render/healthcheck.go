@@ -73,6 +73,9 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 		s.setOurs(p, h, found)
 		desired.Status.ObservedGeneration = desired.Generation
 	}
+	if p.Snapshot.WithoutDeprecatedStatus.HealthChecks {
+		desired.Status.Deprecated = h.Object.Status.Deprecated
+	}
 	found = append(found, ofPause...)
 	report.StatusEvents, report.Warnings = statusEvents(p, h, &desired, found), map[string]int{}
 	for _, w := range found {

@@ -180,6 +180,9 @@ func (w *MachineWrites) set(m *verdict.Machine, conditionType string, status met
 }
 
 func (w *MachineWrites) setV1Beta1(m *verdict.Machine, desired clusterv1.Condition) {
+	if m.Cluster.Snapshot.WithoutDeprecatedStatus.Machines {
+		return
+	}
 	if merged, changed := mergeV1Beta1(input.V1Beta1Condition(m.Object.GetV1Beta1Conditions(), desired.Type), desired, m.Cluster.Now); changed {
 		w.V1Beta1Conditions = append(w.V1Beta1Conditions, merged)
 	}

@@ -31,7 +31,7 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 	})
 	var all []Evidence
 	for _, r := range results {
-		e := Evidence{Check: cmp.Or(r.Condition(r.Listed), r.Name, string(r.Reason)), Result: "passed", Evidence: r.Message, Deadline: r.Deadline}
+		e := Evidence{Check: cmp.Or(r.Condition(r.Listed), r.Name, string(r.Reason)), Result: "passed", Evidence: cmp.Or(r.Evidence, r.Message), Deadline: r.Deadline}
 		switch {
 		case r.Status == check.Failing:
 			e.Result = "failed"
@@ -50,7 +50,7 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 			if r.Status == check.Unknown || r.Observed == r.Listed || m.Cluster.Unreachable {
 				e.Result, e.Evidence = "unknown", fmt.Sprintf("%s (%s fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			}
-		case r.Status == check.Unknown:
+		case r.Status == check.Unknown || r.Problem != "":
 			e.Result = "unknown"
 		}
 		if e.Evidence != "" {

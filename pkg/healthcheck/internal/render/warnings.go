@@ -16,6 +16,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -72,6 +73,7 @@ func setupWarnings(p *plan.Plan, h *verdict.HealthCheck) warnings {
 	for _, message := range known.on("MachineHealthCheck", h.Object) {
 		w.add("MistypedAnnotation", "%s", message)
 	}
+	w = append(w, expressionWarnings(h)...)
 	overlaps, checked := map[string]bool{}, 0
 	for _, m := range h.Machines {
 		for _, message := range known.on("Machine", m.Object) {
@@ -119,6 +121,32 @@ func pitfalls(h *verdict.HealthCheck) (w warnings) {
 	add("SuspectLimit", "remediation.triggerIf.unhealthyInRange", pitfall.RangeStart(h.Breaker.Min))
 	if trigger := spec.Remediation.TriggerIf; trigger.UnhealthyInRange != "" && trigger.UnhealthyLessThanOrEqualTo != nil {
 		add("SuspectLimit", "remediation.triggerIf.unhealthyLessThanOrEqualTo", pitfall.LimitBesideRange)
+	}
+	return w
+}
+
+// expressionWarnings tells of each mistake once, also before any Machine meets it.
+func expressionWarnings(h *verdict.HealthCheck) (w warnings) {
+	var problems []string
+	for _, entry := range h.Expressions {
+		field := "spec.checks.unhealthyExpressions[" + strconv.Itoa(entry.Index) + "]"
+		if entry.Err != nil {
+			problems = append(problems, entry.Problem(entry.Err))
+		} else if found := pitfall.ExpressionTypo(entry.Program); found != "" {
+			w.add("CheckNeverFires", "In %s, %s", field, found)
+		} else if found := cmp.Or(pitfall.HealthyExpression(&entry.Evaluator), pitfall.HastyExpression(&entry.Evaluator)); found != "" {
+			w.add("CheckFailsHealthyMachines", "In %s, %s", field, found)
+		}
+	}
+	if len(h.Expressions) > 0 {
+		for _, m := range h.Machines {
+			for _, problem := range m.AssessmentBy(h.HealthCheck).Problems {
+				problems = input.AppendNew(problems, problem)
+			}
+		}
+	}
+	for _, problem := range problems[:min(len(problems), maxListed)] {
+		w.add("InvalidExpression", "%s", problem)
 	}
 	return w
 }
