@@ -11,9 +11,9 @@ RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 GOTEST := go test $(RACE) -count=1 -parallel=12
 
 TOOLS := bin/tools
-SANDBOX_TOOLS := etcd kube-apiserver kubectl capi-core
+SANDBOX_TOOLS := etcd kube-apiserver kube-controller-manager kubectl capi-core
 
-.PHONY: help build demo sandbox test test-unit test-long mutate test-upgrade compare fuzz bench lint generate verify image push deploy undeploy dist clean
+.PHONY: help build demo sandbox test test-unit test-long mutate test-upgrade compare fuzz bench lint generate verify image-files image push deploy undeploy dist clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  %-13s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,8 +32,8 @@ demo: bin/demo ## Watch a cluster being healed, in a sandbox on loopback
 sandbox: bin/demo ## Keep that sandbox up, to try your own manifests
 	@exec bin/demo -stay
 
-test: ## Run the tests
-	@hack/tool.sh $(SANDBOX_TOOLS) capi-kubeadm clusterctl helm promtool
+test: image-files ## Run the tests
+	@hack/tool.sh $(SANDBOX_TOOLS) kube-scheduler capi-kubeadm clusterctl helm promtool
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
 	$(GOTEST) -p=3 -timeout=30m ./...
 	go test -count=1 -v -run Promise ./test/simulation -histories=800
@@ -90,8 +90,12 @@ verify: generate ## Fail if generated files or go.mod are out of date
 	@test -z "$$(git status --porcelain -- api config/crd config/prometheus charts docs/troubleshooting.md internal/plugin/lint/schemas)" || \
 		{ git status --short; echo "Run make generate, and commit the result"; exit 1; }
 
-image: ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)
+image-files:
 	CGO_ENABLED=0 GOOS=linux go build -trimpath -ldflags '$(LDFLAGS)' -o bin/image/mhc-manager ./cmd/mhc-manager
+	mkdir -p bin/image/etc/ssl/certs
+	GOARCH= go run ./hack/cabundle >bin/image/etc/ssl/certs/ca-certificates.crt
+
+image: image-files ## Build the image IMG with CONTAINER_TOOL (docker, podman or buildah)
 	$(CONTAINER_TOOL) build --platform linux/$$(go env GOARCH) -f Dockerfile -t $(IMG) bin/image
 
 push: ## Push the image IMG

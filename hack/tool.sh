@@ -77,6 +77,8 @@ for tool in "$@"; do
 	case $tool in
 	etcd) provide "$tool" tools go.etcd.io/etcd/server/v3 "" "1 minute" ;;
 	kube-apiserver) provide "$tool" tools k8s.io/kubernetes /cmd/kube-apiserver "6 minutes" ;;
+	kube-controller-manager) provide "$tool" tools k8s.io/kubernetes /cmd/kube-controller-manager "3 minutes" ;;
+	kube-scheduler) provide "$tool" tools k8s.io/kubernetes /cmd/kube-scheduler "1 minute" ;;
 	kubectl) provide "$tool" tools k8s.io/kubernetes /cmd/kubectl "2 minutes" ;;
 	capi-core) provide "$tool" tools sigs.k8s.io/cluster-api /core "3 minutes" ;;
 	capi-kubeadm) provide "$tool" tools sigs.k8s.io/cluster-api /controlplane/kubeadm "1 minute" ;;

@@ -2,8 +2,10 @@
 image: mhc-manager:dev
 imagePullSecrets: []
 
-# Replicas run on different Nodes. Use 1 in a management cluster of one Node.
 replicas: 2
+# By default replicas run on different Nodes where there are several, and an upgrade replaces all at once.
+topologySpreadConstraints: []
+updateStrategy: {}
 
 # The scope. See `mhc-manager --help`.
 instance: ""

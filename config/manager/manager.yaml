@@ -7,9 +7,9 @@ metadata:
     app.kubernetes.io/name: mhc-manager
 spec:
   replicas: 2
-  # A surge would need a third Node.
+  # A Pod of the first release lets no other onto its Node, so with one Node it has to go first.
   strategy:
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 100%}
   selector:
     matchLabels:
       app.kubernetes.io/name: mhc-manager
@@ -25,13 +25,16 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-          - topologyKey: kubernetes.io/hostname
-            labelSelector:
-              matchLabels:
-                app.kubernetes.io/name: mhc-manager
+      # Replicas run on different Nodes, unless there is only one.
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: mhc-manager
       tolerations:
       - {key: node-role.kubernetes.io/control-plane, effect: NoSchedule}
       - {key: node-role.kubernetes.io/master, effect: NoSchedule}

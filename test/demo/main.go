@@ -6,6 +6,7 @@ import (
 	"flag"
 	"fmt"
 	"os"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -50,7 +51,7 @@ func main() {
 
 func run(ctx context.Context, stay bool) error {
 	fmt.Println("Starting two API servers, Cluster API and mhc-manager on loopback...")
-	box, err := sandbox.Start(ctx, sandbox.Options{})
+	box, err := sandbox.Start(ctx, sandbox.Options{NodeGrace: 10 * time.Second})
 	if err != nil {
 		return err
 	}
@@ -77,12 +78,10 @@ The sandbox is up. In another terminal:
   kubectl describe machinehealthcheck workers
   kubectl mhc status
 
-A Node has its Machine's name. To break one, and to fix it:
+A Node has its Machine's name. To stop its kubelet, and to start it again:
 
-  ready() { kubectl --kubeconfig %[4]s patch node "$1" --subresource=status -p \
-    '{"status":{"conditions":[{"type":"Ready","status":"'$2'","lastTransitionTime":"'$(date -u +%%FT%%TZ)'"}]}}'; }
-  ready %[5]s Unknown
-  ready %[5]s True
+  kubectl --kubeconfig %[4]s annotate node %[5]s sandbox.example/host-down=
+  kubectl --kubeconfig %[4]s annotate node %[5]s sandbox.example/host-down-
 
 The annotation sandbox.example/beyond-reboot on a Node makes a reboot useless, and
 sandbox.example/broken-image on the Cluster keeps new Machines from getting Nodes.

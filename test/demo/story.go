@@ -33,8 +33,8 @@ func (s *story) tell(ctx context.Context) error {
 
 func (s *story) oneDies(ctx context.Context) {
 	victim := s.machines[0]
-	chapter("The Node of %s dies", victim)
-	s.setReady(ctx, "Unknown", victim)
+	chapter("The host of %s dies: its kubelet stops renewing its Lease, and Kubernetes sets Ready=Unknown", victim)
+	s.do(func() error { return s.SetHost(ctx, victim, false) })
 	s.awaitReport(ctx, "fails at", 1)
 	s.showReport(ctx)
 	s.awaitOutcome(ctx, victim, "Replaced")

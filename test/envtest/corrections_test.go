@@ -168,7 +168,7 @@ func TestCorrection8AForbiddenRequestIsNamedAndTheAggregationLabelFixesIt(t *tes
 			ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{"healthcheck.cluster.x-k8s.io/aggregate-to-manager": "true"}},
 			Rules:      []rbacv1.PolicyRule{{APIGroups: some(sandbox.Provider.Group), Resources: some("ownremediations", "ownremediationtemplates"), Verbs: verbs}},
 		}))
-		w.Must(box.AggregateRoles(w.Context()))
+		w.Must(box.AwaitRoles(w.Context()))
 	}
 	own := strings.NewReplacer("HCloud", "Own")
 	w.Create(own.Replace(sandbox.RebootTemplateManifest("reboot")))

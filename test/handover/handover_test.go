@@ -87,7 +87,7 @@ func TestTheBuiltInIsDisabledByEachAdmissionPolicyAndResumesAfterUninstall(t *te
 
 	w.Policy("kept", "healthCheckSelector: {matchLabels: {a: b}}")
 	w.AllowMarks(machines[1])
-	_, err = sandbox.Run(w.Context(), []string{"KUBECONFIG=" + box.Management.Kubeconfig}, "make", "undeploy", "KUBECTL="+sandbox.Root("bin", "tools", "kubectl"), "KUBECTL_DELETE_FLAGS=--wait=false")
+	_, err = sandbox.Run(w.Context(), []string{"KUBECONFIG=" + box.Management.Kubeconfig}, "make", "undeploy", "KUBECTL="+sandbox.Root("bin", "tools", "kubectl"))
 	w.Must(err)
 	w.Await(func() error {
 		w.Annotate(rig.Machine, machines[0], "nudge", w.Now().String())
@@ -95,10 +95,6 @@ func TestTheBuiltInIsDisabledByEachAdmissionPolicyAndResumesAfterUninstall(t *te
 	})
 	w.Kubectl("get", "remediationpolicy", "kept", "-n", "disabled")
 
-	// No controller finishes a namespace's deletion here.
-	namespace, err := box.WriteFile([]byte(`{"apiVersion":"v1","kind":"Namespace","metadata":{"name":"mhc-manager-system"},"spec":{}}`))
-	w.Must(err)
-	w.Kubectl("replace", "--raw", "/api/v1/namespaces/mhc-manager-system/finalize", "-f", namespace)
 	w.Must(box.Install(w.Context(), "config/default"))
 }
 

@@ -50,7 +50,7 @@ func TestHelmInstallsWhatKustomizeDoesAndUninstallsAllButTheData(t *testing.T) {
 	}
 
 	w := rig.Real(t, box)
-	w.Must(box.AggregateRoles(w.Context()))
+	w.Must(box.AwaitRoles(w.Context()))
 	w.Machines("a")
 	w.Check("mhc")
 	w.Policy("kept")

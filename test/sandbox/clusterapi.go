@@ -67,6 +67,11 @@ func (s *Sandbox) startManagement() error {
 		}
 	}
 	env := &envtest.Environment{CRDs: crds}
+	if s.options.Pods {
+		if err := s.admitPodsAsGKE(env); err != nil {
+			return err
+		}
+	}
 	if s.options.NoCore {
 		// Without the conversion webhook, only the stored version makes sense.
 		for _, crd := range crds {

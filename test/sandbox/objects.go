@@ -28,11 +28,15 @@ func ProviderID(node string) string { return "sim://" + node }
 // NewNode returns a Node that has been healthy since a time.
 func NewNode(name string, since time.Time) *corev1.Node {
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: ProviderID(name)}}
+	setHealthy(node, since)
+	return node
+}
+
+func setHealthy(node *corev1.Node, since time.Time) {
 	for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
 		setNodeCondition(node, pressure, corev1.ConditionFalse, since)
 	}
 	setNodeCondition(node, corev1.NodeReady, corev1.ConditionTrue, since)
-	return node
 }
 
 func setNodeCondition(node *corev1.Node, conditionType corev1.NodeConditionType, status corev1.ConditionStatus, since time.Time) {

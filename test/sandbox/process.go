@@ -25,15 +25,21 @@ type Process struct {
 
 // Launch starts a program, which ends with the sandbox at the latest.
 func (s *Sandbox) Launch(name, program string, args ...string) (*Process, error) {
+	command := exec.Command(program, args...) //nolint:noctx // Stop ends it.
+	// In a group of its own, Ctrl-C reaches it through Stop, before its API server goes.
+	command.Dir, command.SysProcAttr = s.Dir, &syscall.SysProcAttr{Setpgid: true}
+	return s.LaunchCommand(name, command)
+}
+
+// LaunchCommand is Launch for a command that is set up already.
+func (s *Sandbox) LaunchCommand(name string, command *exec.Cmd) (*Process, error) {
 	log, err := os.CreateTemp(s.Dir, name+"-*.log")
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = log.Close() }()
-	p := &Process{command: exec.Command(program, args...), LogFile: log.Name(), exited: make(chan struct{})} //nolint:noctx // Stop ends it.
-	p.command.Dir, p.command.Stdout, p.command.Stderr = s.Dir, log, log
-	// In a group of its own, Ctrl-C reaches it through Stop, before its API server goes.
-	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p := &Process{command: command, LogFile: log.Name(), exited: make(chan struct{})}
+	p.command.Stdout, p.command.Stderr = log, log
 	if err := p.command.Start(); err != nil {
 		return nil, err
 	}

@@ -130,7 +130,11 @@ func (p provider) reboot(ctx context.Context, _ *clusterv1.Cluster, request *uns
 	node := &corev1.Node{}
 	err := p.Workload.Get(ctx, client.ObjectKey{Name: request.GetName()}, node)
 	if err == nil && !metav1.HasAnnotation(node.ObjectMeta, BeyondRebootAnnotation) {
-		err = SetNodeCondition(ctx, p.Workload, node.Name, corev1.NodeReady, corev1.ConditionTrue, time.Now())
+		if metav1.HasAnnotation(node.ObjectMeta, HostDownAnnotation) {
+			err = p.SetHost(ctx, node.Name, true)
+		} else {
+			err = SetNodeCondition(ctx, p.Workload, node.Name, corev1.NodeReady, corev1.ConditionTrue, time.Now())
+		}
 	}
 	if err != nil && !apierrors.IsNotFound(err) {
 		return err

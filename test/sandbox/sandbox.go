@@ -1,5 +1,5 @@
 // Package sandbox runs a management cluster and a workload cluster on loopback: real etcd, real
-// API servers, the real Cluster API core manager, and a simulated infrastructure provider.
+// API servers and controller managers, the real Cluster API core manager, and a simulated infrastructure provider.
 // It serves this project's demo, tests and benchmark, and is not an API for other programs.
 package sandbox
 
@@ -16,11 +16,9 @@ import (
 	"golang.org/x/sync/errgroup"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 )
 
@@ -34,6 +32,10 @@ type Options struct {
 	Core string
 	// Expressions gives the MachineHealthCheck's CRD the field unhealthyExpressions, which the core manager does not know.
 	Expressions bool
+	// Pods adds kube-scheduler to the management cluster, and admits Pods as GKE does. A test then plays the kubelet.
+	Pods bool
+	// NodeGrace is how long after a kubelet's last renewal its Node turns Unknown. The default is 30 s.
+	NodeGrace time.Duration
 	// NotInstalled leaves out config/default.
 	NotInstalled bool
 	// Workload is another sandbox's workload cluster, to share.
@@ -85,12 +87,21 @@ func (s *Sandbox) start(ctx context.Context) error {
 	if err := servers.Wait(); err != nil {
 		return err
 	}
+	if err := s.startManagementControllers(); err != nil {
+		return err
+	}
+	if s.options.controllersAct() && s.options.Workload == nil {
+		s.startKubelets(ctx)
+		if err := s.startNodeLifecycle(); err != nil {
+			return err
+		}
+	}
 	if !s.options.NoCore {
 		if err := s.StartCore(ctx, s.options.Core); err != nil {
 			return err
 		}
 	}
-	if !s.options.NoCore && !s.options.WebhooksOnly {
+	if s.options.controllersAct() {
 		if err := s.startProvider(ctx); err != nil {
 			return err
 		}
@@ -125,26 +136,7 @@ func (s *Sandbox) Install(ctx context.Context, kustomization string) error {
 	if _, err := s.Management.Kubectl(ctx, "wait", "--for=condition=Established", "crd", "--all", "--timeout=2m"); err != nil {
 		return err
 	}
-	return s.AggregateRoles(ctx)
-}
-
-// AggregateRoles does for our ClusterRole what kube-controller-manager would.
-func (s *Sandbox) AggregateRoles(ctx context.Context) error {
-	return Await(ctx, time.Minute, func() error {
-		role := &rbacv1.ClusterRole{}
-		if err := s.Management.Get(ctx, client.ObjectKey{Name: "mhc-manager-remediation"}, role); err != nil {
-			return client.IgnoreNotFound(err)
-		}
-		var parts rbacv1.ClusterRoleList
-		if err := s.Management.List(ctx, &parts, client.MatchingLabels(role.AggregationRule.ClusterRoleSelectors[0].MatchLabels)); err != nil {
-			return err
-		}
-		role.Rules = nil
-		for _, part := range parts.Items {
-			role.Rules = append(role.Rules, part.Rules...)
-		}
-		return s.Management.Update(ctx, role)
-	})
+	return s.AwaitRoles(ctx)
 }
 
 // As returns a connection that has only the rights of a ServiceAccount.

@@ -21,13 +21,13 @@ func Root(elements ...string) string {
 	return filepath.Join(append([]string{filepath.Dir(file), "..", ".."}, elements...)...)
 }
 
-// Tool returns the path of a program that hack/tool.sh has built.
-func Tool(name string) (string, error) {
-	path := Root("bin", "tools", name)
-	if _, err := os.Stat(path); err != nil {
-		return "", fmt.Errorf("%s is missing: run `hack/tool.sh %s`, or use the Makefile", name, name)
+// Tool returns the path of a program of hack/tool.sh. The Makefile has that build them before any test's clock runs.
+func Tool(name string) (path string, err error) {
+	path = Root("bin", "tools", name)
+	if _, err = os.Stat(path); err != nil {
+		_, err = Run(context.Background(), nil, Root("hack", "tool.sh"), name)
 	}
-	return path, nil
+	return path, err
 }
 
 // source returns a path in the Cluster API release that a manager was built from.

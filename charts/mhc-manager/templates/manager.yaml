@@ -7,9 +7,8 @@ metadata:
     app.kubernetes.io/name: mhc-manager
 spec:
   replicas: {{ .Values.replicas }}
-  # A surge would need a third Node.
-  strategy:
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  # A Pod of the first release lets no other onto its Node, so with one Node it has to go first.
+  strategy: {{ toJson (.Values.updateStrategy | default (dict "rollingUpdate" (dict "maxSurge" 0 "maxUnavailable" "100%"))) }}
   selector:
     matchLabels:
       app.kubernetes.io/name: mhc-manager
@@ -36,13 +35,19 @@ spec:
         runAsUser: 65532
         runAsGroup: 65532
         seccompProfile: {type: RuntimeDefault}
-      affinity:
-        podAntiAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-          - topologyKey: kubernetes.io/hostname
-            labelSelector:
-              matchLabels:
-                app.kubernetes.io/name: mhc-manager
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints: {{ toJson . }}
+      {{- else }}
+      topologySpreadConstraints:
+      - topologyKey: kubernetes.io/hostname
+        maxSkew: 1
+        whenUnsatisfiable: DoNotSchedule
+        nodeTaintsPolicy: Honor
+        matchLabelKeys: [pod-template-hash]
+        labelSelector:
+          matchLabels:
+            app.kubernetes.io/name: mhc-manager
+      {{- end }}
       containers:
       - name: manager
         image: {{ quote .Values.image }}

@@ -1,5 +1,8 @@
 {{- /* The files are copies of those in config/, which name the default namespace. */}}
 {{- $files := list "manager" "leader_election" "remediation" "metrics_reader" }}
+{{- if hasPrefix "system-" (.Values.priorityClassName | default "") }}
+{{- $files = append $files "quota" }}
+{{- end }}
 {{- if .Values.fence.enabled }}
 {{- $files = append $files "fence" }}
 {{- if and .Values.fence.quiet (.Capabilities.APIVersions.Has "admissionregistration.k8s.io/v1/MutatingAdmissionPolicy") }}
