@@ -129,7 +129,7 @@ func newLock(config *rest.Config, o *Options) (*lease.Lock, error) {
 		return nil, err
 	}
 	host, _ := os.Hostname()
-	return &lease.Lock{Validity: o.renewDeadline, Interface: &resourcelock.LeaseLock{
+	return &lease.Lock{Validity: o.renewDeadline, LapsesAfter: o.failoverAfter, Interface: &resourcelock.LeaseLock{
 		LeaseMeta:  metav1.ObjectMeta{Namespace: o.leaseNamespace, Name: claim.LeaseName(o.instance)},
 		Client:     leases,
 		LockConfig: resourcelock.ResourceLockConfig{Identity: host + "_" + string(uuid.NewUUID())},

@@ -149,15 +149,11 @@ func TestALeaderThatWasFrozenWritesNothingBesideTheBuiltIn(t *testing.T) {
 	w.Down(machines[0])
 	wantBuiltInRepairs(w, machines[0], lapseOf(w))
 
-	// It either ends, or renews its Lease and claims the check again before all else.
+	// Its caches still show the claim.
 	before := len(management.Writes())
 	leader.Signal(syscall.SIGCONT)
-	w.Await(func() error {
-		return rig.Require(leader.Exited() || claim.Of(w.GetCheck(check)).Instance != "", "it neither ends nor leads")
-	})
-	if writes := management.Writes()[before:]; len(writes) > 0 {
-		w.Must(rig.Contains(writes[0], "/machinehealthchecks/"+check+"/status"))
-	}
+	w.Await(func() error { return rig.Require(leader.Exited(), "it goes on") })
+	w.Must(rig.Require(len(management.Writes()) == before, "it wrote %v", management.Writes()[before:]))
 }
 
 func TestEachInstancesClaimsFollowItsOwnLease(t *testing.T) {

@@ -59,7 +59,7 @@ func TestTheDeprecatedStatusIsWrittenOnlyWhereTheCRDHasIt(t *testing.T) {
 		w.WantCounts("mhc", 3, 3, 3)
 	}
 	failAndHeal("a")
-	w.Await(func() error { return rig.Contains(w.Operator.Log(), "onMachines=false onHealthChecks=false") })
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), `"onMachines": false, "onHealthChecks": false`) })
 	before := deprecatedWrites.Load()
 	failAndHeal("b")
 	w.Kill()

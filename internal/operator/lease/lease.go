@@ -2,6 +2,7 @@
 package lease
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -16,7 +17,11 @@ import (
 type Lock struct {
 	resourcelock.Interface
 	// Validity is shorter than the lease, so that our last write precedes the next leader's first read.
-	Validity  time.Duration
+	Validity time.Duration
+	// LapsesAfter, unless zero, ends for good a leadership that went without renewal for so long. The built-in
+	// controller may have taken over, and our caches would not show that yet.
+	LapsesAfter time.Duration
+
 	goodUntil atomic.Pointer[time.Time]
 }
 
@@ -36,11 +41,22 @@ func (l *Lock) renew(ctx context.Context, record resourcelock.LeaderElectionReco
 		return write(ctx, record)
 	}
 	until := time.Now().Add(l.Validity)
-	err := write(ctx, record)
+	err := l.lapsed()
+	if err == nil {
+		err = cmp.Or(write(ctx, record), l.lapsed())
+	}
 	if err == nil {
 		l.goodUntil.Store(&until)
 	}
 	return err
+}
+
+// lapsed goes by the wall clock, as the admission policy does. That also runs while a host is suspended.
+func (l *Lock) lapsed() error {
+	if until := l.goodUntil.Load(); until != nil && l.LapsesAfter > 0 && time.Since(until.Round(0)) >= l.LapsesAfter-l.Validity {
+		return errors.New("the Lease was not renewed for --failover-after, so this replica must start again")
+	}
+	return nil
 }
 
 // Held reports whether the lease is certainly ours.

@@ -58,3 +58,20 @@ func TestAWriteNeedsALeaseThatIsCertainlyOurs(t *testing.T) {
 		want("after a release", http.MethodPatch, ErrMayNotWrite)
 	})
 }
+
+func TestALeaderWhoseClaimsMayHaveLapsedNeverWritesAgain(t *testing.T) {
+	for frozen, goesOn := range map[time.Duration]bool{57 * time.Second: true, 58 * time.Second: false, time.Hour: false} {
+		synctest.Test(t, func(t *testing.T) {
+			lock, ours := &Lock{Interface: slowLock{}, Validity: 10 * time.Second, LapsesAfter: time.Minute}, resourcelock.LeaderElectionRecord{HolderIdentity: "us"}
+			if err := lock.Update(t.Context(), ours); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(frozen)
+			for range 2 {
+				if err := lock.Update(t.Context(), ours); (err == nil) != goesOn || lock.Held() != goesOn {
+					t.Errorf("after %s and two slow renewals it gives %v, and Held is %t", frozen, err, lock.Held())
+				}
+			}
+		})
+	}
+}
