@@ -17,12 +17,11 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: mhc-mana
 subjects:
 - {kind: ServiceAccount, name: mhc-manager, namespace: mhc-manager-system}
 ---
+# This is bound by itself. If it were aggregated, deleting both at once would have Kubernetes make the other again.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   name: mhc-manager-known-remediators
-  labels:
-    healthcheck.cluster.x-k8s.io/aggregate-to-manager: "true"
 rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [metal3remediationtemplates, hcloudremediationtemplates, hetznerbaremetalremediationtemplates]
@@ -30,3 +29,11 @@ rules:
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [metal3remediations, hcloudremediations, hetznerbaremetalremediations]
   verbs: [list, create, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: mhc-manager-known-remediators
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: mhc-manager-known-remediators}
+subjects:
+- {kind: ServiceAccount, name: mhc-manager, namespace: mhc-manager-system}
