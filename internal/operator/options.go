@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/flags"
 
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // Options are the operator's flags.
@@ -75,7 +76,8 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind.")
 	fs.IntVar(&o.burst, "kube-api-burst", 200, "Requests that may be made at once above that rate.")
 	fs.IntVar(&o.concurrency, "machinehealthcheck-concurrency", 50, "Clusters reconciled at the same time, those that wait for a slow API server aside.")
-	fs.DurationVar(&o.historyMaxAge, "history-max-age", 30*24*time.Hour, "Age at which a finished MachineRemediation is pruned. 0 is never.")
+	o.historyMaxAge = 30 * 24 * time.Hour
+	fs.Var((*text.Duration)(&o.historyMaxAge), "history-max-age", "Age at which a finished MachineRemediation is pruned, like 400d. 0 is never.")
 	fs.IntVar(&o.historyMaxCount, "history-max-count", 200, "Finished MachineRemediations kept for each Cluster. 0 is all.")
 
 	fs.IntVarP(&o.verbosity, "v", "v", 2, "Log level, from 0 to 4.")

@@ -183,7 +183,7 @@ func TestRetriesBackOffAndStopUntilAPersonOrANewTemplateLiftsThem(t *testing.T) 
 		// The stop is the pool's, survives a restart, and keeps no slot.
 		w.Kill()
 		w.Down("b", "elsewhere")
-		w.Start("--history-max-count=1")
+		w.Start("--history-max-count=1", "--history-max-age=400d")
 		w.WantMarked("elsewhere")
 		w.WantHeld("b", healthcheck.HeldByRetryLimit)
 		w.Heal("b", "elsewhere")
@@ -239,6 +239,20 @@ func TestFinishedRecordsArePrunedByCountAndAge(t *testing.T) {
 		w.Await(func() error { return rig.Require(len(w.Records()) == 1, "%d records", len(w.Records())) })
 		w.WantRecord("open", "")
 	})
+}
+
+func TestHistoryCanBeKeptForAYear(t *testing.T) {
+	const day = 24 * time.Hour
+	w := onFakeClock(t)
+	w.Sim.Options.HistoryMaxAge = 400 * day
+	run(w, some("a"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.Heal("a")
+	w.Pass(399 * day)
+	w.WantRecord("a", v1beta1.OutcomeRecovered)
+	w.Pass(2 * day)
+	w.Must(rig.Require(len(w.Records()) == 0, "it is kept for ever"))
 }
 
 func TestAReplacementThatIsExcludedFreesItsSlot(t *testing.T) {

@@ -17,3 +17,12 @@ func FuzzLine(f *testing.F) {
 		}
 	})
 }
+
+func TestADurationTakesDays(t *testing.T) {
+	for written, want := range map[string]string{"2d": "48h0m0s", "1.5d": "36h0m0s", "1d12h30m": "36h30m0s", "90m": "1h30m0s", "0": "0", "-1h": "-1h0m0s", "2": "", "d": "", "1d-1h": "", "2days": "", "999999d": "", "": ""} {
+		var d Duration
+		if err := d.Set(written); (err != nil) != (want == "") || err == nil && d.String() != want {
+			t.Errorf("%q is read as %s (%v), not %q", written, &d, err, want)
+		}
+	}
+}
