@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,29 +17,53 @@ import (
 func pauseCommand(s *session) *cobra.Command {
 	var length time.Duration
 	var reason string
+	var chosen choice
 	command := &cobra.Command{
-		Use:               "pause MACHINE | NODE | mhc/NAME",
-		Short:             "Keep a Machine, or all those of a health check, from being repaired",
-		Example:           `  kubectl mhc pause worker-3 --for 2h --reason "firmware update"`,
-		Args:              arguments(1, 2, "the name of a Machine, a Node or a MachineHealthCheck"),
+		Use:   "pause MACHINE | NODE | mhc/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
+		Short: "Keep Machines, or all those of a health check or a Cluster, from being repaired",
+		Example: `  kubectl mhc pause worker-3 --for 2h --reason "firmware update"
+  kubectl mhc pause -l rack=12 --for 2d
+  kubectl mhc pause cluster/prod`,
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("for") && length < time.Second {
-				return errors.New("--for must be a time to come, like 30m or 2h; leave it out for a pause without an end")
+				return errors.New("--for must be a time to come, like 30m, 2h or 2d; leave it out for a pause without an end")
 			}
 			return nil
 		},
 		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
-			t, err := mgmt.gatherAndFind(ctx, args, aMachine, aNode, aCheck)
-			if err != nil {
-				return err
+			targets, named, errs := chosen.find(ctx, mgmt, args, aMachine, aNode, aCheck)
+			if errs != nil {
+				return errs
 			}
-			return pauseTarget(ctx, s, mgmt, t, length, reason)
+			paused := false
+			for _, t := range targets {
+				switch {
+				case !named && !t.GetDeletionTimestamp().IsZero():
+					s.line(plain, "%s is being deleted already, and is left out.", t)
+				case !named && pausedBeyond(t, mgmt.now, length):
+					s.line(plain, "%s keeps the pause that it has%s.", t, healthcheck.PauseTerms(t))
+				default:
+					err := pauseTarget(ctx, s, mgmt, t, length, reason)
+					paused, errs = paused || err == nil, errors.Join(errs, err)
+				}
+			}
+			if paused {
+				warnOfControllers(s, mgmt, clustersOf(targets))
+			}
+			return errs
 		}),
 	}
-	command.Flags().DurationVar(&length, "for", 0, "End the pause after this long, once its Machines are healthy")
+	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck or a Cluster")
+	command.Flags().Var((*text.Duration)(&length), "for", "End the pause after this long, like 2h or 2d, once its Machines are healthy")
 	command.Flags().StringVar(&reason, "reason", "", "Tell colleagues why")
 	return command
+}
+
+// pausedBeyond reports whether a pause would only cut short the one that somebody has set. A length of 0 has no end.
+func pausedBeyond(t target, now time.Time, length time.Duration) bool {
+	until, err := time.Parse(time.RFC3339, t.GetAnnotations()[v1beta1.PauseUntilAnnotation])
+	return annotated(t, clusterv1.PausedAnnotation) && (err != nil || length > 0 && until.After(now.Add(length)))
 }
 
 func pauseTarget(ctx context.Context, s *session, mgmt *management, t target, length time.Duration, reason string) error {
@@ -66,10 +91,17 @@ func pauseTarget(ctx context.Context, s *session, mgmt *management, t target, le
 	if !t.GetDeletionTimestamp().IsZero() {
 		s.warn("its deletion has just begun, and stalls until you resume it")
 	}
-	if len(t.cluster.HealthChecks) == 0 || mgmt.controllerOf(t.cluster.HealthChecks[0]).Instance == "" {
-		s.warn("mhc-manager does not have this Cluster, so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
-	} else {
-		s.warn(mgmt.controllerOf(t.cluster.HealthChecks[0]).warning())
-	}
 	return nil
+}
+
+func warnOfControllers(s *session, mgmt *management, clusters []*cluster) {
+	var warnings []string
+	for _, c := range clusters {
+		if len(c.HealthChecks) == 0 || mgmt.controllerOf(c.HealthChecks[0]).Instance == "" {
+			warnings = append(warnings, "mhc-manager does not have Cluster "+c.Key.Name+", so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
+		} else {
+			warnings = append(warnings, mgmt.controllerOf(c.HealthChecks[0]).warning())
+		}
+	}
+	s.warn(slices.Compact(warnings)...)
 }

@@ -2,28 +2,30 @@ package plugin
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 func resumeCommand(s *session) *cobra.Command {
 	var only string
+	var wanted choice
 	command := s.asks(&cobra.Command{
-		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME",
+		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
 		Short:             "End a pause, or lift a retry stop",
-		Example:           "  kubectl mhc resume mhc/workers --only pause",
-		Args:              arguments(1, 2, "the name of a Machine, a Node, a MachineHealthCheck or a MachineRemediation"),
+		Example:           "  kubectl mhc resume mhc/workers --only pause\n  kubectl mhc resume -l rack=12",
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
 		PreRunE: func(*cobra.Command, []string) error {
 			if only != "" && only != onlyPause && only != onlyStops {
@@ -31,10 +33,18 @@ func resumeCommand(s *session) *cobra.Command {
 			}
 			return nil
 		},
-		RunE: s.onExamined(func(ctx context.Context, s *session, mgmt *management, t target) error {
-			return resumeTarget(ctx, s, mgmt, t, only)
-		}, aMachine, aNode, aCheck, aRecord),
+		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			chosen, _, err := wanted.find(ctx, mgmt, args, aMachine, aNode, aCheck, aRecord)
+			if err == nil {
+				err = mgmt.examine(ctx, clustersOf(chosen)...)
+			}
+			if err != nil {
+				return err
+			}
+			return resumeTargets(ctx, s, mgmt, chosen, only)
+		}),
 	})
+	wanted.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a MachineRemediation or a Cluster")
 	command.Flags().StringVar(&only, "only", "", "End only the pause, or lift only the stops: pause or stops. Without it, it asks before doing both")
 	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions([]string{onlyPause, onlyStops}, cobra.ShellCompDirectiveNoFileComp))
 	return command
@@ -45,10 +55,26 @@ const (
 	onlyStops = "stops"
 )
 
-func resumeTarget(ctx context.Context, s *session, mgmt *management, t target, only string) error {
-	paused := t.kind != aRecord && annotated(t, clusterv1.PausedAnnotation) && only != onlyStops
-	draft := t.cluster.draft()
-	if paused {
+// resumption is what a resume would change.
+type resumption struct {
+	paused []target
+	stops  []*v1beta1.MachineRemediation
+	// risky is true when a repair may start at once.
+	risky bool
+}
+
+// add works out the targets of one Cluster, and says what would follow there.
+func (r *resumption) add(ctx context.Context, s *session, mgmt *management, chosen []target, only string) error {
+	c, known := chosen[0].cluster, len(r.paused)
+	draft := c.draft()
+	for _, t := range chosen {
+		if annotated(t, clusterv1.MachineSkipRemediationAnnotation) {
+			s.warn(fmt.Sprintf("it stays excluded; to end that: kubectl annotate machine %s %s- -n %s", t.GetName(), clusterv1.MachineSkipRemediationAnnotation, t.GetNamespace()))
+		}
+		if t.kind == aRecord || !annotated(t, clusterv1.PausedAnnotation) || only == onlyStops {
+			continue
+		}
+		r.paused = append(r.paused, t)
 		var object client.Object = named(draft.Machines, t.GetName())
 		if t.kind == aCheck {
 			object = named(draft.HealthChecks, t.GetName())
@@ -57,48 +83,92 @@ func resumeTarget(ctx context.Context, s *session, mgmt *management, t target, o
 			delete(object.GetAnnotations(), key)
 		}
 	}
+	if c.paused() || c.Cluster != nil && annotated(c.Cluster, clusterv1.PausedAnnotation) {
+		s.warn(fmt.Sprintf("Cluster %s has a pause of its own, which stops more than repairs and stays; to end it: kubectl edit cluster %[1]s -n %s", c.Key.Name, c.Key.Namespace))
+	}
 	var stops []string
 	after, err := mgmt.decide(ctx, draft, mgmt.now)
 	if only != onlyPause && err == nil {
-		stops, after, err = liftStops(ctx, mgmt, t, draft)
+		stops, after, err = liftStops(ctx, mgmt, chosen, draft)
 	}
-	if err != nil {
-		return err
+	for _, name := range stops {
+		r.stops = append(r.stops, named(c.Records, name))
 	}
-	if annotated(t, clusterv1.MachineSkipRemediationAnnotation) {
-		s.warn(fmt.Sprintf("it stays excluded; to end that: kubectl annotate machine %s %s- -n %s", t.GetName(), clusterv1.MachineSkipRemediationAnnotation, t.GetNamespace()))
+	if err == nil && len(r.paused)+len(stops) > known {
+		r.risky = warnOfRepairs(s, c, after) || r.risky
 	}
-	if !paused && len(stops) == 0 {
-		s.line(plain, "%s has %s; nothing was changed.", t, map[string]string{"": "no pause and no retry stop", onlyPause: "no pause", onlyStops: "no retry stop"}[only])
+	return err
+}
+
+// mixes says, and reports, whether it would do more than the user may have in mind.
+func (r *resumption) mixes(s *session) bool {
+	var pauses, stops []string
+	terms := sets.New[string]()
+	for _, t := range r.paused {
+		pauses = append(pauses, t.String())
+		terms.Insert(healthcheck.PauseTerms(t))
+	}
+	for _, stop := range r.stops {
+		stops = append(stops, stop.Name)
+	}
+	if len(terms) > 1 {
+		s.line(caution, "These pauses were not all set together:")
+		for _, t := range r.paused {
+			s.line(plain, "  %s%s", t, healthcheck.PauseTerms(t))
+		}
+	}
+	both := len(pauses) > 0 && len(stops) > 0
+	if both {
+		s.line(caution, "This ends the pause of %s, and also lifts the stops on MachineRemediation %s. To do only one, pass --only pause or --only stops.",
+			strings.Join(text.First(pauses, 5), ", "), strings.Join(stops, ", "))
+	}
+	return both || len(terms) > 1
+}
+
+func resumeTargets(ctx context.Context, s *session, mgmt *management, chosen []target, only string) (errs error) {
+	var r resumption
+	for _, c := range clustersOf(chosen) {
+		if err := r.add(ctx, s, mgmt, slices.DeleteFunc(slices.Clone(chosen), func(t target) bool { return t.cluster != c }), only); err != nil {
+			return err
+		}
+	}
+	if len(r.paused)+len(r.stops) == 0 {
+		subject := chosen[0].String() + " has"
+		if len(chosen) > 1 {
+			subject = fmt.Sprintf("The %d %ss have", len(chosen), chosen[0].kind)
+		}
+		s.line(plain, "%s %s; nothing was changed.", subject, map[string]string{"": "no pause and no retry stop", onlyPause: "no pause", onlyStops: "no retry stop"}[only])
 		return nil
 	}
-	both := paused && len(stops) > 0
-	if both {
-		s.line(caution, "This ends the pause of %s, and also lifts the stops on MachineRemediation %s. To do only one, pass --only pause or --only stops.", t, strings.Join(stops, ", "))
-	}
-	if warnOfRepairs(s, t.cluster, after) || both {
+	if r.mixes(s) || r.risky {
 		if err := s.confirm(); err != nil {
 			return err
 		}
 	}
-	for _, name := range stops {
-		if err := mgmt.annotate(ctx, named(t.cluster.Records, name), map[string]*string{v1beta1.ResumeAnnotation: new("")}); err != nil {
+	for _, stop := range r.stops {
+		if err := mgmt.annotate(ctx, stop, map[string]*string{v1beta1.ResumeAnnotation: new("")}); err != nil {
 			return err
 		}
-		s.line(plain, "The stop on MachineRemediation %s is lifted.", name)
+		s.line(plain, "The stop on MachineRemediation %s is lifted.", stop.Name)
 	}
-	if paused {
+	for _, t := range r.paused {
 		if err := mgmt.annotate(ctx, t.Object, withoutPause()); err != nil {
-			return err
+			errs = errors.Join(errs, err)
+		} else {
+			s.line(plain, "%s is not paused any more.", t)
 		}
-		s.line(plain, "%s is not paused any more.", t)
 	}
-	return nil
+	return errs
 }
 
-// liftStops annotates, in a draft, each record that holds the target back. It returns their names and the Plan that follows.
-func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.Snapshot) ([]string, *healthcheck.Plan, error) {
+// liftStops annotates, in a draft, each record that holds a target back. It returns their names and the Plan that follows.
+func liftStops(ctx context.Context, mgmt *management, chosen []target, draft *targets.Snapshot) ([]string, *healthcheck.Plan, error) {
 	var lifted []string
+	names := sets.New[string]()
+	for _, t := range chosen {
+		names.Insert(t.String())
+	}
+	isChosen := func(k kind, name string) bool { return names.Has(string(k) + " " + name) }
 	lift := func(record *v1beta1.MachineRemediation) {
 		if !slices.Contains(lifted, record.Name) {
 			metav1.SetMetaDataAnnotation(&record.ObjectMeta, v1beta1.ResumeAnnotation, "")
@@ -106,8 +176,7 @@ func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.S
 		}
 	}
 	for _, stop := range healthcheck.Stops(draft, mgmt.now) {
-		names := map[kind][]string{aRecord: {stop.Name}, aCheck: {stop.Spec.HealthCheck}, aMachine: {stop.Spec.MachineName, stop.Spec.Replacement}}
-		if slices.Contains(names[t.kind], t.GetName()) {
+		if isChosen(aRecord, stop.Name) || isChosen(aCheck, stop.Spec.HealthCheck) || isChosen(aMachine, stop.Spec.MachineName) || isChosen(aMachine, stop.Spec.Replacement) {
 			lift(stop)
 		}
 	}
@@ -118,7 +187,7 @@ func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.S
 		}
 		known := len(lifted)
 		for _, m := range plan.Machines {
-			concerned := t.kind == aMachine && m.Machine.Name == t.GetName() || t.kind == aCheck && m.RepairedBy == t.GetName()
+			concerned := isChosen(aMachine, m.Machine.Name) || isChosen(aCheck, m.RepairedBy)
 			for _, hold := range m.Holds {
 				if stop := named(draft.Records, hold.Record); concerned && stop != nil {
 					lift(stop)
@@ -128,64 +197,5 @@ func liftStops(ctx context.Context, mgmt *management, t target, draft *targets.S
 		if len(lifted) == known {
 			return lifted, plan, nil
 		}
-	}
-}
-
-// warnOfRepairs says what a change brings about, and reports whether a repair may start at once.
-func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
-	if c.unreadable() != "" {
-		s.line(caution, "A repair may start at once, because %s.", c.unreadable())
-		for _, m := range after.Machines {
-			if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) && !annotated(machineIn(c.plan, m.Machine.Name).Machine, clusterv1.RemediateMachineAnnotation) {
-				s.later(m)
-			}
-		}
-		return true
-	}
-	risky := false
-	for _, m := range after.Machines {
-		before := machineIn(c.plan, m.Machine.Name)
-		switch {
-		case m.State != healthcheck.Failed || before.State == m.State && fate(before) == fate(m):
-		case m.Hold == nil && m.Repair != "":
-			s.line(bad, "Machine %s will at once be %s%s. Cause: %s.", m.Machine.Name, m.Repair, consequence(m), m.Causes[0].Message)
-			s.later(m)
-			risky = true
-		default:
-			s.line(caution, "Machine %s has failed, and will be %s.", m.Machine.Name, fate(m))
-			s.later(m)
-		}
-	}
-	return risky
-}
-
-func consequence(m *healthcheck.MachinePlan) string {
-	if starts(m) && m.Change.Start.Deletes {
-		return ", which deletes it"
-	}
-	return ""
-}
-
-// later tells every step that a failed Machine has before it.
-func (s *session) later(m *healthcheck.MachinePlan) {
-	var steps []string
-	for _, step := range m.StepsLeft {
-		switch {
-		case step.TemplateRef != nil && step.TimeoutSeconds > 0:
-			steps = append(steps, fmt.Sprintf("a %s, for up to %s", step.TemplateRef.RequestKind().Kind, time.Duration(step.TimeoutSeconds)*time.Second))
-		case step.TemplateRef != nil:
-			steps = append(steps, fmt.Sprintf("a %s, whose remediator may have it deleted when it gives up", step.TemplateRef.RequestKind().Kind))
-		case m.OwnerDeletes:
-			steps = append(steps, "it is deleted by its owner")
-		default:
-			steps = append(steps, "it is marked, and no owner acts on that")
-		}
-	}
-	why := "While it stays failed"
-	if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) {
-		why = "The annotation keeps it failed, even if it is healthy, so every step follows"
-	}
-	if len(steps) > 0 {
-		s.line(bad, "%s: %s.", why, strings.Join(steps, "; then "))
 	}
 }

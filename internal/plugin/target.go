@@ -23,9 +23,10 @@ const (
 	aNode    kind = "Node"
 	aCheck   kind = "MachineHealthCheck"
 	aRecord  kind = "MachineRemediation"
+	aCluster kind = "Cluster"
 )
 
-var shortNames = map[string]kind{"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord}
+var shortNames = map[string]kind{"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord, "cl": aCluster}
 
 // target is the object that a user named. For a Node it is the Machine.
 type target struct {
@@ -45,14 +46,11 @@ func (e notFound) Error() string { return e.message }
 func (mgmt *management) find(clusters []*cluster, args []string, kinds ...kind) (target, error) {
 	name := strings.Join(args, "/")
 	if written, rest, qualified := strings.Cut(name, "/"); qualified {
-		resource, _, _ := strings.Cut(strings.ToLower(written), ".")
-		i := slices.IndexFunc(kinds, func(k kind) bool {
-			return shortNames[resource] == k || strings.EqualFold(strings.TrimSuffix(resource, "s"), string(k))
-		})
-		if i < 0 {
+		meant := kindOf(written, kinds...)
+		if meant == "" {
 			return target{}, fmt.Errorf("%q is not a kind that this command takes: name one %s", written, anyOf(kinds))
 		}
-		name, kinds = rest, kinds[i:i+1]
+		name, kinds = rest, []kind{meant}
 	}
 
 	var found []target
@@ -80,6 +78,17 @@ func (mgmt *management) find(clusters []*cluster, args []string, kinds ...kind) 
 		choices = append(choices, fmt.Sprintf("-n %s %s/%s", t.GetNamespace(), strings.ToLower(string(t.kind)), t.GetName()))
 	}
 	return target{}, fmt.Errorf("%q could mean several objects: say %s", name, strings.Join(text.First(choices, 5), ", or "))
+}
+
+// kindOf returns the one of some kinds that a word names as for kubectl, or "".
+func kindOf(written string, kinds ...kind) kind {
+	resource, _, _ := strings.Cut(strings.ToLower(written), ".")
+	for _, k := range kinds {
+		if shortNames[resource] == k || strings.EqualFold(strings.TrimSuffix(resource, "s"), string(k)) {
+			return k
+		}
+	}
+	return ""
 }
 
 func anyOf(kinds []kind) string {

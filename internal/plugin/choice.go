@@ -1,0 +1,94 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/labels"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+// choice is how pause and resume are told what to act on: by name, by label, or by Cluster.
+type choice struct {
+	written  string
+	selector labels.Selector
+}
+
+func (c *choice) addTo(s *session, command *cobra.Command, what string) {
+	command.Flags().StringVarP(&c.written, "selector", "l", "", "Act on the Machines with these labels, or after mhc or cluster on those")
+	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	command.Args = func(command *cobra.Command, args []string) (err error) {
+		if !command.Flags().Changed("selector") {
+			return arguments(1, 2, what)(command, args)
+		}
+		if c.selector, err = labels.Parse(c.written); err != nil || c.selector.Empty() {
+			return fmt.Errorf("--selector is %q, which is not a label selector like role=worker", c.written)
+		}
+		return arguments(0, 1, "a name or --selector, not both")(command, args)
+	}
+}
+
+// find returns the targets. A Cluster stands for all its MachineHealthChecks. named is true for one object that was given by its name.
+func (c *choice) find(ctx context.Context, mgmt *management, args []string, kinds ...kind) (found []target, named bool, _ error) {
+	clusters, err := mgmt.gather(ctx)
+	if err != nil {
+		return nil, false, err
+	}
+	written, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
+	wanted := kindOf(written, aMachine, aCheck, aCluster)
+	chosen := func(object client.Object) bool { return object.GetName() == name }
+	switch {
+	case c.selector == nil && (!qualified || wanted != aCluster):
+		t, err := mgmt.find(clusters, args, kinds...)
+		if errors.As(err, &notFound{}) && slices.ContainsFunc(clusters, func(c *cluster) bool { return c.Key.Name == written }) {
+			err = fmt.Errorf("%w. For the whole Cluster, say cluster/%s", err, written)
+		}
+		return []target{t}, true, err
+	case c.selector == nil:
+	case qualified || written != "" && wanted == "":
+		return nil, false, fmt.Errorf("with --selector, %q must be a kind: machines, mhc or clusters", strings.Join(args, " "))
+	default:
+		chosen = func(object client.Object) bool { return c.selector.Matches(labels.Set(object.GetLabels())) }
+	}
+
+	if wanted == "" {
+		wanted = aMachine
+	}
+	for _, each := range clusters {
+		for _, machine := range each.Machines {
+			if wanted == aMachine && chosen(machine) {
+				found = append(found, target{machine, aMachine, each})
+			}
+		}
+		for _, mhc := range each.HealthChecks {
+			if wanted == aCheck && chosen(mhc) || wanted == aCluster && each.Cluster != nil && chosen(each.Cluster) {
+				found = append(found, target{mhc, aCheck, each})
+			}
+		}
+	}
+	what := string(wanted)
+	if wanted == aCluster {
+		what += " with a MachineHealthCheck"
+	}
+	switch {
+	case len(found) == 0 && c.selector != nil:
+		return nil, false, fmt.Errorf("no %s %s has the labels %s: check them, or pass -n", what, mgmt.where(), c.selector)
+	case len(found) == 0:
+		return nil, false, fmt.Errorf("no %s %s is called %q: check the name, or pass -n", what, mgmt.where(), name)
+	case c.selector == nil && len(clustersOf(found)) > 1:
+		return nil, false, fmt.Errorf("several namespaces have a Cluster %s: pass -n", name)
+	}
+	return found, false, nil
+}
+
+func clustersOf(targets []target) []*cluster {
+	clusters := make([]*cluster, len(targets))
+	for i, t := range targets {
+		clusters[i] = t.cluster
+	}
+	return slices.Compact(clusters)
+}
