@@ -72,7 +72,7 @@ func Run(ctx context.Context, o *Options) error {
 	if err != nil {
 		return err
 	}
-	if err := addControllers(ctx, mgr, o, scope, ourKinds, mayWrite); err != nil {
+	if err := addControllers(ctx, mgr, o, scope, mayWrite); err != nil {
 		return err
 	}
 	ctrl.Log.Info("Starting mhc-manager", "version", version.String())
@@ -137,7 +137,7 @@ func newLock(config *rest.Config, o *Options) (*lease.Lock, error) {
 	}}, nil
 }
 
-func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope handover.Scope, ourKinds bool, mayWrite func() bool) error {
+func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope handover.Scope, mayWrite func() bool) error {
 	watcher, err := client.NewWithWatch(mgr.GetConfig(), client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), HTTPClient: mgr.GetHTTPClient()})
 	if err != nil {
 		return err
@@ -166,7 +166,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 
 	links := &connection.Links{Secrets: writer, Self: connection.OwnPod(mgr.GetConfig()), Configure: func(config *rest.Config) { config.UserAgent = guarded.UserAgent }}
 	ctrlmetrics.Registry.MustRegister(connection.Collectors()...)
-	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, ourKinds)
+	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, !o.dryRun)
 	checker := &reconciler.Reconciler{
 		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{},
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},

@@ -101,7 +101,7 @@ func (s *session) connected(act func(context.Context, *management, []string) err
 	}
 }
 
-func (s *session) connect(ctx context.Context) (*management, error) {
+func (s *session) restConfig() (*rest.Config, error) {
 	config, err := s.config.ToRawKubeConfigLoader().ClientConfig()
 	// Without a kubeconfig kubectl's loader falls back on localhost:8080.
 	if raw, rawErr := s.config.ToRawKubeConfigLoader().RawConfig(); clientcmd.IsEmptyConfig(err) || err == nil && rawErr == nil && len(raw.Clusters) == 0 && config.Host == clientcmd.ClusterDefaults.Server {
@@ -109,8 +109,16 @@ func (s *session) connect(ctx context.Context) (*management, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	mgmt := &management{cluster: s.cluster, now: time.Now()}
 	config.QPS, config.Burst, config.Timeout, config.WarningHandler = 100, 200, cmp.Or(config.Timeout, defaultTimeout), rest.NoWarnings{}
+	return config, nil
+}
+
+func (s *session) connect(ctx context.Context) (*management, error) {
+	config, err := s.restConfig()
+	if err != nil {
+		return nil, err
+	}
+	mgmt := &management{cluster: s.cluster, now: time.Now()}
 	if !s.allNamespaces {
 		if mgmt.namespace, _, err = s.config.ToRawKubeConfigLoader().Namespace(); err != nil {
 			return nil, err

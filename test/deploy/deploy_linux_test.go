@@ -6,6 +6,7 @@ import (
 	"encoding/pem"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -93,6 +94,45 @@ var installers = map[string]installer{
 	},
 }
 
+// This comes first, while our CRDs are not installed.
+func TestATrialTakesUpAPolicyLaterAndIsSummedUpFromItsPodsLog(t *testing.T) {
+	w := rig.Live(t, box, "trial")
+	startKubelet(w, nil)
+	machines := w.Provision(2)
+	w.Template()
+	w.Check("mhc")
+	run(w, "make", "deploy", "CONFIG=config/dry-run")
+	defer w.Kubectl("delete", "-k", "config/dry-run")
+	plugin, err := sandbox.Build(w.Context(), "./cmd/kubectl-mhc")
+	w.Must(err)
+	want := func(program string, args []string, words ...string) {
+		w.Helper()
+		w.Await(func() error {
+			said, _ := sandbox.Run(w.Context(), []string{"KUBECONFIG=" + box.Management.Kubeconfig, "KUBECACHEDIR=" + box.Dir}, program, args...)
+			return rig.Contains(strings.Join(strings.Fields(said), " "), words...)
+		})
+	}
+	logged := func(words ...string) {
+		w.Helper()
+		want(sandbox.Root("bin", "tools", "kubectl"), []string{"logs", "-n", "mhc-manager-trial", "deployment/mhc-manager"}, words...)
+	}
+	logged("Connected")
+	w.AllowMarks(machines...)
+	w.Down(machines[0])
+	want(plugin, []string{"trial"}, "Agreements: 1. Differences: 0.")
+	w.AwaitMachines(2)
+
+	// The limit keeps the built-in controller waiting until the dry run has the policy.
+	w.EditSpec(rig.Check, "mhc", rig.Limit("10%"))
+	w.Must(box.Install(w.Context(), "config/crd"))
+	w.Policy("reboots", "breaker: {minAllowed: 1}", "steps: ["+rig.RebootStep(600)+"]")
+	w.Down(machines[1])
+	logged(`"Machine": "` + machines[1] + `", "action": "Request"`)
+	w.EditSpec(rig.Check, "mhc", rig.Limit("100%"))
+	want(plugin, []string{"trial"}, "trial/trial "+machines[1]+" KindOfRepair we would hand it to HCloudRemediation (template reboot); the built-in controller handed it to its owner")
+	w.Delete(rig.Policy, "reboots")
+}
+
 func TestInstallUpgradeAndUninstallOnOneNode(t *testing.T) {
 	for name, by := range installers {
 		t.Run(name, func(t *testing.T) {
@@ -124,7 +164,8 @@ func TestInstallUpgradeAndUninstallOnOneNode(t *testing.T) {
 
 			by.uninstall(w)
 			left := w.Kubectl("get", "-o", "name", "namespaces,clusterroles,clusterrolebindings,validatingadmissionpolicies,validatingadmissionpolicybindings,mutatingadmissionpolicies,mutatingadmissionpolicybindings")
-			w.Must(rig.Require(!strings.Contains(left, "/mhc-manager"), "left behind:\n%s", left))
+			ours := regexp.MustCompile(`.*/mhc-manager.*`).FindAllString(left, -1)
+			w.Must(rig.Require(len(ours) == 0, "left behind: %v", ours))
 			w.Await(func() error {
 				w.Nudge("mhc")
 				return rig.Require(claim.Of(w.GetCheck("mhc")).Instance == "", "the built-in controller has not resumed")

@@ -4,13 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -33,6 +37,7 @@ type kubelet struct {
 	w *rig.World
 	// trusted is appended to the image's CA bundle.
 	trusted []byte
+	logs    *httptest.Server
 
 	mu         sync.Mutex
 	containers map[types.UID]*container
@@ -41,6 +46,7 @@ type kubelet struct {
 // container has a loopback address for each named port, since Pods have no network of their own here.
 type container struct {
 	*sandbox.Process
+	pod       string
 	addresses map[string]string
 }
 
@@ -50,6 +56,8 @@ func startKubelet(w *rig.World, trusted []byte) *kubelet {
 	_, err := sandbox.Run(w.Context(), nil, "make", "image-files")
 	w.Must(err)
 	k := &kubelet{w: w, trusted: trusted, containers: map[types.UID]*container{}}
+	k.logs = httptest.NewTLSServer(http.HandlerFunc(k.serveLog))
+	w.Cleanup(k.logs.Close)
 	k.addNode("first")
 	var running sync.WaitGroup
 	running.Go(func() {
@@ -79,6 +87,8 @@ func (k *kubelet) addNode(name string) {
 	node := sandbox.NewNode(name, time.Now())
 	node.Labels = map[string]string{corev1.LabelHostname: name}
 	node.Status.Capacity = corev1.ResourceList{"cpu": resource.MustParse("2"), "memory": resource.MustParse("4Gi"), "pods": resource.MustParse("110")}
+	node.Status.Addresses = []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: "127.0.0.1"}}
+	node.Status.DaemonEndpoints.KubeletEndpoint.Port = int32(k.logs.Listener.Addr().(*net.TCPAddr).Port)
 	k.w.Must(box.Management.Create(k.w.Context(), node))
 	node.Spec.Taints = []corev1.Taint{{Key: "node-role.kubernetes.io/control-plane", Effect: corev1.TaintEffectNoSchedule}}
 	k.w.Must(box.Management.Update(k.w.Context(), node))
@@ -89,6 +99,19 @@ func (k *kubelet) containerOf(pod *corev1.Pod) *container {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.containers[pod.UID]
+}
+
+// serveLog answers the API server, for `kubectl logs`.
+func (k *kubelet) serveLog(out http.ResponseWriter, request *http.Request) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, c := range k.containers {
+		if strings.HasSuffix(request.URL.Path, "/"+c.pod+"/manager") && !request.URL.Query().Has("previous") {
+			_, _ = io.WriteString(out, c.Log())
+			return
+		}
+	}
+	http.Error(out, "no such container", http.StatusBadRequest)
 }
 
 func (k *kubelet) sync(ctx context.Context, pod *corev1.Pod) error {
@@ -124,7 +147,7 @@ func isReady(pod *corev1.Pod) bool {
 }
 
 func (k *kubelet) start(ctx context.Context, pod *corev1.Pod) error {
-	spec, c := pod.Spec.Containers[0], &container{addresses: map[string]string{"health": sandbox.FreeAddress(), "metrics": sandbox.FreeAddress()}}
+	spec, c := pod.Spec.Containers[0], &container{pod: pod.Name, addresses: map[string]string{"health": sandbox.FreeAddress(), "metrics": sandbox.FreeAddress()}}
 	root, entrypoint, err := k.unpack(ctx, pod)
 	if err != nil {
 		return err

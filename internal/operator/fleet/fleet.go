@@ -34,8 +34,8 @@ type Fleet struct {
 	records      store[*v1beta1.MachineRemediation]
 }
 
-// New prepares the caches for one namespace, or all. Without ourKinds there are no policies and no records.
-func New(live client.WithWatch, clusters client.Reader, namespace string, ourKinds bool) *Fleet {
+// New prepares the caches for one namespace, or all. Without needsOurKinds, a missing CRD of ours means no policies and no records.
+func New(live client.WithWatch, clusters client.Reader, namespace string, needsOurKinds bool) *Fleet {
 	f := &Fleet{PausedPools: newPausedPools(live, namespace), clusters: clusters}
 	f.machines.groupOf = func(machine *clusterv1.Machine) types.NamespacedName { return clusterByLabel(machine) }
 	f.records.groupOf = func(record *v1beta1.MachineRemediation) types.NamespacedName { return clusterByLabel(record) }
@@ -48,11 +48,14 @@ func New(live client.WithWatch, clusters client.Reader, namespace string, ourKin
 
 	f.machines.informer = trim.Informer(listWatch(live, namespace, &clusterv1.MachineList{}), &clusterv1.Machine{}, f.machines.indexers(), trim.With(trim.Machine))
 	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, decode.HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeInInformer)
-	if ourKinds {
-		dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
-		f.policies.informer = trim.Informer(listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
-		f.records.informer = trim.PagedInformer(listWatch(live, namespace, &v1beta1.MachineRemediationList{}), &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
+	dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
+	policies, records := listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), listWatch(live, namespace, &v1beta1.MachineRemediationList{})
+	policyInformer := trim.Informer
+	if !needsOurKinds {
+		policies, records, policyInformer = optional(policies), optional(records), trim.PagedInformer
 	}
+	f.policies.informer = policyInformer(policies, &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
+	f.records.informer = trim.PagedInformer(records, &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
 	return f
 }
 
@@ -87,10 +90,8 @@ func listWatch(live client.WithWatch, namespace string, empty client.ObjectList)
 func (f *Fleet) Run(ctx context.Context) error {
 	var synced []cache.InformerSynced
 	for _, informer := range []cache.SharedIndexInformer{f.machines.informer, f.healthChecks.informer, f.policies.informer, f.records.informer} {
-		if informer != nil {
-			go informer.RunWithContext(ctx)
-			synced = append(synced, informer.HasSynced)
-		}
+		go informer.RunWithContext(ctx)
+		synced = append(synced, informer.HasSynced)
 	}
 	if !cache.WaitForCacheSync(ctx.Done(), synced...) {
 		return ctx.Err()
@@ -116,6 +117,16 @@ func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
 				}
 			}),
 	)
+}
+
+// OnMachineGone calls notify with the last state of each Machine that goes.
+func (f *Fleet) OnMachineGone(notify func(types.NamespacedName, *clusterv1.Machine)) error {
+	_, err := f.machines.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{DeleteFunc: func(object any) {
+		if machine, ok := f.machines.deleted(object); ok {
+			notify(f.machines.groupOf(machine), machine)
+		}
+	}})
+	return err
 }
 
 // EachCluster calls visit with each Cluster that has a MachineHealthCheck.

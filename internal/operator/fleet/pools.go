@@ -30,7 +30,7 @@ func newPausedPools(live client.WithWatch, namespace string) *PausedPools {
 	list := &metav1.PartialObjectMetadataList{}
 	list.SetGroupVersionKind(clusterv1.GroupVersion.WithKind("MachineDeploymentList"))
 	p.pools.groupOf = func(pool *metav1.PartialObjectMetadata) types.NamespacedName { return clusterByLabel(pool) }
-	p.pools.informer = trim.PagedInformer(listWatch(live, namespace, list), &metav1.PartialObjectMetadata{}, p.pools.indexers(), trim.With(trimPool))
+	p.pools.informer = trim.Informer(listWatch(live, namespace, list), &metav1.PartialObjectMetadata{}, p.pools.indexers(), trim.With(trimPool))
 	// It fails only on an informer that has started.
 	_ = p.pools.informer.SetWatchErrorHandlerWithContext(func(ctx context.Context, r *cache.Reflector, err error) {
 		if cache.DefaultWatchErrorHandler(ctx, r, err); p.failure.Swap(&err) == nil {

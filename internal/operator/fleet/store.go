@@ -15,7 +15,6 @@ const groupIndex = "group"
 
 // store is an informer's cache with our own writes laid over it, until it has caught up with them.
 type store[T client.Object] struct {
-	// informer is nil for a kind that the API server does not serve.
 	informer cache.SharedIndexInformer
 	// groupOf names the Cluster that an object belongs to, or only its namespace.
 	groupOf func(T) types.NamespacedName
@@ -55,9 +54,6 @@ func (s *store[T]) note(object T, gone bool) {
 
 // list returns a group's objects by name. They are shared with the cache.
 func (s *store[T]) list(group types.NamespacedName) []T {
-	if s.informer == nil {
-		return nil
-	}
 	// Read first: the objects are then at least as new as this version.
 	caughtUpTo := s.informer.GetIndexer().LastStoreSyncResourceVersion()
 	cached, _ := s.informer.GetIndexer().ByIndex(groupIndex, group.String())
@@ -111,9 +107,6 @@ func (s *store[T]) inNamespace(namespace string) []T {
 
 // onChange calls notify for each object that is added, deleted, or updated in a way that same does not excuse.
 func (s *store[T]) onChange(same func(before, after T) bool, notify func(types.NamespacedName)) error {
-	if s.informer == nil {
-		return nil
-	}
 	_, err := s.informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: func(object any) { notify(s.groupOf(object.(T))) },
 		UpdateFunc: func(before, after any) {
@@ -123,13 +116,19 @@ func (s *store[T]) onChange(same func(before, after T) bool, notify func(types.N
 			}
 		},
 		DeleteFunc: func(object any) {
-			if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
-				object = tombstone.Obj
-			}
-			if typed, ok := object.(T); ok {
+			if typed, ok := s.deleted(object); ok {
 				notify(s.groupOf(typed))
 			}
 		},
 	})
 	return err
+}
+
+// deleted returns the object of a deletion, also of one that the watch missed.
+func (s *store[T]) deleted(object any) (T, bool) {
+	if tombstone, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = tombstone.Obj
+	}
+	typed, ok := object.(T)
+	return typed, ok
 }

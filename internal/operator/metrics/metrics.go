@@ -62,10 +62,10 @@ type Metrics struct {
 
 	active prometheus.Gauge
 	// failover has no series until it is known.
-	failover                   *prometheus.GaugeVec
-	steps, repairs             *prometheus.CounterVec
-	dryActions, dryDifferences *prometheus.CounterVec
-	delay, recovery            prometheus.Histogram
+	failover                                  *prometheus.GaugeVec
+	steps, repairs                            *prometheus.CounterVec
+	dryActions, dryAgreements, dryDifferences *prometheus.CounterVec
+	delay, recovery                           prometheus.Histogram
 }
 
 // New returns metrics that know of no Cluster.
@@ -83,6 +83,7 @@ func New(dryRun bool) *Metrics {
 		steps:          counter("steps_started_total", "Handoffs to an owner or a remediator.", "cause", "action"),
 		repairs:        counter("repairs_total", "Finished repairs, by first cause, last action and outcome.", "cause", "action", "outcome"),
 		dryActions:     counter("dry_run_actions_total", "What a dry run would have done.", "action"),
+		dryAgreements:  counter("dry_run_agreements_total", "Repairs of the built-in controller that a dry run would have begun too."),
 		dryDifferences: counter("dry_run_differences_total", "Where a dry run disagrees with the built-in controller.", "difference"),
 		delay: prometheus.NewHistogram(prometheus.HistogramOpts{
 			Name: prefix + "action_delay_seconds", Help: "From a timeout's end to the handoff, holds included.",
@@ -96,11 +97,11 @@ func New(dryRun bool) *Metrics {
 }
 
 func (m *Metrics) vectors() []*prometheus.CounterVec {
-	return []*prometheus.CounterVec{m.steps, m.repairs, m.dryActions, m.dryDifferences}
+	return []*prometheus.CounterVec{m.steps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
 }
 
 func (m *Metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.active, m.failover, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryDifferences}
+	return []prometheus.Collector{m.active, m.failover, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
 }
 
 // Describe implements prometheus.Collector.
@@ -249,6 +250,11 @@ func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now
 // CountDryAction adds something that a dry run would have done.
 func (m *Metrics) CountDryAction(key types.NamespacedName, action string) {
 	m.dryActions.WithLabelValues(key.Namespace, key.Name, action).Inc()
+}
+
+// CountDryAgreement adds a repair that both controllers begin alike.
+func (m *Metrics) CountDryAgreement(key types.NamespacedName) {
+	m.dryAgreements.WithLabelValues(key.Namespace, key.Name).Inc()
 }
 
 // CountDryDifference adds a disagreement with the built-in controller.

@@ -82,8 +82,11 @@ func (p *pass) protection(snapshot *targets.Snapshot, plan *healthcheck.Plan) (w
 	if why = handover.Protection(plan, paused); why == "" && err != nil {
 		why = "the pauses of MachineDeployments cannot be read; apply config/rbac again: " + text.Line(err.Error(), 300)
 	}
-	connecting := snapshot.Workload.Link == targets.LinkConnecting && healthcheck.NeedsNodes(snapshot)
-	return why, paused != nil && !connecting
+	return why, paused != nil && !isConnecting(snapshot)
+}
+
+func isConnecting(snapshot *targets.Snapshot) bool {
+	return snapshot.Workload.Link == targets.LinkConnecting && healthcheck.NeedsNodes(snapshot)
 }
 
 // setTerms puts into a Plan's claims what becomes of them while we are down, and returns that.

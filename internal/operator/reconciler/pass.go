@@ -104,8 +104,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	p.Metrics.Observe(snapshot, plan, metrics.Handover{Ours: !p.DryRun, Lapses: terms.Lapses()})
 	logRepairs(ctx, plan)
 	if p.DryRun {
-		p.wakeBy(p.trial.Report(ctx, p.key, plan, p.Metrics, p.Clock.Now()))
-		return false, nil
+		return false, p.unlessStale(p.tell(ctx, g, plan))
 	}
 	// Outside our scope a claim is only kept, never made.
 	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 && !ownership.Claim.Offered {
@@ -182,6 +181,16 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 	return p.Links.View(p.key)
 }
 
+func (p *pass) loop(g *guard) live.Loop {
+	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+		cached := *view
+		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
+			p.withdrawMarks(ctx, cached, g.options)
+		}
+		g.noteRead(needs)
+	}}
+}
+
 // decide also notes when the Plan wants the next pass.
 func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) {
 	snapshot := g.snapshot
@@ -189,14 +198,7 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 		p.trial.Restore(snapshot)
 	}
 	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
-	loop := live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
-		cached := *view
-		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
-			p.withdrawMarks(ctx, cached, g.options)
-		}
-		g.noteRead(needs)
-	}}
-	plan, err := loop.Decide(ctx, snapshot, g.options)
+	plan, err := p.loop(g).Decide(ctx, snapshot, g.options)
 	p.templates.Keep(snapshot.Templates)
 	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
 	p.Links.Distrust(p.key, plan.Distrusted)

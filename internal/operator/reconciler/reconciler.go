@@ -72,6 +72,8 @@ type Reconciler struct {
 type cluster struct {
 	contest handover.Contest
 	trial   dryrun.Trial
+	// tried is true once the trial has had a pass.
+	tried atomic.Bool
 	// warned is the last handover warning of each MachineHealthCheck.
 	warned map[types.UID]string
 	// timerRefusals are the MachineHealthChecks on which the last pass could not save its timers.
@@ -98,7 +100,11 @@ func (r *Reconciler) Setup(mgr ctrl.Manager, concurrency int) error {
 // Start runs once this replica leads, so that its caches begin after the old leader's last write.
 func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitingInterface[ctrl.Request]) error {
 	r.lifetime, r.queue = ctx, queue
-	if err := r.Fleet.OnClusterChange(r.enqueue); err != nil {
+	err := r.Fleet.OnClusterChange(r.enqueue)
+	if err == nil && r.DryRun {
+		err = r.startTrial(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
 	go func() {

@@ -1,0 +1,104 @@
+package plugin
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/duration"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trial"
+)
+
+const agreed = "Agreed"
+
+var meanings = map[string]string{
+	agreed:                   "both begin the same repair",
+	trial.OnlyWeWouldRepair:  "we would begin a repair, and the built-in controller has not",
+	trial.OnlyBuiltInRepairs: "it repairs what we would hold, leave alone or withdraw",
+	trial.KindOfRepair:       "both repair, in different ways",
+	trial.Verdict:            "the verdicts differ, and neither repairs",
+	trial.GoneBeforeCompared: "the Machine was deleted before both had decided",
+}
+
+type trialReport struct {
+	From time.Time `json:"from"`
+	To   time.Time `json:"to"`
+	// Totals counts the Findings by their Result.
+	Totals   map[string]int `json:"totals"`
+	Findings []trialFinding `json:"findings"`
+	Warnings []string       `json:"warnings,omitempty"`
+}
+
+type trialFinding struct {
+	Time      time.Time `json:"time"`
+	Namespace string    `json:"namespace"`
+	Cluster   string    `json:"cluster"`
+	Machine   string    `json:"machine"`
+	// Result is Agreed, or a difference.
+	Result string `json:"result"`
+	Why    string `json:"why"`
+}
+
+// sumUp counts back from the log's end, so that a saved one gives the same result later. namespace and cluster may be empty for all.
+func sumUp(log trialLog, since time.Duration, namespace, cluster string) (trialReport, error) {
+	report := trialReport{Totals: map[string]int{agreed: 0}, Findings: []trialFinding{}}
+	if len(log.damaged) > 0 {
+		report.Warnings = append(report.Warnings, "these lines are left out, because they are cut short or not as `kubectl logs` prints them: "+strings.Join(text.First(log.damaged, 5), ", "))
+	}
+	if len(log.lines) == 0 {
+		return report, errors.New(strings.Join(append([]string{"the log has no line of a dry run: check that it is that of `mhc-manager --dry-run`"}, report.Warnings...), "; "))
+	}
+	slices.SortStableFunc(log.lines, func(a, b trial.Line) int { return a.At.Compare(b.At) })
+	report.From, report.To = log.lines[0].At.UTC(), log.lines[len(log.lines)-1].At.UTC()
+	if since > 0 && report.To.Sub(report.From) > since {
+		report.From = report.To.Add(-since)
+	}
+	// Saved logs may overlap.
+	known, last := map[trialFinding]bool{}, report.From
+	for _, line := range log.lines {
+		if line.At.Before(report.From) {
+			continue
+		}
+		if line.At.Sub(last) > trial.WatchingInterval+5*time.Minute {
+			report.Warnings = append(report.Warnings, fmt.Sprintf("the log has nothing from %s to %s", text.Time(last), text.Time(line.At)))
+		}
+		last = line.At
+		f := trialFinding{Time: line.At.UTC(), Machine: line.Machine, Result: cmp.Or(line.Difference, agreed), Why: line.Why}
+		f.Namespace, f.Cluster, _ = strings.Cut(line.Cluster, "/")
+		if (line.Message == trial.Agrees || line.Message == trial.Differs) && !known[f] && cmp.Or(namespace, f.Namespace) == f.Namespace && cmp.Or(cluster, f.Cluster) == f.Cluster {
+			known[f], report.Findings = true, append(report.Findings, f)
+			report.Totals[f.Result]++
+		}
+	}
+	return report, nil
+}
+
+func printTrial(s *session, report trialReport) {
+	s.line(plain, "The log covers %s, from %s to %s.", duration.HumanDuration(report.To.Sub(report.From)), text.Time(report.From), text.Time(report.To))
+	s.line(plain, "Agreements: %d. Differences: %d.", report.Totals[agreed], len(report.Findings)-report.Totals[agreed])
+	if len(report.Findings) > 0 {
+		s.line(plain, "")
+		printTable(s.printer, slices.Sorted(maps.Keys(report.Totals)), nil, []column[string]{
+			{"RESULT", true, func(result string) any { return result }},
+			{"COUNT", true, func(result string) any { return report.Totals[result] }},
+			{"MEANING", true, func(result string) any { return meanings[result] }},
+		})
+	}
+	if shown := slices.DeleteFunc(slices.Clone(report.Findings), func(f trialFinding) bool { return f.Result == agreed && !s.wide() }); len(shown) > 0 {
+		s.line(plain, "")
+		printTable(s.printer, shown, nil, []column[trialFinding]{
+			{"TIME", true, func(f trialFinding) any { return text.Time(f.Time) }},
+			{"CLUSTER", true, func(f trialFinding) any { return f.Namespace + "/" + f.Cluster }},
+			{"MACHINE", true, func(f trialFinding) any { return f.Machine }},
+			{"RESULT", true, func(f trialFinding) any { return f.Result }},
+			{"WHY", true, func(f trialFinding) any { return f.Why }},
+		})
+	}
+	s.warn(report.Warnings...)
+}

@@ -1,0 +1,100 @@
+package envtest
+
+import (
+	"strings"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+	"github.com/mhc-manager/mhc-manager/test/sandbox"
+)
+
+// builtInMarks does what the built-in controller does to a failed Machine.
+func builtInMarks(w *rig.World, machine string) {
+	w.Helper()
+	w.AllowMarks(machine)
+	w.SetMachine(machine, verdict, "False", "UnhealthyNode", 0)
+	w.SetMachine(machine, mark, "False", "WaitingForRemediation", 0)
+}
+
+// wantInTrial waits until `kubectl mhc trial` says all the words of the operator's log.
+func wantInTrial(w *rig.World, words ...string) {
+	w.Helper()
+	w.Await(func() error {
+		stdout, stderr, _ := plugin(w, "", "trial -o wide -f "+w.Operator.LogFile)
+		return rig.Contains(spaces.ReplaceAllString(stdout+stderr, " "), words...)
+	})
+}
+
+func startTrial(w *rig.World, args ...string) {
+	w.Helper()
+	w.Start(append(args, "--dry-run")...)
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), "Connected") })
+}
+
+func TestADryRunTellsEachRepairOfTheBuiltInFromItsOwn(t *testing.T) {
+	w := onServer(t)
+	w.Template()
+	w.Machines("same", "skewed", "rebooted", "replaced")
+	w.Check("mhc")
+	for name, parts := range map[string][]string{"rebooted": nil, "replaced": {rig.Reboot}} {
+		w.Edit(rig.Machine, name, "metadata: {labels: {role: "+name+"}}")
+		w.Check(name, append(parts, "selector: {matchLabels: {role: "+name+"}}")...)
+	}
+	w.Policy("reboots", "healthCheckSelector: {matchLabels: {role: rebooted}}", rebootThenReplace(600))
+	w.Policy("replaces", "healthCheckSelector: {matchLabels: {role: replaced}}", steps(ownerStep))
+	metrics := sandbox.FreeAddress()
+	startTrial(w, "--logging-format=json", "--insecure-diagnostics", "--diagnostics-address="+metrics)
+
+	w.Down("same")
+	builtInMarks(w, "same")
+	wantInTrial(w, "same Agreed both hand it to its owner, to be deleted; Failed; Node condition Ready is Unknown")
+	w.BeginDeletion("same")
+
+	w.SetNode(corev1.NodeReady, corev1.ConditionFalse, rig.LongAgo, "skewed")
+	w.Down("rebooted")
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), `"Machine":"rebooted","action":"Request"`) })
+	builtInMarks(w, "skewed")
+	builtInMarks(w, "rebooted")
+	wantInTrial(w, "skewed OnlyBuiltInRepairs the built-in controller handed it to its owner", "the Node's clock is 60m behind",
+		"rebooted KindOfRepair we would hand it to HCloudRemediation (template reboot); the built-in controller handed it to its owner, to be deleted")
+
+	w.Down("replaced")
+	w.AllowRequests(1, "replaced")
+	w.Create("{apiVersion: " + sandbox.Provider.String() + ", kind: HCloudRemediation, metadata: {name: replaced, annotations: {cluster.x-k8s.io/cloned-from-name: reboot}}}")
+	w.SetMachine("replaced", requested, "False", "WaitingForRemediation", 0)
+	wantInTrial(w, "replaced KindOfRepair we would hand it to its owner, to be deleted; the built-in controller handed it to HCloudRemediation")
+
+	scraped := w.Scrape(metrics)
+	got := [...]float64{
+		scraped.Sum("mhc_manager_dry_run_agreements_total"), scraped.Sum("mhc_manager_dry_run_differences_total", "KindOfRepair"),
+		scraped.Sum("mhc_manager_dry_run_differences_total", "OnlyBuiltInRepairs"), scraped.Sum("mhc_manager_dry_run_actions_total"),
+	}
+	w.Must(rig.Require(got == [...]float64{1, 2, 1, 3}, "it counts %v:\n%s", got, w.Operator.Log()))
+}
+
+func TestADryRunTellsOfAMachineThatWasGoneBeforeItCouldCompare(t *testing.T) {
+	w := onServer(t)
+	w.Machines("quick", "scaled-down", "last")
+	w.Check("mhc")
+	management := w.ProxyManagement()
+	startTrial(w)
+	w.Down("last")
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), "would act") })
+
+	// The Node goes with its Machine, so it is no evidence.
+	catchUp := management.Lag()
+	defer catchUp()
+	w.BeginDeletion("quick")
+	builtInMarks(w, "quick")
+	w.Edit(rig.Machine, "quick", "metadata: {finalizers: null}")
+	w.Delete(rig.Machine, "scaled-down")
+	w.DeleteNode("quick")
+	w.Await(func() error { return rig.Require(w.GetMachine("quick").Name == "", "it is still there") })
+	catchUp()
+	builtInMarks(w, "last")
+	w.Delete(rig.Machine, "last")
+	wantInTrial(w, "last Agreed", " quick ")
+	w.Must(rig.Require(!strings.Contains(w.Operator.Log(), "scaled-down"), "a scale-down is told of:\n%s", w.Operator.Log()))
+}
