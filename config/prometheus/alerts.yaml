@@ -43,6 +43,13 @@ groups:
     annotations:
       summary: "The Nodes of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} cannot be read, so nothing is repaired there."
       runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcclusterunreachable
+  - alert: MHCMachineReplaced
+    # The second half is for a counter that a new leader first exports at 1.
+    expr: sum by (namespace, cluster, cause) (increase(mhc_manager_repairs_total{outcome="Replaced"}[30m]) > 0 or (mhc_manager_repairs_total{outcome="Replaced"} > 0 unless last_over_time(mhc_manager_repairs_total{outcome="Replaced"}[1d] offset 30m))) > 0
+    labels: {severity: info}
+    annotations:
+      summary: "A Machine of Cluster {{ $labels.namespace }}/{{ $labels.cluster }} was replaced, for {{ $labels.cause }}."
+      runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcmachinereplaced
   - alert: MHCRepairStuck
     expr: time() - min by (namespace, cluster) (mhc_manager_oldest_repair_start_timestamp_seconds) > 3600
     for: 5m

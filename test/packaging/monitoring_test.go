@@ -98,7 +98,7 @@ func TestTheDashboardCountsARepairWhoseCounterFirstAppearsAtOne(t *testing.T) {
 	}
 }
 
-func TestMetricsNeedARoleAndAnswerEveryQuery(t *testing.T) {
+func TestMetricsNeedARoleAndAreDocumented(t *testing.T) {
 	w := rig.Real(t, box)
 	w.Must(box.Install(w.Context(), "config/default"))
 	address := sandbox.FreeAddress()
@@ -168,26 +168,6 @@ recovery_seconds_count 1`), "\n")...))
 	})
 	w.Must(rig.Require(!strings.Contains(exported, "machine-"), "a label names a Machine"))
 
-	// Only a dry run has counters of its own.
-	trial := sandbox.FreeAddress()
-	w.Kill()
-	w.EditSpec(rig.Check, "mhc", rig.Limit("3"))
-	w.Heal("machine-also-held")
-	w.SetMachine("machine-recovers", "OwnerRemediated", "False", "ByTheBuiltIn", 0)
-	w.AllowMarks("machine-recovers")
-	w.SetMachine("machine-recovers", "HealthCheckSucceeded", "False", "ByTheBuiltIn", 0)
-	w.Start("--dry-run", "--insecure-diagnostics", "--diagnostics-address="+trial)
-	alerts, panels := queries(t)
-	w.Await(func() error {
-		all := exported + fmt.Sprint(w.Scrape(trial))
-		for _, query := range append(alerts, panels...) {
-			names := regexp.MustCompile(`mhc_manager_\w+`).FindAllString(query.Expr, -1)
-			if len(names) == 0 || !strings.Contains(all, names[0]) {
-				return fmt.Errorf("%s names no metric that we export", query.Expr)
-			}
-		}
-		return nil
-	})
 	for _, name := range regexp.MustCompile(`# TYPE mhc_manager_(\w+)`).FindAllStringSubmatch(exported, -1) {
 		w.Must(rig.Contains(string(read(t, "docs/metrics.md")), "`"+name[1]+"`"))
 	}

@@ -51,6 +51,20 @@ tests:
   - eval_time: 10m
     expr: ALERTS{alertname="MHCClusterUnreachable", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCClusterUnreachable",alertstate="firing",severity="warning",namespace="ns",cluster="prod"}', value: 1}]
+- name: MHCMachineReplaced
+  input_series:
+  - {series: 'mhc_manager_repairs_total{namespace="ns", cluster="prod", cause="UnhealthyNode", outcome="Replaced"}', values: 0x9 1x40 _x20 1x60}
+  - {series: 'mhc_manager_repairs_total{namespace="ns", cluster="new", cause="NodeDeleted", outcome="Replaced"}', values: _x10 1x120}
+  - {series: 'mhc_manager_repairs_total{namespace="ns", cluster="rebooted", cause="UnhealthyNode", outcome="Recovered"}', values: 0x9 1x120}
+  promql_expr_test:
+  - {eval_time: 9m, expr: 'ALERTS{alertname="MHCMachineReplaced", alertstate="firing"}', exp_samples: []}
+  - eval_time: 10m
+    expr: ALERTS{alertname="MHCMachineReplaced", alertstate="firing"}
+    exp_samples:
+    - {labels: 'ALERTS{alertname="MHCMachineReplaced",alertstate="firing",severity="info",namespace="ns",cluster="prod",cause="UnhealthyNode"}', value: 1}
+    - {labels: 'ALERTS{alertname="MHCMachineReplaced",alertstate="firing",severity="info",namespace="ns",cluster="new",cause="NodeDeleted"}', value: 1}
+  # A gap in the scrapes is no replacement.
+  - {eval_time: 125m, expr: 'last_over_time(ALERTS{alertname="MHCMachineReplaced"}[80m])', exp_samples: []}
 - name: MHCRepairStuck
   input_series:
   - {series: 'mhc_manager_oldest_repair_start_timestamp_seconds{namespace="ns", cluster="prod"}', values: 600x90}
