@@ -21,4 +21,4 @@ rm -rf $chart/crds $chart/files
 mkdir $chart/crds $chart/files
 cp config/crd/bases/*.yaml $chart/crds
 cp config/admission/fence.yaml config/admission-quiet/quiet_fence.yaml config/prometheus/service_monitor.yaml config/prometheus/prometheus_rule.yaml \
-	config/operator/quota.yaml config/rbac/manager.yaml config/rbac/leader_election.yaml config/rbac/remediation.yaml config/rbac/metrics_reader.yaml $chart/files
+	config/operator/quota.yaml config/rbac/manager.yaml config/rbac/leader_election.yaml config/rbac/remediation.yaml config/rbac/metrics_reader.yaml config/rbac/people.yaml $chart/files

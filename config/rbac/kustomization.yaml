@@ -5,3 +5,4 @@ resources:
 - leader_election.yaml
 - remediation.yaml
 - metrics_reader.yaml
+- people.yaml

@@ -1,6 +1,7 @@
 package packaging
 
 import (
+	"encoding/json"
 	"maps"
 	"strings"
 	"testing"
@@ -78,9 +79,55 @@ func TestTheChartFollowsItsValuesAndRefusesOthers(t *testing.T) {
 	if err := rig.Contains(custom, "--instance=eu", "--cluster-selector=region=eu", "registry.example/mhc:1"); err != nil || strings.Contains(custom, namespace) || strings.Contains(custom, "AdmissionPolicy") {
 		t.Errorf("%v\n%s", err, custom)
 	}
-	for value, field := range map[string]string{"replica=1": "replica", "replicas=many": "replicas", "instance=EU": "instance", "extraArgs={--dry-run}": "extraArgs"} {
+	for value, field := range map[string]string{
+		"replica=1": "replica", "replicas=many": "replicas", "instance=EU": "instance", "extraArgs={--dry-run}": "extraArgs",
+		"failoverAfter=10": "failoverAfter", "history.maxAge=1y": "maxAge", "podLabels.tier=1": "podLabels", "affinity.node=a": "affinity",
+		"podDisruptionBudget.minAvailable=half": "minAvailable", "serviceMonitor.intervall=1m": "intervall",
+	} {
 		if output, err := tool(t.Context(), "helm", "template", chart, "--set", value); err == nil || !strings.Contains(output, field) {
 			t.Errorf("%s is not refused by name: %s", value, output)
+		}
+	}
+}
+
+func TestEachValueReachesItsObject(t *testing.T) {
+	rig.NeedsTools(t)
+	const pod, arguments = "Deployment/mhc-manager spec.template.", "Deployment/mhc-manager spec.template.spec.containers"
+	for values, want := range map[string]map[string]string{
+		`{commonLabels: {team: ops, app.kubernetes.io/name: other}, commonAnnotations: {note: "a\n---\n{{ b }}"}, podLabels: {tier: "1"}, podAnnotations: {scrape: "no"}}`: {
+			"ClusterRole/mhc-manager metadata.labels": `"team":"ops"`, "ValidatingAdmissionPolicy/mhc-manager-fence metadata.annotations": `{"note":"a\n---\n{{ b }}"}`,
+			"Service/mhc-manager-metrics metadata.labels": `{"app.kubernetes.io/name":"mhc-manager","team":"ops"}`,
+			pod + "metadata": `{"annotations":{"scrape":"no"},"labels":{"app.kubernetes.io/name":"mhc-manager","team":"ops","tier":"1"}}`,
+		},
+		`{affinity: {nodeAffinity: {}}, updateStrategy: {type: Recreate}, topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: ScheduleAnyway}]}`: {
+			pod + "spec.affinity": `{"nodeAffinity":{}}`, "Deployment/mhc-manager spec.strategy": `{"type":"Recreate"}`, pod + "spec.topologySpreadConstraints": `"topologyKey":"zone"`,
+		},
+		`{history: {maxAge: 400d, maxCount: 1000000}, failoverAfter: 1h}`: {arguments: `["--leader-elect","--failover-after=1h","--history-max-age=400d","--history-max-count=1000000"]`},
+		`{history: {maxAge: 0, maxCount: 0}, failoverAfter: 0}`:           {arguments: `["--leader-elect","--history-max-age=0","--history-max-count=0"]`},
+		`{extraArgs: [--leader-elect=false]}`:                             {arguments: `["--leader-elect","--leader-elect=false"]`},
+		`{podDisruptionBudget: {minAvailable: 50%}}`:                      {"PodDisruptionBudget/mhc-manager spec": `{"minAvailable":"50%","selector"`},
+		`{podDisruptionBudget: {enabled: false}, priorityClassName: own}`: {"PodDisruptionBudget/mhc-manager spec": "null", "ResourceQuota/mhc-manager spec": "null"},
+		`{serviceMonitor: {enabled: true, interval: 15s, labels: {release: a}, relabelings: [{action: drop}]}}`: {
+			"ServiceMonitor/mhc-manager spec.endpoints":  `"interval":"15s","port":"metrics","relabelings":[{"action":"drop"}]`,
+			"ServiceMonitor/mhc-manager metadata.labels": `{"release":"a"}`, "PrometheusRule/mhc-manager spec": "null",
+		},
+		// `helm upgrade --reuse-values` from the first release has none of the newer values.
+		`{podDisruptionBudget: null, serviceMonitor: null, history: null, commonLabels: null, podLabels: null, updateStrategy: null}`: {"PodDisruptionBudget/mhc-manager spec": `"maxUnavailable":1`},
+	} {
+		file, err := box.WriteFile([]byte(values))
+		if err != nil {
+			t.Fatal(err)
+		}
+		objects := objectsIn(t, mustRun(t, "helm", "template", chart, "--values", file))
+		for where, words := range want {
+			name, path, _ := strings.Cut(where, " ")
+			var field any
+			if object := objects[name]; object != nil {
+				field, _, _ = unstructured.NestedFieldNoCopy(object.Object, strings.Split(path, ".")...)
+			}
+			if encoded, _ := json.Marshal(field); !strings.Contains(string(encoded), words) {
+				t.Errorf("with %s, %s is %s, and lacks %s", values, where, encoded, words)
+			}
 		}
 	}
 }

@@ -9,7 +9,8 @@ import (
 	"time"
 
 	rbacv1 "k8s.io/api/rbac/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
 )
 
@@ -81,11 +82,12 @@ func (s *Sandbox) AwaitRoles(ctx context.Context) error {
 			if whole.AggregationRule == nil {
 				continue
 			}
-			var parts rbacv1.ClusterRoleList
-			if err := s.Management.List(ctx, &parts, client.MatchingLabels(whole.AggregationRule.ClusterRoleSelectors[0].MatchLabels)); err != nil {
-				return err
-			}
-			for _, part := range parts.Items {
+			for _, part := range roles.Items {
+				if !slices.ContainsFunc(whole.AggregationRule.ClusterRoleSelectors, func(selector metav1.LabelSelector) bool {
+					return labels.SelectorFromSet(selector.MatchLabels).Matches(labels.Set(part.Labels))
+				}) {
+					continue
+				}
 				for _, rule := range part.Rules {
 					if !slices.ContainsFunc(whole.Rules, func(has rbacv1.PolicyRule) bool { return has.String() == rule.String() }) {
 						return fmt.Errorf("ClusterRole %s lacks a rule of %s", whole.Name, part.Name)

@@ -1,3 +1,6 @@
+{{- include "mhc-manager.objects" (dict "root" . "text" (include "mhc-manager.manager" .)) }}
+
+{{- define "mhc-manager.manager" }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -14,8 +17,10 @@ spec:
       app.kubernetes.io/name: mhc-manager
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: mhc-manager
+      labels: {{ merge (dict "app.kubernetes.io/name" "mhc-manager") (.Values.podLabels | default dict) (.Values.commonLabels | default dict) | toJson }}
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
     spec:
       serviceAccountName: mhc-manager
       {{- with .Values.priorityClassName }}
@@ -26,6 +31,9 @@ spec:
       {{- end }}
       {{- with .Values.nodeSelector }}
       nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
       {{- end }}
       {{- with .Values.tolerations }}
       tolerations: {{ toJson . }}
@@ -61,6 +69,13 @@ spec:
         - {{ printf "--%s=%s" $flag . | quote }}
         {{- end }}
         {{- end }}
+        {{- $history := .Values.history | default dict }}
+        {{- if hasKey $history "maxAge" }}
+        - {{ printf "--history-max-age=%v" $history.maxAge | quote }}
+        {{- end }}
+        {{- if hasKey $history "maxCount" }}
+        - --history-max-count={{ int64 $history.maxCount }}
+        {{- end }}
         {{- range .Values.extraArgs }}
         - {{ quote . }}
         {{- end }}
@@ -82,6 +97,8 @@ spec:
           allowPrivilegeEscalation: false
           readOnlyRootFilesystem: true
           capabilities: {drop: [ALL]}
+{{- $budget := .Values.podDisruptionBudget | default dict }}
+{{- if dig "enabled" true $budget }}
 ---
 apiVersion: policy/v1
 kind: PodDisruptionBudget
@@ -89,11 +106,16 @@ metadata:
   name: mhc-manager
   namespace: {{ quote .Release.Namespace }}
 spec:
-  maxUnavailable: 1
+  {{- if hasKey $budget "minAvailable" }}
+  minAvailable: {{ toJson $budget.minAvailable }}
+  {{- else }}
+  maxUnavailable: {{ toJson (dig "maxUnavailable" 1 $budget) }}
+  {{- end }}
   unhealthyPodEvictionPolicy: AlwaysAllow
   selector:
     matchLabels:
       app.kubernetes.io/name: mhc-manager
+{{- end }}
 ---
 apiVersion: v1
 kind: Service
@@ -107,3 +129,4 @@ spec:
     app.kubernetes.io/name: mhc-manager
   ports:
   - {name: metrics, port: 8443, targetPort: metrics}
+{{- end }}

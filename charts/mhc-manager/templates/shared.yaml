@@ -1,5 +1,5 @@
 {{- /* The files are copies of those in config/, which name the default namespace. */}}
-{{- $files := list "manager" "leader_election" "remediation" "metrics_reader" }}
+{{- $files := list "manager" "leader_election" "remediation" "metrics_reader" "people" }}
 {{- if hasPrefix "system-" (.Values.priorityClassName | default "") }}
 {{- $files = append $files "quota" }}
 {{- end }}
@@ -10,15 +10,5 @@
 {{- end }}
 {{- end }}
 {{- range $files }}
----
-{{ $.Files.Get (printf "files/%s.yaml" .) | replace "mhc-manager-system" (quote $.Release.Namespace) }}
-{{- end }}
-{{- if .Values.monitoring.enabled }}
-{{- range list "service_monitor" "prometheus_rule" }}
-{{- $object := $.Files.Get (printf "files/%s.yaml" .) | fromYaml }}
-{{- $_ := set $object.metadata "namespace" $.Release.Namespace }}
-{{- with $.Values.monitoring.labels }}{{ $_ := set $object.metadata "labels" . }}{{ end }}
----
-{{ toYaml $object }}
-{{- end }}
+{{- include "mhc-manager.objects" (dict "root" $ "text" ($.Files.Get (printf "files/%s.yaml" .) | replace "mhc-manager-system" (quote $.Release.Namespace))) }}
 {{- end }}
