@@ -7,11 +7,13 @@ type fault struct {
 }
 
 const (
-	simulation suite = "./test/simulation -run Promise -histories=800 -until-broken -examples=0"
-	fakeClock  suite = "-short ./test/envtest"
-	links      suite = "./internal/operator/connection"
-	leases     suite = "./internal/operator/lease"
-	passes     suite = "./internal/operator/reconciler"
+	simulation  suite = "./test/simulation -run Promise -histories=800 -until-broken -examples=0"
+	fakeClock   suite = "-short ./test/envtest"
+	links       suite = "./internal/operator/connection"
+	leases      suite = "./internal/operator/lease"
+	passes      suite = "./internal/operator/reconciler"
+	expressions suite = "-short ./test/envtest -run Expression"
+	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
 	slowCalls suite = "./test/envtest -run TestANodeThatRecoversDuringASlowCall"
@@ -52,6 +54,14 @@ var faults = []fault{
 	{"hold: maxInFlight keeps a slot unused", stages + "hold/under_way.go", "return max(limit, 1)", "return max(limit-1, 1)", simulation},
 	{"hold: a Cluster's annotation is ignored", stages + "hold/paused.go", "if !in.Cluster.Annotated {", "if true {", simulation},
 	{"hold: two control-plane Machines are rebooted", stages + "hold/control_plane.go", "if other != in.Machine.Name {", "if false {", fakeClock},
+
+	{"check: an expression takes a doubt for a no", stages + "check/facts.go", "case f.Status == Skipped || f.Status == Unknown:\n\t\treturn expression.Doubt", "case f.Status == Skipped || f.Status == Unknown:\n\t\treturn expression.No", expressions},
+	{"check: an expression trusts a corrected time", stages + "check/facts.go", "case f.corrected:", "case false:", expressions},
+	{"check: an expression's timer is not stored", stages + "check/expressions.go", "return append(results, facts.timers()...)", "return results", expressions},
+	{"check: an expression reads a Node that has not started", stages + "check/expressions.go", "if entry.NamesNode && !f.in.nodeConditionsCount() {", "if entry.NamesNode && f.in.Machine.Node == nil {", expressions},
+	{"plan: an expression that turns false wakes nobody", stages + "plan/plan.go", "consider(m.Assessments[j].Changes)", "", expressions},
+	{"render: a policy does not keep its claim from lapsing", stages + "render/protection.go", "policy.Spec.WhenOperatorDown == v1beta1.WhenDownHandBack", "policy.Spec.WhenOperatorDown != v1beta1.WhenDownHold", protections},
+	{"render: a Machine that waits for a person is handed back", stages + "render/protection.go", "if held.Rule.NeedsPerson && !held.Rule.BuiltInToo {", "if false {", protections},
 
 	{"plan: a timeout wakes nobody", stages + "plan/plan.go", "consider(running.Deadline)", "_ = running", simulation},
 	{"render: the timers are not stored", stages + "render/healthcheck.go", "v1beta1.ClocksAnnotation: running.Encode(), ", "", fakeClock},
