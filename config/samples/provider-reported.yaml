@@ -1,5 +1,6 @@
 # The infrastructure provider reports health: by InfrastructureReady=False, or by setting
 # cluster.x-k8s.io/remediate-machine. Removing that annotation cancels a repair that has not started.
+# unhealthyMachineConditions needs Cluster API 1.12 or newer.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: MachineHealthCheck
 metadata:

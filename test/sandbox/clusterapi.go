@@ -95,6 +95,12 @@ func (s *Sandbox) startManagement() error {
 	for _, kind := range append([]string{"SimCluster", "SimMachine", "SimControlPlane", "SimConfig"}, requestKinds...) {
 		simulated = append(simulated, SimulatedCRD(kind), SimulatedCRD(kind+"Template"))
 	}
+	for _, crd := range simulated {
+		if second := crd.Spec.Versions[0]; strings.HasPrefix(crd.Name, "metal3") {
+			second.Name, second.Storage = "v1beta2", false
+			crd.Spec.Versions = append(crd.Spec.Versions, second)
+		}
+	}
 	return s.Management.InstallCRDs(simulated...)
 }
 
