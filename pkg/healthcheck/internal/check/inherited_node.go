@@ -40,6 +40,12 @@ func (in Input) inheritedNodeIsSilent() bool {
 	return !hasStarted && ready.LastHeartbeatTime.Time.Before(created) && in.began(targets.StateOf(ready), ready, in.transitions(ready)).Before(created)
 }
 
+// nodeFailedFirst reports whether an inherited Node is not Ready, and has been so since before the Machine.
+func nodeFailedFirst(m *input.Machine) bool {
+	ready := input.NodeCondition(m.Node, corev1.NodeReady)
+	return ready != nil && ready.Status != corev1.ConditionTrue && !ready.LastTransitionTime.After(m.InheritedNodeAt())
+}
+
 // inheritedNodeIsGone reports whether the Node was deleted before it had said anything for this Machine.
 func (in Input) inheritedNodeIsGone() bool {
 	return in.Machine.Node == nil && !in.Timers.InheritedNodeAt.IsZero()

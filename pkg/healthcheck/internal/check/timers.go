@@ -83,7 +83,7 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	if in.nodeIsStarting() {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
-	if in.Machine.MayBeCopy() && (in.nodeIsStarting() || in.Machine.NodeFailedFirst()) {
+	if in.Machine.MayBeCopy() && (in.nodeIsStarting() || nodeFailedFirst(in.Machine)) {
 		next.MayBeCopySince = in.Machine.InheritedNodeAt()
 	}
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {

@@ -51,12 +51,6 @@ func (m *Machine) MayBeCopy() bool {
 		slices.ContainsFunc(m.HealthChecks, func(h *HealthCheck) bool { return !m.StoredTimers(h).MayBeCopySince.IsZero() }))
 }
 
-// NodeFailedFirst reports whether an inherited Node is not Ready, and has been so since before the Machine.
-func (m *Machine) NodeFailedFirst() bool {
-	ready := NodeCondition(m.Node, corev1.NodeReady)
-	return ready != nil && ready.Status != corev1.ConditionTrue && !ready.LastTransitionTime.After(m.InheritedNodeAt())
-}
-
 func (m *Machine) nodeCameFirst() bool {
 	registered, margin := m.Node.CreationTimestamp, inheritedNodeAge
 	if ready := NodeCondition(m.Node, corev1.NodeReady); ready != nil && ready.LastTransitionTime.Before(&registered) {
