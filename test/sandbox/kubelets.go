@@ -14,7 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// HostDownAnnotation, on a Node, stops its kubelet. The node lifecycle controller then notices that by itself.
+// HostDownAnnotation stops the kubelet of a Node. The node lifecycle controller then notices that by itself.
 const HostDownAnnotation = "sandbox.example/host-down"
 
 // SetHost stops or starts the kubelet of a Node.

@@ -33,8 +33,9 @@ func ours(machine *healthcheck.MachinePlan) repair {
 	case healthcheck.ActionRequest:
 		ref := machine.Change.Start.Step.TemplateRef
 		return repair{action, ref.RequestKind().Kind, ref.Name}
+	default:
+		return repair{}
 	}
-	return repair{}
 }
 
 // theirs returns the repair that the built-in controller has begun. A mark beside a request is the remediator's.
