@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
 	"sigs.k8s.io/yaml"
 )
@@ -22,7 +21,7 @@ type Alert struct {
 
 var alertExpression = regexp.MustCompile(`^(time\(\) - )?(?:max|min|sum) by \([\w, ]+\) \((\w+)(?:\{(\w+)=~?"([^"]*)"\})?\) (>|==) (\d+)$`)
 
-// ReadAlerts reads a Prometheus rule file. It passes over the alert that the operator is down, which is no report on a host.
+// ReadAlerts reads a Prometheus rule file. It passes over the alerts that call nobody to a host.
 func ReadAlerts(file []byte) ([]Alert, error) {
 	var parsed struct {
 		Groups []struct {
@@ -35,7 +34,7 @@ func ReadAlerts(file []byte) ([]Alert, error) {
 	var alerts []Alert
 	for _, rule := range parsed.Groups[0].Rules {
 		match := alertExpression.FindStringSubmatch(rule.Expr)
-		if match == nil && strings.HasPrefix(rule.Expr, "absent(") {
+		if slices.Contains([]string{"MHCManagerDown", "MHCFailoverUnavailable", "MHCMachineReplaced"}, rule.Alert) {
 			continue
 		} else if match == nil {
 			return nil, fmt.Errorf("the oracle cannot evaluate the alert %s: teach it the form of %s", rule.Alert, rule.Expr)
