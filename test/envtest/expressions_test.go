@@ -161,19 +161,63 @@ func TestADetectorThatBreaksIsNoRecoveryFromAnExpression(t *testing.T) {
 }
 
 func TestWhatAnEarlierMachinesNodeSaidFailsNoExpression(t *testing.T) {
+	t.Parallel()
+	for _, source := range some(`node.has_condition("GPUWorks", "False")`, `!node.has_condition("GPUWorks", "True")`) {
+		t.Run(source, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Machines("old")
+			w.SetNode("GPUWorks", "True", 0, "old")
+			runExpressions(w, nil, source, `node.has_condition_since("Ready", "Unknown", "1m")`)
+			w.AddNode("new", w.Ready("True"))
+			w.Pend("new")
+			w.SetNode("GPUWorks", "False", 0, "new")
+			w.Pass(time.Hour)
+			w.Machine("new", rig.NoNode)
+			w.SetNodeRef("new")
+			w.Pass(5 * time.Minute)
+			w.Heal("new")
+			reported := w.Now().Truncate(time.Second)
+			w.Pass(4 * time.Minute)
+			w.WantMarkedAfter(reported.Add(5*time.Minute), "new")
+		})
+	}
+}
+
+func TestAnExpressionInDoubtCountsAgainstTheBreakerOnlyIfItPointsToAFault(t *testing.T) {
 	w := onFakeClock(t)
-	runExpressions(w, some("old"), `node.has_condition("GPU", "True")`, `node.has_condition_since("Ready", "Unknown", "1m")`)
-	w.AddNode("new", w.Ready("True"))
-	w.Pend("new")
-	w.SetNode("GPU", "True", 0, "new")
-	w.Pass(time.Hour)
-	w.Machine("new", rig.NoNode)
-	w.SetNodeRef("new")
-	w.Pass(5 * time.Minute)
-	w.Heal("new")
-	reported := w.Now().Truncate(time.Second)
-	w.Pass(4 * time.Minute)
-	w.WantMarkedAfter(reported.Add(5*time.Minute), "new")
+	run(w, some("a", "unseen", "suspected"))
+	w.Expressions("mhc", `machine.has_condition_since("InfrastructureReady", "False", "5m")`, `machine.has_condition("Ready", "Unknown")`)
+	w.SetMachine("unseen", "InfrastructureReady", "Unknown", "InternalError", 0)
+	w.SetMachine("suspected", "Ready", "Unknown", "InternalError", 0)
+	w.WantCounts("mhc", 3, 2, 2)
+	w.WantSaid("suspected", "an expression is in doubt", "InternalError")
+}
+
+func TestAMarkByAnExpressionStaysWhenItsNodeGoesFromOneBadStatusToAnother(t *testing.T) {
+	w := onFakeClock(t)
+	runExpressions(w, some("a"), `node.has_condition_since("Ready", "False", "5m") || node.has_condition_since("Ready", "Unknown", "5m")`)
+	w.Down("a")
+	w.WantMarked("a")
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(time.Minute)
+	w.Must(rig.Require(rig.IsMarked(w.GetMachine("a")), "the mark is gone"))
+}
+
+func TestARestoreEndsNoRebootThatAnExpressionAskedFor(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(1800))
+	runExpressions(w, some("a", "b"), `node.has_condition_since("Ready", "False", "5m")`)
+	w.AllowRequests(2, "a")
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(6 * time.Minute)
+	w.Pend("a")
+	w.Pass(2 * time.Minute)
+	w.SetNode("Ready", "False", 0, "a")
+	w.Pass(10 * time.Second)
+	restoreAll(w)
+	w.Pass(3 * time.Minute)
+	wantOneOpenRepair(w)
 }
 
 func TestExpressionsStoreNoTimerForAHealthyMachineAndLendNoneToAListedCondition(t *testing.T) {

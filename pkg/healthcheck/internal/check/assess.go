@@ -50,11 +50,8 @@ type Assessment struct {
 // Restamped returns the timeouts that began again because a writer renewed lastTransitionTime, and not the status.
 func (a *Assessment) Restamped() (restamped []Result) {
 	for _, r := range a.Running {
-		continuous := a.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous
-		if r.Basis != nil {
-			r, continuous = *r.Basis, false
-		}
-		if r.Timer != nil && r.Timer.Restamped && !continuous {
+		continuous := a.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous && r.Basis == nil
+		if r = r.Timed(); r.Timer != nil && r.Timer.Restamped && !continuous {
 			restamped = append(restamped, r)
 		}
 	}

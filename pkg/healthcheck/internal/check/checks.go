@@ -102,6 +102,14 @@ func (in Input) timed(result Result, since time.Time, timeout time.Duration) Res
 	return result
 }
 
+// Timed returns the result whose time this one has: its Basis, or itself.
+func (r Result) Timed() Result {
+	if r.Basis != nil {
+		return *r.Basis
+	}
+	return r
+}
+
 // FailedCheck returns a result as a record keeps it.
 func (r Result) FailedCheck() v1beta1.FailedCheck {
 	return v1beta1.FailedCheck{Reason: r.Reason, Name: r.Name, Status: r.Listed, Since: record.Stamp(r.Since)}

@@ -47,7 +47,11 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 	}
 	result.Status, result.Changes = Clear, f.nextChange(queries, now)
 	if value == expression.Doubt {
-		result.Status, result.Message = Unknown, f.doubt(queries, now)
+		// As with a listed condition, a doubt counts against the breaker only if something points to a fault.
+		result.Status, result.Message = Skipped, f.doubt(queries, now)
+		if suspected, _, _ := entry.Evaluate(f.atFaceValue); suspected == expression.Yes || f.in.failedBefore(result.Key) {
+			result.Status = Unknown
+		}
 	}
 	at, next := now, result.Changes
 	for steps := 0; value != expression.Yes && !next.IsZero() && steps < maxLookAhead; steps++ {
@@ -68,8 +72,11 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 	return result
 }
 
+// failedBefore takes a failed check without a name for any expression.
 func (in Input) failedBefore(key Key) bool {
-	return slices.ContainsFunc(in.Machine.LastFailed, func(failed v1beta1.FailedCheck) bool { return KeyOf(failed) == key })
+	return slices.ContainsFunc(in.Machine.LastFailed, func(failed v1beta1.FailedCheck) bool {
+		return KeyOf(failed) == key || KeyOf(failed) == Key{Reason: key.Reason}
+	})
 }
 
 // nextChange returns the first instant after another at which time alone changes an answer, or zero.
@@ -105,7 +112,7 @@ func (f *facts) explain(entry *input.Expression, result Result) string {
 	switch {
 	case result.Problem != "":
 		return result.Problem
-	case result.Status == Skipped:
+	case entry.NamesNode && !f.in.nodeConditionsCount():
 		return head + " is false, since it names a Node, and none has started or can be read"
 	}
 	value, queries, _ := entry.Evaluate(f.at(f.in.Cluster.Now))

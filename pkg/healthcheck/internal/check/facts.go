@@ -25,6 +25,8 @@ type fact struct {
 	reason string
 	// corrected is true when it is not timed by its own lastTransitionTime, and so may be older than we can show.
 	corrected bool
+	// leftOver is true when a Clear one rests on what an earlier Machine's detector said. It is in doubt until its Deadline.
+	leftOver bool
 	// decides is true when a Machine fails by it, now or later.
 	decides bool
 }
@@ -35,6 +37,8 @@ func (f *facts) at(instant time.Time) func(expression.Query) expression.Answer {
 
 func (f *fact) answer(at time.Time) expression.Answer {
 	switch {
+	case f.leftOver && at.Before(f.Deadline):
+		return expression.Doubt
 	case f.Status == Clear:
 		return expression.No
 	case f.Status == Skipped || f.Status == Unknown:
@@ -43,6 +47,14 @@ func (f *fact) answer(at time.Time) expression.Answer {
 		return expression.Yes
 	case f.corrected:
 		return expression.Doubt
+	}
+	return expression.No
+}
+
+// atFaceValue answers by the conditions as they are stored, however long they have lasted.
+func (f *facts) atFaceValue(query expression.Query) expression.Answer {
+	if found := f.of(query); found.Status == Unknown || found.Observed == found.Listed && found.hasReason() {
+		return expression.Yes
 	}
 	return expression.No
 }
@@ -81,6 +93,10 @@ func (f *fact) readNode(in Input) {
 	if f.Observed, f.reason = string(condition.Status), condition.Reason; f.Observed == f.Listed && f.hasReason() {
 		f.Result = in.matched(f.Result, condition.Reason, condition.LastTransitionTime.Time, condition)
 		f.corrected = f.Since.After(condition.LastTransitionTime.Time)
+	} else if !in.Machine.InheritedNodeAt().IsZero() {
+		if asIs := in.matched(listedCondition(UnhealthyNode, f.query.Type, f.Observed, nil), "", condition.LastTransitionTime.Time, condition); awaitsDetector(asIs.Timer, condition) {
+			f.leftOver, f.Deadline, f.Timer = true, asIs.Deadline, asIs.Timer
+		}
 	}
 }
 

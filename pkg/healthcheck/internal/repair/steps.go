@@ -133,9 +133,7 @@ func withFailedChecks(r Repair) Repair {
 	}
 	var failed []v1beta1.FailedCheck
 	for _, cause := range r.Machine.Causes {
-		if failed = input.AppendNew(failed, cause.FailedCheck()); cause.Basis != nil {
-			failed = input.AppendNew(failed, cause.Basis.FailedCheck())
-		}
+		failed = input.AppendNew(input.AppendNew(failed, cause.FailedCheck()), cause.Timed().FailedCheck())
 	}
 	// A cause that can no longer be seen has not gone.
 	for _, earlier := range r.Record.FailedChecks {

@@ -44,7 +44,7 @@ func awaitsReady(m *Machine) bool {
 func timedAnewSince(m *Machine, instant time.Time) bool {
 	return slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool {
 		return a.HealthCheck.Acts() && (a.State == health.Starting || slices.ContainsFunc(a.Running, func(result check.Result) bool {
-			return result.Key == check.Key{Reason: check.UnhealthyNode, Name: string(corev1.NodeReady)} && !result.Since.Before(instant)
+			return result.Timed().Key == check.Key{Reason: check.UnhealthyNode, Name: string(corev1.NodeReady)} && !result.Since.Before(instant)
 		}))
 	})
 }
@@ -57,7 +57,7 @@ func keepsVerdict(m *Machine) bool {
 	}
 	request := m.LiveRequest()
 	causedByRepair := func(result check.Result) bool { return request != nil && !result.Since.Before(m.RequestedAt(request)) }
-	changedStatus := func(result check.Result) bool { return changedListedStatus(m, result) }
+	changedStatus := func(result check.Result) bool { return changedListedStatus(m, result.Timed()) }
 	return slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool {
 		evidenceIsMissing := m.Cluster.Unreachable || len(a.Unknown) > 0
 		return a.HealthCheck.Acts() && (evidenceIsMissing && aCauseLacksEvidence(m) ||
