@@ -72,9 +72,8 @@ func TestWhatKeepsAClusterFromTheBuiltInController(t *testing.T) {
 			w.Check("reboots", rig.Reboot)
 			w.Annotate(rig.Check, "reboots", pause, "")
 		}, "MachineHealthCheck reboots is paused"},
-		"a retry stop":   {func(w *rig.World) { stopped(w); w.EditSpec(rig.Policy, "p", handBack) }, "repairs in MachineDeployment workers are stopped"},
-		"a held zone":    {func(w *rig.World) { heldZone(w); w.EditSpec(rig.Policy, "strict", handBack) }, "Machine m0 is held by FailureDomain"},
-		"a zone, unseen": {func(w *rig.World) { heldZone(w); w.EditSpec(rig.Policy, "strict", handBack); w.Cut() }, "Machine m0 "},
+		"a retry stop": {func(w *rig.World) { stopped(w); w.EditSpec(rig.Policy, "p", handBack) }, "repairs in MachineDeployment workers are stopped"},
+		"a held zone":  {func(w *rig.World) { heldZone(w); w.EditSpec(rig.Policy, "strict", handBack) }, "Machine m0 is held by FailureDomain"},
 		"no step left": {func(w *rig.World) {
 			w.Template()
 			w.Policy("p", handBack, steps(rig.RebootStep(60)))
@@ -96,6 +95,54 @@ func TestWhatKeepsAClusterFromTheBuiltInController(t *testing.T) {
 			w.Must(rig.Require(strings.Contains(got, c.want) && (got == "") == (c.want == ""), "the protection is %q, not %q", got, c.want))
 		})
 	}
+}
+
+func TestAPauseOrALostConnectionEndsNoProtectionAndBeginsNone(t *testing.T) {
+	t.Parallel()
+	for cause, arrange := range map[string]func(*rig.World) (check string){
+		"another cluster": func(w *rig.World) string {
+			run(w, some("a"))
+			w.Sim.ClusterUID = "another"
+			w.DeleteNode("a")
+			return "mhc"
+		},
+		"a held zone": func(w *rig.World) string { heldZone(w); w.EditSpec(rig.Policy, "strict", handBack); return "guarded" },
+		"a stop":      func(w *rig.World) string { stopped(w); w.EditSpec(rig.Policy, "p", handBack); return "mhc" },
+		"none":        func(w *rig.World) string { run(w, some("a", "b"), rig.Limit("1")); w.Down("a", "b"); return "mhc" },
+	} {
+		for how, hide := range map[string]func(w *rig.World, check string){
+			"a paused check":   func(w *rig.World, check string) { w.Annotate(rig.Check, check, pause, "") },
+			"a paused Cluster": func(w *rig.World, _ string) { w.EditSpec(rig.Cluster, "demo", "paused: true") },
+			"a cut":            func(w *rig.World, _ string) { w.Cut() },
+			"a cut, and a pause that ends": func(w *rig.World, _ string) {
+				w.Cut()
+				w.Annotate(rig.Cluster, "demo", pause, "")
+				w.Pass(time.Minute)
+				w.Unannotate(rig.Cluster, "demo", pause)
+			},
+		} {
+			t.Run(cause+" under "+how, func(t *testing.T) {
+				w := onFakeClock(t)
+				check := arrange(w)
+				before := protection(w)
+				hide(w, check)
+				w.Pass(time.Minute)
+				w.Kill()
+				after := protection(w)
+				w.Must(rig.Require(after == before && (before == "") == (cause == "none"), "it was %q, and is %q", before, after))
+			})
+		}
+	}
+}
+
+func TestAProtectionEndsWithItsCause(t *testing.T) {
+	w := onFakeClock(t)
+	heldZone(w)
+	w.EditSpec(rig.Policy, "strict", handBack)
+	w.Heal("m0", "m1", "m2")
+	w.Pass(time.Minute)
+	w.Cut()
+	w.Must(rig.Require(protection(w) == "", "it is still %q", protection(w)))
 }
 
 func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
@@ -176,6 +223,8 @@ func TestAClusterWithAnExecPluginIsHandedBackUntilWeCanServeIt(t *testing.T) {
 	w := onServer(t)
 	w.SetKubeconfig([]byte(execKubeconfig))
 	w.Machines("a")
+	// As the built-in controller leaves one behind its breaker.
+	w.SetMachine("a", verdict, "False", "UnhealthyNode", time.Minute)
 	w.Check("mhc")
 	management, metrics := w.ProxyManagement(), sandbox.FreeAddress()
 	w.Start("--insecure-diagnostics", "--diagnostics-address="+metrics)
@@ -195,7 +244,7 @@ func TestAClusterWithAnExecPluginIsHandedBackUntilWeCanServeIt(t *testing.T) {
 
 	w.SetKubeconfig(sandbox.Kubeconfig(box.Workload.Config))
 	w.WantClaim("default", "mhc")
-	w.WantHealthy("a")
+	w.WantMachine("a", verdict, "True")
 	w.Must(rig.Require(w.Scrape(metrics).Sum("mhc_manager_handed_back") == 0, "it still counts as handed back"))
 }
 

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
@@ -53,9 +55,18 @@ func (p *pass) handBackIfUnserved(ctx context.Context, gathered *targets.Snapsho
 	}
 	protection, certain := p.protection(&snapshot, plan)
 	if protection == "" && certain && ownership.Held && !p.DryRun {
-		protection, err = p.closePolicyRequests(ctx, &snapshot)
+		// What is stored must show that no protection is left, or the next pass would take the Cluster back.
+		if protection = "its history is still being written"; !storesMore(plan) {
+			protection, err = p.closePolicyRequests(ctx, &snapshot)
+		}
 	}
 	return ownership.Unserved(obstacle, protection), err == nil && (certain || protection != ""), err
+}
+
+func storesMore(plan *healthcheck.Plan) bool {
+	return len(plan.Records) > 0 || slices.ContainsFunc(plan.HealthChecks, func(check *healthcheck.CheckPlan) bool {
+		return check.Stored.Annotations[v1beta1.ClusterAnnotation] != check.Desired.Annotations[v1beta1.ClusterAnnotation]
+	})
 }
 
 // closePolicyRequests ends those that the built-in controller would never delete. If it cannot tell which exist, it returns why.
