@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -109,10 +110,12 @@ func (l *trialLog) read(name string, content io.Reader) error {
 	lines := bufio.NewScanner(transform.NewReader(content, unicode.BOMOverride(transform.Nop)))
 	lines.Buffer(nil, maxLogLine)
 	for number := 1; lines.Scan(); number++ {
-		if line, ours, ok := trial.Parse(lines.Text()); ok {
-			l.lines = append(l.lines, line)
-		} else if ours {
-			l.damaged = append(l.damaged, fmt.Sprint(name, ":", number))
+		for written := range strings.SplitSeq(lines.Text(), "\r") {
+			if line, ours, ok := trial.Parse(written); ok {
+				l.lines = append(l.lines, line)
+			} else if ours {
+				l.damaged = append(l.damaged, fmt.Sprint(name, ":", number))
+			}
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {

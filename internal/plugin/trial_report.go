@@ -29,6 +29,8 @@ var meanings = map[string]string{
 type trialReport struct {
 	From time.Time `json:"from"`
 	To   time.Time `json:"to"`
+	// Census is the log's last.
+	trial.Census
 	// Totals counts the Findings by their Result.
 	Totals   map[string]int `json:"totals"`
 	Findings []trialFinding `json:"findings"`
@@ -52,35 +54,75 @@ func sumUp(log trialLog, since time.Duration, namespace, cluster string) (trialR
 		report.Warnings = append(report.Warnings, "these lines are left out, because they are cut short or not as `kubectl logs` prints them: "+strings.Join(text.First(log.damaged, 5), ", "))
 	}
 	if len(log.lines) == 0 {
-		return report, errors.New(strings.Join(append([]string{"the log has no line of a dry run: check that it is that of `mhc-manager --dry-run`"}, report.Warnings...), "; "))
+		return report, errors.New(strings.Join(append([]string{"the log has no line of a dry run: check that it is that of `mhc-manager --dry-run`, and not compressed"}, report.Warnings...), "; "))
 	}
 	slices.SortStableFunc(log.lines, func(a, b trial.Line) int { return a.At.Compare(b.At) })
 	report.From, report.To = log.lines[0].At.UTC(), log.lines[len(log.lines)-1].At.UTC()
 	if since > 0 && report.To.Sub(report.From) > since {
 		report.From = report.To.Add(-since)
 	}
-	// Saved logs may overlap.
-	known, last := map[trialFinding]bool{}, report.From
-	for _, line := range log.lines {
-		if line.At.Before(report.From) {
-			continue
-		}
+	lines := slices.DeleteFunc(log.lines, func(line trial.Line) bool { return line.At.Before(report.From) })
+	report.noteCoverage(lines)
+	lines = slices.DeleteFunc(lines, func(line trial.Line) bool {
+		its, name, _ := strings.Cut(line.Cluster, "/")
+		return cmp.Or(namespace, its) != its || cmp.Or(cluster, name) != name
+	})
+	if len(lines) == 0 {
+		report.Warnings = append(report.Warnings, "no line is about that namespace or Cluster: nothing has failed there, or the dry run does not check it")
+	}
+	report.addFindings(lines)
+	return report, nil
+}
+
+// noteCoverage keeps a trial that saw nothing from passing for one without a difference.
+func (r *trialReport) noteCoverage(lines []trial.Line) {
+	last, counted, unreachable := r.From, false, time.Time{}
+	for _, line := range lines {
 		if line.At.Sub(last) > trial.WatchingInterval+5*time.Minute {
-			report.Warnings = append(report.Warnings, fmt.Sprintf("the log has nothing from %s to %s", text.Time(last), text.Time(line.At)))
+			r.Warnings = append(r.Warnings, fmt.Sprintf("the log has nothing from %s to %s", text.Time(last), text.Time(line.At)))
 		}
-		last = line.At
-		f := trialFinding{Time: line.At.UTC(), Machine: line.Machine, Result: cmp.Or(line.Difference, agreed), Why: line.Why}
-		f.Namespace, f.Cluster, _ = strings.Cut(line.Cluster, "/")
-		if (line.Message == trial.Agrees || line.Message == trial.Differs) && !known[f] && cmp.Or(namespace, f.Namespace) == f.Namespace && cmp.Or(cluster, f.Cluster) == f.Cluster {
-			known[f], report.Findings = true, append(report.Findings, f)
-			report.Totals[f.Result]++
+		if last = line.At; line.Message == trial.Watching {
+			if r.Census, counted = line.Census, true; line.Unreachable > 0 {
+				unreachable = line.At
+			}
+		} else {
+			counted = false
 		}
 	}
-	return report, nil
+	if counted && r.Clusters == 0 {
+		r.Warnings = append(r.Warnings, "it checks no Cluster: look at its scope, and whether there is a MachineHealthCheck")
+	}
+	if !unreachable.IsZero() {
+		r.Warnings = append(r.Warnings, "it could not read the Nodes of every Cluster, last at "+text.Time(unreachable)+": `kubectl mhc status -A` says which it cannot now")
+	}
+}
+
+func (r *trialReport) addFindings(lines []trial.Line) {
+	// Saved logs may overlap.
+	known, waiting := map[trialFinding]bool{}, map[string]int{}
+	for _, line := range lines {
+		f := trialFinding{Time: line.At.UTC(), Machine: line.Machine, Result: cmp.Or(line.Difference, agreed), Why: line.Why}
+		if f.Namespace, f.Cluster, _ = strings.Cut(line.Cluster, "/"); known[f] || line.Message != trial.Agrees && line.Message != trial.Differs {
+			continue
+		}
+		known[f] = true
+		machine := f.Namespace + "/" + f.Machine
+		i, waited := waiting[machine]
+		if delete(waiting, machine); waited && f.Result == agreed {
+			r.Findings[i].Why += "; it began the same repair at " + text.Time(f.Time)
+			continue
+		}
+		if f.Result == trial.OnlyWeWouldRepair {
+			waiting[machine] = len(r.Findings)
+		}
+		r.Findings = append(r.Findings, f)
+		r.Totals[f.Result]++
+	}
 }
 
 func printTrial(s *session, report trialReport) {
 	s.line(plain, "The log covers %s, from %s to %s.", duration.HumanDuration(report.To.Sub(report.From)), text.Time(report.From), text.Time(report.To))
+	s.line(plain, "Clusters at its last count: %d.", report.Clusters)
 	s.line(plain, "Agreements: %d. Differences: %d.", report.Totals[agreed], len(report.Findings)-report.Totals[agreed])
 	if len(report.Findings) > 0 {
 		s.line(plain, "")

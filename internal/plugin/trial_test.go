@@ -21,7 +21,7 @@ func tenDays() (lines []string) {
 	}
 	for hour := range 241 {
 		if hour <= 100 || hour >= 110 {
-			add(hour, trial.Watching, "")
+			add(hour, trial.Watching, `"clusters": 2`)
 		}
 	}
 	add(5, trial.Differs, `"Cluster": "ns/prod", "Machine": "too-old", "difference": "Verdict"`)
@@ -40,13 +40,17 @@ func trialOf(t *testing.T, log string, args ...string) (string, int) {
 func TestTrialSumsUpTheLastWeekOfALog(t *testing.T) {
 	log := strings.Join(tenDays(), "")
 	for _, c := range []struct{ log, args, want, lacks string }{
-		{log, "", "covers 7d, from 2030-01-04T00:00:00Z to 2030-01-11T00:00:00Z. Agreements: 1. Differences: 1.", "too-old"},
+		{log, "", "covers 7d, from 2030-01-04T00:00:00Z to 2030-01-11T00:00:00Z. Clusters at its last count: 2. Agreements: 1. Differences: 1.", "too-old"},
 		{log, "", "other/edge saved KindOfRepair a reboot ?[2J first", "ns/prod same"},
 		{log, "", "nothing from 2030-01-05T04:00:00Z to 2030-01-05T14:00:00Z", "left out"},
 		{log, "-o wide", "ns/prod same Agreed", "too-old"},
 		{log, "--since 30d --cluster prod", "Agreements: 1. Differences: 1.", "saved"},
 		{log, "-n other -o json", `"totals": { "Agreed": 0, "KindOfRepair": 1 }`, "same"},
 		{log[:len(log)-20], "", "left out, because they are cut short or not as `kubectl logs` prints them: <stdin>:236", "saved"},
+		{log, "--cluster nope", "no line is about that namespace or Cluster", "saved"},
+		{strings.ReplaceAll(log, `"clusters": 2`, `"clusters": 0`), "", "it checks no Cluster", "Nodes"},
+		{strings.ReplaceAll(log, `"clusters": 2`, `"clusters": 2, "unreachable": 1`), "", "could not read the Nodes of every Cluster", "no Cluster"},
+		{strings.Replace(log, trial.WouldAct+"\t{", trial.Differs+"\t{"+`"difference": "OnlyWeWouldRepair", `, 1), "", "Agreements: 0. Differences: 2.", "same Agreed"},
 		{"Starting mhc-manager\n", "", "error: the log has no line of a dry run", "Agreements"},
 		{log + strings.Repeat("x", 2<<20), "", "error: <stdin> has a line of over 1 MiB", "Agreements"},
 	} {
@@ -62,7 +66,7 @@ func TestASavedLogGivesTheSameSumHoweverItWasSaved(t *testing.T) {
 	byPowerShell, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
 	slices.Reverse(lines)
 	want, _ := trialOf(t, clean)
-	for how, log := range map[string]string{"by PowerShell": byPowerShell, "with a BOM": "\ufeff" + clean, "twice": clean + "\n" + clean, "newest first": strings.Join(lines, "")} {
+	for how, log := range map[string]string{"by PowerShell": byPowerShell, "with CR alone": strings.ReplaceAll(clean, "\n", "\r"), "with a BOM": "\ufeff" + clean, "twice": clean + "\n" + clean, "newest first": strings.Join(lines, "")} {
 		if got, _ := trialOf(t, log); got != want {
 			t.Errorf("saved %s, it gives:\n%s", how, got)
 		}

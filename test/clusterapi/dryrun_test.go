@@ -41,7 +41,7 @@ func TestADryRunWritesNothingAndTellsWhereTheBuiltInDiffers(t *testing.T) {
 	counted("differences_total", `difference="OnlyBuiltInRepairs"`)
 
 	w.Must(cmp.Or(
-		rig.Contains(w.Operator.Log(), "Dry run: would act", "Dry run: differs", machines[0], "Ready is Unknown"),
+		rig.Contains(w.Operator.Log(), "Dry run: would act", "Dry run: differs", machines[0], "Ready is Unknown", "the built-in controller says TooManyUnhealthy"),
 		rig.Require(len(management.Writes()) == 0, "it wrote %v", management.Writes()),
 		rig.Require(claim.Of(w.GetCheck("mhc")).Instance == "", "it made a claim")))
 }

@@ -5,7 +5,9 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
@@ -97,4 +99,21 @@ func TestADryRunTellsOfAMachineThatWasGoneBeforeItCouldCompare(t *testing.T) {
 	w.Delete(rig.Machine, "last")
 	wantInTrial(w, "last Agreed", " quick ")
 	w.Must(rig.Require(!strings.Contains(w.Operator.Log(), "scaled-down"), "a scale-down is told of:\n%s", w.Operator.Log()))
+}
+
+func TestADryRunCountsWhatItSeesAndHasNoClaimToLose(t *testing.T) {
+	w := onServer(t)
+	run(w, some("a"))
+	w.Kill()
+	w.Sibling("unseen").Check("unseen")
+	w.Delete("Secret", "unseen-kubeconfig")
+	startTrial(w)
+	wantInTrial(w, "Clusters at its last count: 2.", "could not read the Nodes of every Cluster")
+	mhc := w.GetCheck("mhc")
+	mhc.Status.Conditions = nil
+	w.Must(w.Management.Status().Update(w.Context(), mhc, client.FieldOwner(claim.FieldManager)))
+	w.Down("a")
+	builtInMarks(w, "a")
+	wantInTrial(w, "Agreements: 1.")
+	w.Must(rig.Require(!strings.Contains(w.Operator.Log(), "FenceMissing"), "it takes the built-in controller for a rival"))
 }

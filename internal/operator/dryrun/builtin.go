@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -49,6 +50,17 @@ func theirs(machine *clusterv1.Machine, requests map[schema.GroupVersionKind]tar
 		return repair{action: healthcheck.ActionMark}
 	}
 	return repair{}
+}
+
+// theirHold quotes the built-in controller, if it says that it repairs nothing under a check.
+func theirHold(plan *healthcheck.Plan, healthCheck string) string {
+	for _, check := range plan.HealthChecks {
+		allowed := meta.FindStatusCondition(check.Stored.Status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition)
+		if check.Stored.Name == healthCheck && allowed != nil && allowed.Status == metav1.ConditionFalse {
+			return "; the built-in controller says " + text.Line(allowed.Reason+": "+allowed.Message, 300)
+		}
+	}
+	return ""
 }
 
 // BeforeTheirRepairs returns the snapshot as it was before the built-in controller acted, which tells what

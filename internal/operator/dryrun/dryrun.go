@@ -123,7 +123,7 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 			current = r.compare(machine.Machine, opinionOf(before.Machines[i]), begun)
 		}
 		if !current.differed {
-			r.follow(machine)
+			r.follow(machine, plan)
 		}
 		current.waited = current.waited || t.seen[finding{machine: uid, difference: trial.OnlyWeWouldRepair}].told
 		if current != (opinion{}) {
@@ -185,7 +185,7 @@ func (r *report) compareGone(machine *clusterv1.Machine, last opinion, begun rep
 }
 
 // follow tells what we would do next, and of a difference once the built-in controller has had time to do it too.
-func (r *report) follow(machine *healthcheck.MachinePlan) {
+func (r *report) follow(machine *healthcheck.MachinePlan, plan *healthcheck.Plan) {
 	action, difference, patience := "", "", builtInDelay
 	switch planned := machine.Action(); planned {
 	case healthcheck.ActionMark, healthcheck.ActionRequest:
@@ -202,7 +202,7 @@ func (r *report) follow(machine *healthcheck.MachinePlan) {
 		r.wouldAct(machine.Machine, action, grounds(machine))
 	}
 	if difference != "" && r.due(finding{machine: machine.Machine.UID, difference: difference}, patience) {
-		r.differs(machine.Machine, difference, grounds(machine))
+		r.differs(machine.Machine, difference, grounds(machine)+theirHold(plan, machine.RepairedBy))
 	}
 }
 

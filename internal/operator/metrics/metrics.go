@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trial"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -260,6 +261,21 @@ func (m *Metrics) CountDryAgreement(key types.NamespacedName) {
 // CountDryDifference adds a disagreement with the built-in controller.
 func (m *Metrics) CountDryDifference(key types.NamespacedName, difference string) {
 	m.dryDifferences.WithLabelValues(key.Namespace, key.Name, difference).Inc()
+}
+
+// Census counts the Clusters that have been decided, and the unreachable ones.
+func (m *Metrics) Census() (census trial.Census) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, samples := range m.clusters {
+		if slices.ContainsFunc(samples, func(s sample) bool { return s.desc == machines }) {
+			census.Clusters++
+		}
+		if slices.ContainsFunc(samples, func(s sample) bool { return s.desc == reachable && s.value == 0 }) {
+			census.Unreachable++
+		}
+	}
+	return census
 }
 
 // Forget drops every series of a Cluster.

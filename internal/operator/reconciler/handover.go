@@ -117,7 +117,8 @@ func (p *pass) setTerms(snapshot *targets.Snapshot, plan *healthcheck.Plan, held
 // settleHandover reports whether the Cluster is ours to decide.
 func (p *pass) settleHandover(ctx context.Context, snapshot *targets.Snapshot, ownership handover.Ownership) (bool, error) {
 	var err error
-	if ownership.Action != handover.Manage {
+	// A dry run has no claim to lose, whatever an earlier install has left.
+	if ownership.Action != handover.Manage || p.DryRun {
 		p.contest.Reset()
 	} else if lapsed := p.contest.SeeClaims(snapshot.HealthChecks, p.Scope.Instance, p.Clock.Now()); lapsed {
 		p.Failover.Doubt()

@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"context"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -13,15 +14,24 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
+const censusInterval = 10 * time.Second
+
 // startTrial adds what only a dry run follows.
 func (r *Reconciler) startTrial(ctx context.Context) error {
+	var told trial.Census
+	var toldAt time.Time
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
 		select {
 		case <-r.Filled:
-			r.Log.Info(trial.Watching, "instance", r.Scope.Instance)
 		case <-ctx.Done():
+			return
 		}
-	}, trial.WatchingInterval)
+		// Only news is told sooner, so that a week fits into the log that a kubelet keeps.
+		if now := r.Metrics.Census(); time.Since(toldAt) >= trial.WatchingInterval || (now.Clusters == 0) != (told.Clusters == 0) || (now.Unreachable == 0) != (told.Unreachable == 0) {
+			told, toldAt = now, time.Now()
+			r.Log.Info(trial.Watching, "clusters", now.Clusters, "unreachable", now.Unreachable)
+		}
+	}, censusInterval)
 	return r.Fleet.OnMachineGone(func(key types.NamespacedName, machine *clusterv1.Machine) {
 		if c, known := r.clusters.Load(key); known && c.(*cluster).tried.Load() {
 			c.(*cluster).trial.NoteGone(machine)

@@ -37,23 +37,41 @@ type Line struct {
 	Machine    string `json:"Machine"`
 	Difference string `json:"difference"`
 	Why        string `json:"why"`
+	Census
+}
+
+// Census is what a Watching line counts: the Clusters that are checked, and those of them whose Nodes cannot be read.
+type Census struct {
+	Clusters    int `json:"clusters"`
+	Unreachable int `json:"unreachable"`
 }
 
 var timestamp = regexp.MustCompile(`\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}(Z|[+-]\d{4})`)
 
 // Parse reads a line in either logging format, after any prefix. ours is false for another line, and ok for one that is damaged.
 func Parse(written string) (line Line, ours, ok bool) {
-	if !strings.Contains(written, "Dry run: ") {
+	const mark = "Dry run: "
+	head, rest, found := strings.Cut(written, mark)
+	if !found {
 		return line, false, false
 	}
-	head, fields, _ := strings.Cut(written, "{")
+	message, fields, _ := strings.Cut(rest, "{")
+	quoted := strings.HasSuffix(head, `"`)
+	if quoted {
+		fields = written[strings.LastIndex(head, "{")+1:]
+	}
 	decodeErr := json.NewDecoder(strings.NewReader("{" + fields)).Decode(&line)
-	if _, message, isText := strings.Cut(head, "Dry run: "); isText {
-		line.Message = "Dry run: " + strings.TrimSpace(message)
-	} else if decodeErr == nil && !strings.HasPrefix(line.Message, "Dry run: ") && !strings.Contains(written, Differs) && !strings.Contains(written, Agrees) {
+	if !quoted {
+		line.Message = mark + strings.TrimSpace(message)
+	} else if decodeErr == nil && !strings.HasPrefix(line.Message, mark) {
 		return line, false, false
+	}
+	// A log store may put its own time first.
+	stamp := timestamp.FindString(rest)
+	if stamps := timestamp.FindAllString(head, -1); len(stamps) > 0 {
+		stamp = stamps[len(stamps)-1]
 	}
 	var timeErr error
-	line.At, timeErr = time.Parse("2006-01-02T15:04:05.000Z0700", timestamp.FindString(written))
-	return line, true, decodeErr == nil && timeErr == nil && strings.HasPrefix(line.Message, "Dry run: ")
+	line.At, timeErr = time.Parse("2006-01-02T15:04:05.000Z0700", stamp)
+	return line, true, decodeErr == nil && timeErr == nil
 }
