@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
@@ -43,12 +45,15 @@ type controller struct {
 
 	// lapsed names the instance whose claim has lapsed.
 	lapsed string
+	// lost is true when a claim was wiped, and not given up.
+	lost bool
 }
 
 func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
 	held := claim.Of(mhc)
 	c := controller{Instance: held.Instance, FailoverAfterSeconds: int(held.After.Seconds()), NoFailover: held.WhyNot}
 	if c.Instance == "" {
+		c.lost = meta.FindStatusCondition(mhc.Status.Conditions, v1beta1.HealthCheckSucceededCondition) != nil
 		return c
 	}
 	var renewed time.Time
@@ -123,10 +128,14 @@ func (c controller) String() string {
 	return "mhc-manager/" + c.Instance
 }
 
-// warning is empty unless the claim may have outlived its instance.
+// warning is empty unless the claim may have outlived its instance, is lost, or cannot lapse as it should.
 func (c controller) warning() string {
 	const remedy = "nothing is repaired; start it, or hand back with `kubectl delete validatingadmissionpolicybinding mhc-manager-fence` (and the mutatingadmissionpolicybinding mhc-manager-quiet-fence, if installed)"
 	switch {
+	case c.lost:
+		return "the built-in controller has taken over from mhc-manager, which is down, uninstalled, or without its admission policy. The conditions that only mhc-manager writes are out of date"
+	case c.Liveness == running && strings.HasPrefix(c.NoFailover, claim.Unavailable):
+		return c.NoFailover
 	case c.lapsed != "":
 		return fmt.Sprintf("instance %s of mhc-manager is gone, and its claims have lapsed: the built-in controller repairs until it is back", c.lapsed)
 	case !c.FailoverAt.IsZero():

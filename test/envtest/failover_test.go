@@ -184,6 +184,16 @@ func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
 	}
 	w.Must(cmp.Or(json.Unmarshal([]byte(stdout), &report), rig.Contains(stdout+stderr, "its claims have lapsed")))
 	w.Must(rig.Require(len(report.HealthChecks[0].Controller) == 0, "the built-in controller is not named: %s", stdout))
+	mhc := w.GetCheck("mhc")
+	meta.FindStatusCondition(mhc.Status.Conditions, paused).Message = ""
+	w.Await(func() error { return w.Management.Status().Update(w.Context(), mhc) })
+	says(w, "status", "the built-in controller has taken over from mhc-manager")
+
+	w.Kubectl("create", "role", "leases", "-n", w.Key.Namespace, "--verb=get,create,update", "--resource=leases")
+	w.Kubectl("create", "rolebinding", "leases", "-n", w.Key.Namespace, "--role=leases", "--serviceaccount=mhc-manager-system:mhc-manager")
+	startWithFailover(w, "--leader-elect-resource-namespace="+w.Key.Namespace)
+	w.WantTerms("mhc", claim.Unavailable)
+	says(w, "status", "Warning: failover is unavailable", "does not see Lease")
 }
 
 func TestARestartRewritesNoClaim(t *testing.T) {

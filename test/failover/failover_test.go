@@ -44,7 +44,7 @@ func TestEachPairingOfTheReleasedAndTheNewOperatorAndAdmissionPolicy(t *testing.
 	operator.Stop()
 	metrics := sandbox.FreeAddress()
 	operator = start(w, after, "--insecure-diagnostics", "--diagnostics-address="+metrics)
-	w.WantTerms(check, "does not lapse: an admission policy of an earlier release is installed")
+	w.WantTerms(check, "does not lapse: failover is unavailable: an admission policy of an earlier release is installed")
 	wantAvailable := func(want float64) {
 		w.Helper()
 		got, exported := w.Scrape(metrics)["mhc_manager_failover_available"]
@@ -204,5 +204,5 @@ func TestNoClaimLapsesOnALeaseThatTheBindingDoesNotSelect(t *testing.T) {
 	w.WantClaim("elsewhere", check)
 	w.WantAdmission(check, rig.Ignored)
 	defer guardClaim(w)()
-	w.WantTerms(check, "does not lapse: admission policy mhc-manager-failover does not see Lease elsewhere/mhc-manager-elsewhere")
+	w.WantTerms(check, "does not lapse: failover is unavailable: admission policy mhc-manager-failover does not see Lease elsewhere/mhc-manager-elsewhere")
 }

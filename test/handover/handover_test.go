@@ -197,3 +197,27 @@ func TestNodesThatJoinWhileTheCoreManagerIsDownAreNotReplaced(t *testing.T) {
 	w.WantRecord(machines[0], v1beta1.OutcomeReplaced)
 	w.Must(rig.Require(!slices.Contains(w.AwaitMachines(3), machines[0]) && meta.IsStatusConditionFalse(w.GetCheck("upgraded").Status.Conditions, clusterv1.PausedCondition), "not repaired"))
 }
+
+// Kubernetes stops watching a kind of parameter for good once no binding needs it. This comes last, since it restarts the API server.
+func TestAdmissionPoliciesThatWereAppliedAgainLetNoClaimLapseUntilTheAPIServerRestarts(t *testing.T) {
+	w := live(t, "reinstalled")
+	claimed(w, 1)
+	w.WantAdmission(w.Key.Name, rig.Refused)
+	w.Kill()
+	w.Kubectl("delete", "-k", "config/admission")
+	w.WantAdmission(w.Key.Name, rig.Accepted)
+	w.Kubectl("apply", "-k", "config/admission")
+	start := func() { w.Start("--leader-elect", "--failover-after=20s") }
+	w.Await(func() error {
+		mhc := w.GetCheck(w.Key.Name)
+		claim.Claim{Instance: "default"}.Replace(mhc)
+		_ = w.Management.Status().Update(w.Context(), mhc, client.FieldOwner(claim.FieldManager))
+		return rig.Require(w.Admission(w.Key.Name) == rig.Refused, "the admission policy is not at work yet")
+	})
+	start()
+	w.WantTerms(w.Key.Name, claim.Unavailable, "restart the API servers")
+	w.Kill()
+	w.Must(box.Management.Restart())
+	start()
+	w.WantTerms(w.Key.Name, "; lapses 20s")
+}

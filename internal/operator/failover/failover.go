@@ -124,7 +124,7 @@ func (f *Failover) Terms(healthChecks []*clusterv1.MachineHealthCheck, protectio
 	case protection != "":
 		return claim.Failover{WhyNot: protection}
 	case probed.whyNot != "":
-		return claim.Failover{WhyNot: probed.whyNot}
+		return claim.Failover{WhyNot: claim.Unavailable + probed.whyNot}
 	case probed.known && certain:
 		return claim.Failover{After: f.After, Lease: f.Lease}
 	}

@@ -20,7 +20,8 @@ const probeManager = claim.FieldManager + "-probe"
 func (f *Failover) probe(ctx context.Context, claimed *clusterv1.MachineHealthCheck) (whyNot string, _ error) {
 	// Half, so that a clock which drifts is noticed before the claims lapse.
 	if holds, err := f.holds(ctx, claimed, max(f.After/2, f.LeaseDuration)); err != nil || !holds {
-		return fmt.Sprintf("admission policy mhc-manager-failover does not see Lease %s being renewed; install it with the Lease's namespace in its binding, and check the clocks", f.Lease), err
+		return fmt.Sprintf("admission policy mhc-manager-failover does not see Lease %s being renewed; if it was deleted and applied again, restart the API servers; "+
+			"else install it with the Lease's namespace in its binding, and check the clocks", f.Lease), err
 	}
 	if holds, err := f.holds(ctx, claimed, -time.Hour); err != nil || holds {
 		return "an admission policy of an earlier release is installed; apply config/admission again, and config/admission-quiet if you use it", err

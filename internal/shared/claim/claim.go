@@ -23,6 +23,9 @@ const (
 	doesNotLapse = "; does not lapse: "
 )
 
+// Unavailable begins a WhyNot that is a fault of the install, and no protection of the Cluster.
+const Unavailable = "failover is unavailable: "
+
 // Claim names the instance that holds a MachineHealthCheck. The zero value is no claim.
 type Claim struct {
 	Instance string
