@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -21,7 +22,15 @@ type choice struct {
 func (c *choice) addTo(s *session, command *cobra.Command, what string) {
 	command.Flags().StringVarP(&c.written, "selector", "l", "", "Act on the Machines with these labels, or after mhc or cluster on those")
 	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	command.Flags().StringVar(&s.cluster, "cluster", "", "Look at this Cluster only. Without a name or a selector, act on all of it")
+	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
 	command.Args = func(command *cobra.Command, args []string) (err error) {
+		if len(args) == 0 && s.cluster != "" && !command.Flags().Changed("selector") {
+			return nil
+		}
+		if len(args) == 2 && kindOf(args[0], aMachine, aNode, aCheck, aRecord, aCluster) == "" {
+			return fmt.Errorf("%s takes one name: for several, use --selector or cluster/NAME", command.Name())
+		}
 		if !command.Flags().Changed("selector") {
 			return arguments(1, 2, what)(command, args)
 		}
@@ -37,6 +46,9 @@ func (c *choice) find(ctx context.Context, mgmt *management, args []string, kind
 	clusters, err := mgmt.gather(ctx)
 	if err != nil {
 		return nil, false, err
+	}
+	if len(args) == 0 && c.selector == nil {
+		args = []string{string(aCluster), mgmt.cluster}
 	}
 	written, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
 	wanted := kindOf(written, aMachine, aCheck, aCluster)

@@ -5,15 +5,23 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 // warnOfRepairs says what a change brings about, and reports whether a repair may start at once.
 func warnOfRepairs(s *session, c *cluster, after *healthcheck.Plan) bool {
 	if c.unreadable() != "" {
-		s.line(caution, "A repair may start at once, because %s.", c.unreadable())
+		s.line(caution, "A repair may start at once. That is not certain, because %s.", c.unreadable())
+		for _, mhc := range c.HealthChecks {
+			if account := meta.FindStatusCondition(mhc.Status.Conditions, v1beta1.HealthCheckSucceededCondition); account != nil && account.Message != "" {
+				s.section("What mhc-manager last wrote on MachineHealthCheck "+mhc.Name, text.First(strings.Split(account.Message, "\n"), 15)...)
+			}
+		}
 		for _, m := range after.Machines {
 			if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) && !annotated(machineIn(c.plan, m.Machine.Name).Machine, clusterv1.RemediateMachineAnnotation) {
 				s.later(m)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -45,7 +46,9 @@ func pauseCommand(s *session) *cobra.Command {
 					s.line(plain, "%s keeps the pause that it has%s.", t, healthcheck.PauseTerms(t))
 				default:
 					err := pauseTarget(ctx, s, mgmt, t, length, reason)
-					paused, errs = paused || err == nil, errors.Join(errs, err)
+					if paused, errs = paused || err == nil, errors.Join(errs, err); apierrors.IsForbidden(err) && !paused {
+						return errs
+					}
 				}
 			}
 			if paused {

@@ -94,10 +94,36 @@ func (r *resumption) add(ctx context.Context, s *session, mgmt *management, chos
 	for _, name := range stops {
 		r.stops = append(r.stops, named(c.Records, name))
 	}
-	if err == nil && len(r.paused)+len(stops) > known {
+	if err != nil {
+		return err
+	}
+	if len(r.paused)+len(stops) > known {
 		r.risky = warnOfRepairs(s, c, after) || r.risky
 	}
-	return err
+	s.warn(otherPauses(chosen, draft, after))
+	return nil
+}
+
+// otherPauses names those that go on keeping the chosen Machines, or those of the chosen checks, from repair.
+func otherPauses(chosen []target, draft *targets.Snapshot, after *healthcheck.Plan) string {
+	names, left := sets.New[string](), sets.New[string]()
+	for _, t := range chosen {
+		names.Insert(t.GetName())
+	}
+	for _, m := range after.Machines {
+		for _, a := range m.Assessments {
+			switch {
+			case chosen[0].kind == aMachine && names.Has(m.Machine.Name) && annotated(named(draft.HealthChecks, a.HealthCheck), clusterv1.PausedAnnotation):
+				left.Insert("mhc/" + a.HealthCheck)
+			case chosen[0].kind == aCheck && names.Has(a.HealthCheck) && annotated(m.Machine, clusterv1.PausedAnnotation):
+				left.Insert("machine/" + m.Machine.Name)
+			}
+		}
+	}
+	if len(left) == 0 {
+		return ""
+	}
+	return "these stay paused until you resume them too: " + strings.Join(text.First(sets.List(left), 5), ", ")
 }
 
 // mixes says, and reports, whether it would do more than the user may have in mind.

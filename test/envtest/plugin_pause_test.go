@@ -18,7 +18,7 @@ func TestPauseAndResumeTakeASelector(t *testing.T) {
 	says(w, "pause kept --reason forensics")
 	for line, words := range map[string]string{
 		"pause -l rack=13": "has the labels rack=13", "pause -l=": "not a label selector", "pause -l rack=12 a": "must be a kind", "resume -l rack=12 mhc mhc": "not both",
-		"pause nodes -l rack=12": "machines, mhc or clusters", "pause a --for 2days": "like 30m, 2h or 7d",
+		"pause a b": "takes one name", "pause nodes -l rack=12": "machines, mhc or clusters", "pause a --for 2days": "like 30m, 2h or 7d",
 	} {
 		wantExit(w, 1, "", line, words)
 	}
@@ -54,10 +54,14 @@ func TestPauseAndResumeTakeAWholeCluster(t *testing.T) {
 	w.WantUnmarked("a")
 	w.WantCheck("second", paused, "True")
 	w.WantCheck("others", paused, "False")
+	says(w, "resume a", "stay paused until you resume them too: mhc/mhc")
 	wantExit(w, 1, "", "resume cluster demo", "a will at once be")
 	says(w, "resume cluster demo --yes", "second is not paused any more")
 	w.WantMarked("a")
 
+	says(w, "pause a")
+	says(w, "resume --cluster demo", "stay paused until you resume them too: machine/a")
+	says(w, "pause --cluster other --for 1h", "others is paused until")
 	says(w, "pause clusters -l name=other", "others is paused.")
 	w.Annotate(rig.Cluster, "other", pause, "")
 	says(w, "resume mhc -l cluster.x-k8s.io/cluster-name=other", "others is not paused any more", "Cluster other has a pause of its own")

@@ -66,6 +66,8 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 		}
 	}
 	w.WantStanding(request)
+	w.Annotate(rig.Machine, "b", pause, "")
+	wantExit(w, 1, "", "resume b"+onCall, "That is not certain", "last wrote on MachineHealthCheck mhc", "* rebooting: Node condition Ready is Unknown")
 	stdout, stderr, _ := plugin(w, "", "explain rebooting"+viewer)
 	w.Must(rig.Contains(stdout+stderr, "(gone)", "HCloudRemediation"))
 	w.Must(rig.Require(strings.Count(stdout+stderr, "forbidden") == strings.Count(stdout+stderr, `secrets "demo-kubeconfig" is forbidden`), "it lacks more than the Secret:\n%s", stdout+stderr))
