@@ -16,6 +16,8 @@ instance: ""
 watchNamespace: ""
 clusterSelector: ""
 extraArgs: []
+# Such as HTTPS_PROXY and NO_PROXY.
+extraEnv: []
 
 # The built-in controller takes over once mhc-manager has been down for this long. 0 is never.
 failoverAfter: 10m

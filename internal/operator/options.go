@@ -57,7 +57,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.DurationVar(&o.leaseDuration, "leader-elect-lease-duration", 15*time.Second, "How long the other replicas wait for a silent leader.")
 	fs.DurationVar(&o.renewDeadline, "leader-elect-renew-deadline", 10*time.Second, "How long a leader goes on without renewing its Lease.")
 	fs.DurationVar(&o.retryPeriod, "leader-elect-retry-period", 2*time.Second, "Interval between attempts to take or renew the Lease.")
-	fs.DurationVar(&o.failoverAfter, "failover-after", 0, "Let the built-in controller take over once the Lease has not been renewed for this long, such as 10m. 0 is never. Needs --leader-elect.")
+	fs.Var((*text.Duration)(&o.failoverAfter), "failover-after", "Let the built-in controller take over once the Lease has not been renewed for this long, such as 10m. 0 is never. Needs --leader-elect.")
 
 	fs.StringVar(&o.healthAddress, "health-addr", ":9440", "Address of /healthz and /readyz.")
 	fs.StringVar(&o.profilerAddress, "profiler-address", "", "Address of an unauthenticated pprof endpoint, such as localhost:6060.")

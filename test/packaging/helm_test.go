@@ -81,7 +81,8 @@ func TestTheChartFollowsItsValuesAndRefusesOthers(t *testing.T) {
 	}
 	for value, field := range map[string]string{
 		"replica=1": "replica", "replicas=many": "replicas", "instance=EU": "instance", "extraArgs={--dry-run}": "extraArgs",
-		"failoverAfter=10": "failoverAfter", "history.maxAge=1y": "maxAge", "podLabels.tier=1": "podLabels", "affinity.node=a": "affinity",
+		"failoverAfter=10": "failoverAfter", "failoverAfter=5s": "15s or more", "resources.limit.memory=1Gi": "limit", "tolerations[0].keyy=a": "keyy",
+		"history.maxAge=1y": "maxAge", "podLabels.tier=1": "podLabels", "affinity.node=a": "affinity",
 		"podDisruptionBudget.minAvailable=half": "minAvailable", "serviceMonitor.intervall=1m": "intervall",
 	} {
 		if output, err := tool(t.Context(), "helm", "template", chart, "--set", value); err == nil || !strings.Contains(output, field) {
@@ -104,6 +105,7 @@ func TestEachValueReachesItsObject(t *testing.T) {
 		},
 		`{history: {maxAge: 400d, maxCount: 1000000}, failoverAfter: 1h}`: {arguments: `["--leader-elect","--failover-after=1h","--history-max-age=400d","--history-max-count=1000000"]`},
 		`{history: {maxAge: 0, maxCount: 0}, failoverAfter: 0}`:           {arguments: `["--leader-elect","--history-max-age=0","--history-max-count=0"]`},
+		`{enabled: true, extraEnv: [{name: HTTPS_PROXY, value: proxy}]}`:  {arguments: `{"name":"HTTPS_PROXY","value":"proxy"}]`},
 		`{extraArgs: [--leader-elect=false]}`:                             {arguments: `["--leader-elect","--leader-elect=false"]`},
 		`{podDisruptionBudget: {minAvailable: 50%}}`:                      {"PodDisruptionBudget/mhc-manager spec": `{"minAvailable":"50%","selector"`},
 		`{podDisruptionBudget: {enabled: false}, priorityClassName: own}`: {"PodDisruptionBudget/mhc-manager spec": "null", "ResourceQuota/mhc-manager spec": "null"},

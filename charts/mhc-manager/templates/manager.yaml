@@ -62,6 +62,9 @@ spec:
         args:
         - --leader-elect
         {{- if and .Values.failoverAfter .Values.fence.enabled (not (has "--leader-elect=false" .Values.extraArgs)) }}
+        {{- if and (regexMatch "^([1-9]|1[0-4])s$" (toString .Values.failoverAfter)) (not (contains "--leader-elect-lease-duration" (toJson .Values.extraArgs))) }}
+        {{- fail "failoverAfter is shorter than the leader election Lease: use 15s or more, or 0 for never" }}
+        {{- end }}
         - {{ printf "--failover-after=%v" .Values.failoverAfter | quote }}
         {{- end }}
         {{- range $flag, $value := dict "instance" .Values.instance "namespace" .Values.watchNamespace "cluster-selector" .Values.clusterSelector }}
@@ -84,6 +87,9 @@ spec:
         - {name: POD_NAMESPACE, valueFrom: {fieldRef: {fieldPath: metadata.namespace}}}
         - {name: POD_NAME, valueFrom: {fieldRef: {fieldPath: metadata.name}}}
         - {name: POD_UID, valueFrom: {fieldRef: {fieldPath: metadata.uid}}}
+        {{- range .Values.extraEnv }}
+        - {{ toJson . }}
+        {{- end }}
         ports:
         - {name: health, containerPort: 9440}
         - {name: metrics, containerPort: 8443}
