@@ -8,6 +8,7 @@ cd "$1"
 # krew takes only a semantic version, which a commit without a tag lacks.
 case $2 in
 v[0-9]*.[0-9]*.[0-9]*) version=$2 ;;
+[0-9]*.[0-9]*.[0-9]*) version=v$2 ;;
 *) version=v0.0.0-g$2 ;;
 esac
 

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -24,7 +25,7 @@ func TestEachKrewArchiveHoldsItsPlatformsPluginAndIsInTheManifest(t *testing.T) 
 	for _, name := range []string{"kubectl-mhc-linux-amd64", "kubectl-mhc-darwin-arm64", "mhc-manager-linux-amd64"} {
 		must(os.WriteFile(filepath.Join(dir, name), []byte(name), 0o755))
 	}
-	for _, described := range []string{"v1.2.3", "v1.2.3-4-gabcdef0-dirty", "0123456", "dev"} {
+	for _, described := range []string{"v1.2.3", "1.2.3", "v1.2.3-4-gabcdef0-dirty", "0123456", "dev"} {
 		must(exec.CommandContext(t.Context(), "./krew.sh", dir, described, "https://releases.example/v1/").Run())
 		var manifest struct {
 			Spec struct {
@@ -38,7 +39,7 @@ func TestEachKrewArchiveHoldsItsPlatformsPluginAndIsInTheManifest(t *testing.T) 
 		written, err := os.ReadFile(filepath.Join(dir, "mhc.yaml"))
 		must(err)
 		must(yaml.Unmarshal(written, &manifest))
-		if _, err := version.ParseSemantic(manifest.Spec.Version); err != nil || len(manifest.Spec.Platforms) != 2 {
+		if _, err := version.ParseSemantic(manifest.Spec.Version); err != nil || len(manifest.Spec.Platforms) != 2 || strings.HasPrefix(manifest.Spec.Version, "v1.2.3") != strings.Contains(described, "1.2.3") {
 			t.Fatalf("%v:\n%s", err, written)
 		}
 		for _, platform := range manifest.Spec.Platforms {
