@@ -107,7 +107,11 @@ func (p *Program) compile(source string) error {
 	checked, issues := e.Compile(source)
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
-		return fmt.Errorf("at column %d: %s", max(first.Location.Column(), 0)+1, strings.TrimSuffix(first.Message, " (in container '')"))
+		message := strings.TrimSuffix(first.Message, " (in container '')")
+		if strings.Contains(message, "'"+holderType.TypeName()+"'") || strings.Contains(message, hasCondition) {
+			message += "; node and machine have only has_condition(type, status[, reason]) and has_condition_since(type, status[, reason], duration), all of strings"
+		}
+		return fmt.Errorf("at column %d: %s", max(first.Location.Column(), 0)+1, message)
 	}
 	if !checked.OutputType().IsExactType(cel.BoolType) {
 		return fmt.Errorf("its type is %s, and it must be true or false", checked.OutputType())

@@ -50,7 +50,7 @@ func TestWhatCannotBeEvaluatedSaysWhy(t *testing.T) {
 		"":                                      "Syntax error",
 		`nod.has_condition("Ready", "False")`:   "at column 1: undeclared reference to 'nod'",
 		`node.has_condition("Ready")`:           "no matching overload",
-		`node.status.conditions.size() > 0`:     "field selection",
+		`node.status.conditions.size() > 0`:     "have only has_condition(",
 		`"Ready"`:                               "its type is string",
 		`node.has_condition("Ready", "false")`:  `write "True", "False" or "Unknown"`,
 		`node.has_condition("Ready", "a" + "")`: `the status "a"`,
