@@ -61,7 +61,7 @@ func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controll
 		return c
 	}
 	// After an uninstall the claim stays until the built-in controller's next pass, and holds nothing.
-	if mgmt.builtInActs() {
+	if mgmt.builtInActs[held.Lapses()]() {
 		return controller{}
 	}
 	if held.Lapses() {
@@ -102,11 +102,9 @@ func (c controller) failover() string {
 	return ""
 }
 
-func admissionPolicyIsGone(ctx context.Context, reader client.Reader) bool {
-	const validating, mutating = "ValidatingAdmissionPolicyBinding", "MutatingAdmissionPolicyBinding"
-	for name, kind := range map[string]string{
-		"mhc-manager-fence": validating, "mhc-manager-failover": validating, "mhc-manager-quiet-fence": mutating, "mhc-manager-quiet-failover": mutating,
-	} {
+// admissionPolicyIsGone is about the pair whose names end in a word.
+func admissionPolicyIsGone(ctx context.Context, reader client.Reader, word string) bool {
+	for kind, name := range map[string]string{"ValidatingAdmissionPolicyBinding": "mhc-manager-" + word, "MutatingAdmissionPolicyBinding": "mhc-manager-quiet-" + word} {
 		binding := &metav1.PartialObjectMetadata{}
 		binding.SetGroupVersionKind(schema.GroupVersionKind{Group: "admissionregistration.k8s.io", Version: "v1", Kind: kind})
 		if err := reader.Get(ctx, client.ObjectKey{Name: name}, binding); !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {

@@ -133,7 +133,10 @@ func (s *session) connect(ctx context.Context) (*management, error) {
 		err := mgmt.client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "mhc-manager"})
 		return list.Items, err
 	})
-	mgmt.builtInActs = sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client) })
+	mgmt.builtInActs = map[bool]func() bool{
+		false: sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "fence") }),
+		true:  sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "failover") }),
+	}
 	mgmt.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
 	return mgmt, err
 }
