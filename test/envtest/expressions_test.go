@@ -136,6 +136,27 @@ func TestANegatedExpressionFailsNoMachineOnEvidenceInDoubt(t *testing.T) {
 	}
 }
 
+func TestNoExpressionOnWhatClusterAPISaysOfANodeGetsPastADoubtfulKubeconfig(t *testing.T) {
+	t.Parallel()
+	for _, source := range some(`machine.has_condition_since("Ready", "False", "5m")`, `!machine.has_condition("NodeReady", "True")`) {
+		t.Run(source, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Machines("a")
+			w.DeleteNode("a")
+			w.SetMachine("a", "NodeReady", "False", "NodeDeleted", 0)
+			w.SetMachine("a", "Ready", "False", "NotReady", 0)
+			w.Check("mhc")
+			w.Expressions("mhc", source, `machine.has_condition("InfrastructureReady", "False")`)
+			w.Start()
+			w.Pass(10 * time.Minute)
+			w.WantHeld("a", "WorkloadClusterUnverified")
+			wantNoMark(w, "a")
+			w.SetMachine("a", "InfrastructureReady", "False", "InstanceGone", 0)
+			w.WantMarked("a")
+		})
+	}
+}
+
 func TestAMarkGoesWhenTimeMakesItsExpressionFalse(t *testing.T) {
 	w := onFakeClock(t)
 	runExpressions(w, some("a"), `node.has_condition("GPU", "True") && !node.has_condition_since("Draining", "True", "10m")`)

@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -83,8 +84,9 @@ type Result struct {
 	Problem string
 	// Evidence, if set, is what `kubectl mhc explain` shows in place of the Message.
 	Evidence string
-	// Basis is the condition by which an expression is timed, or nil.
+	// Basis is the condition by which an expression is timed, or nil, and Asked are all that make it true.
 	Basis *Result
+	Asked []expression.Query
 	// Timer, if not nil, is stored, and comes back in the next Input.
 	Timer *timers.Observation
 

@@ -62,7 +62,7 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 	if value != expression.Yes {
 		return result
 	}
-	result.Status, result.Message, result.Basis = Failing, entry.Message, f.basis(queries, at)
+	result.Status, result.Message, result.Basis, result.Asked = Failing, entry.Message, f.basis(queries, at), queries
 	if result.Basis != nil {
 		result.Since, result.Deadline = result.Basis.Since, result.Basis.Deadline
 	}

@@ -6,6 +6,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 )
 
@@ -22,7 +23,7 @@ func workloadClusterUnverified(in Input) *Hold {
 
 // derivedFromNode finds what Cluster API says of a Node, which it looks for by the same Secret.
 func derivedFromNode(cause check.Result) bool {
-	return cause.Reason == check.UnhealthyMachine && slices.Contains([]string{
-		clusterv1.MachineNodeReadyCondition, clusterv1.MachineNodeHealthyCondition, clusterv1.MachineReadyCondition, clusterv1.MachineAvailableCondition,
-	}, cause.Name)
+	derived := []string{clusterv1.MachineNodeReadyCondition, clusterv1.MachineNodeHealthyCondition, clusterv1.MachineReadyCondition, clusterv1.MachineAvailableCondition}
+	return cause.Reason == check.UnhealthyMachine && slices.Contains(derived, cause.Name) ||
+		slices.ContainsFunc(cause.Asked, func(query expression.Query) bool { return slices.Contains(derived, query.Type) })
 }
