@@ -111,9 +111,10 @@ func TestAPauseOrALostConnectionEndsNoProtectionAndBeginsNone(t *testing.T) {
 		"none":        func(w *rig.World) string { run(w, some("a", "b"), rig.Limit("1")); w.Down("a", "b"); return "mhc" },
 	} {
 		for how, hide := range map[string]func(w *rig.World, check string){
-			"a paused check":   func(w *rig.World, check string) { w.Annotate(rig.Check, check, pause, "") },
-			"a paused Cluster": func(w *rig.World, _ string) { w.EditSpec(rig.Cluster, "demo", "paused: true") },
-			"a cut":            func(w *rig.World, _ string) { w.Cut() },
+			"a paused check":              func(w *rig.World, check string) { w.Annotate(rig.Check, check, pause, "") },
+			"a paused Cluster":            func(w *rig.World, _ string) { w.EditSpec(rig.Cluster, "demo", "paused: true") },
+			"a cut":                       func(w *rig.World, _ string) { w.Cut() },
+			"a Cluster that is not ready": func(w *rig.World, _ string) { w.SetCluster("InfrastructureReady", "False") },
 			"a cut, and a pause that ends": func(w *rig.World, _ string) {
 				w.Cut()
 				w.Annotate(rig.Cluster, "demo", pause, "")
@@ -135,14 +136,48 @@ func TestAPauseOrALostConnectionEndsNoProtectionAndBeginsNone(t *testing.T) {
 	}
 }
 
-func TestAProtectionEndsWithItsCause(t *testing.T) {
-	w := onFakeClock(t)
-	heldZone(w)
-	w.EditSpec(rig.Policy, "strict", handBack)
-	w.Heal("m0", "m1", "m2")
-	w.Pass(time.Minute)
-	w.Cut()
-	w.Must(rig.Require(protection(w) == "", "it is still %q", protection(w)))
+func TestAProtectionLastsAsLongAsItsCauseMay(t *testing.T) {
+	t.Parallel()
+	zone := func(w *rig.World) { heldZone(w); w.EditSpec(rig.Policy, "strict", handBack) }
+	pausedPool := func(w *rig.World) {
+		w.Pool(2)
+		w.Annotate(rig.Pool, "workers", pause, "")
+		run(w, some("a", "b"))
+		w.Down("a")
+	}
+	wrongCluster := func(w *rig.World) { run(w, some("a")); w.Sim.ClusterUID = "another"; w.DeleteNode("a") }
+	for name, c := range map[string]struct {
+		arrange, then func(*rig.World)
+		lasts         bool
+	}{
+		"the zone's Nodes change their status": {zone, func(w *rig.World) { w.SetNode("Ready", "False", 0, "m0", "m1", "m2") }, true},
+		"the zone returns":                     {zone, func(w *rig.World) { w.Heal("m0", "m1", "m2"); w.Pass(time.Minute); w.Cut() }, false},
+		"the zone's Machines are deleted unseen": {zone, func(w *rig.World) {
+			w.Cut()
+			for _, name := range some("m0", "m1", "m2") {
+				w.Delete(rig.Machine, name)
+			}
+		}, false},
+		"a pool is resumed unseen": {pausedPool, func(w *rig.World) { w.Cut(); w.Unannotate(rig.Pool, "workers", pause) }, false},
+		"a restore drops the nodeRefs": {wrongCluster, func(w *rig.World) {
+			kinds := some(rig.Cluster, rig.Check, rig.Machine)
+			restore := w.Backup(false, kinds...)
+			for _, kind := range kinds {
+				restore(kind)
+			}
+			w.Pass(time.Hour)
+		}, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			c.arrange(w)
+			before := protection(w)
+			c.then(w)
+			w.Pass(time.Minute)
+			after := protection(w)
+			w.Must(rig.Require(before != "" && (after != "") == c.lasts, "it was %q, and is %q", before, after))
+		})
+	}
 }
 
 func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {

@@ -61,7 +61,7 @@ var faults = []fault{
 	{"check: an expression reads a Node that has not started", stages + "check/expressions.go", "if entry.NamesNode && !f.in.nodeConditionsCount() {", "if entry.NamesNode && f.in.Machine.Node == nil {", expressions},
 	{"plan: an expression that turns false wakes nobody", stages + "plan/plan.go", "consider(m.Assessments[j].Changes)", "", expressions},
 	{"render: a policy does not keep its claim from lapsing", stages + "render/protection.go", "policy.Spec.WhenOperatorDown == v1beta1.WhenDownHandBack", "policy.Spec.WhenOperatorDown != v1beta1.WhenDownHold", protections},
-	{"render: a Machine that waits for a person is handed back", stages + "render/protection.go", "if held.Rule.NeedsPerson && !held.Rule.BuiltInToo {", "if false {", protections},
+	{"render: a Machine that waits for a person is handed back", stages + "render/protection.go", "if held.Rule.NeedsPerson && !held.Rule.BuiltInToo && ", "if false && ", protections},
 
 	{"plan: a timeout wakes nobody", stages + "plan/plan.go", "consider(running.Deadline)", "_ = running", simulation},
 	{"render: the timers are not stored", stages + "render/healthcheck.go", "v1beta1.ClocksAnnotation: running.Encode(), ", "", fakeClock},

@@ -43,6 +43,8 @@ type Rule struct {
 	// BuiltInToo is true when what it waits for stops the built-in controller as well, or is our own trouble.
 	// Any other hold that needs a person keeps its Cluster from that controller.
 	BuiltInToo bool
+	// OfSettings is true when it is a pause or a mistake, which can end while Nodes cannot be read.
+	OfSettings bool
 	// LiftedBy completes "it is lifted by", and Remedy "what to do:". Both are Markdown.
 	LiftedBy, Remedy string
 	Command          Command

@@ -109,7 +109,7 @@ func metadata(desired metav1.ObjectMeta, cluster *clusterv1.Cluster, running tim
 func identity(p *plan.Plan, h *verdict.HealthCheck) timers.Identity {
 	identity := timers.Identity{ClusterUID: p.Snapshot.Cluster.UID, KubeSystemUID: p.KubeSystemUID, MovedBefore: p.MovedBefore.UTC(), RestoredAt: p.RestoredAt.UTC()}
 	identity.HasRecords = p.Restoring() && h.Identity.HasRecords || p.History.LimitsRepairs()
-	identity.Protection = rememberedProtection(p, h)
+	identity.Distrusted, identity.Waiting = distrusted(p, h), waiting(p, h)
 	if p.AwaitedPolicy != "" {
 		identity.Policy = h.Identity.Policy
 	} else if h.Policy != nil {

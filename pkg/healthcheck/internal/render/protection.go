@@ -3,11 +3,13 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -30,8 +32,8 @@ func Protection(p *plan.Plan) string {
 		if stops := Stops(p, h); len(stops) > 0 {
 			return fmt.Sprintf("repairs in %s %s are stopped", stops[0].Pool.Kind, stops[0].Pool.Name)
 		}
-		if why := cmp.Or(checkedProtection(p, h), rememberedProtection(p, h)); why != "" {
-			return why
+		if distrusted(p, h) {
+			return fmt.Sprintf("Secret %s-kubeconfig may lead to another cluster", p.Snapshot.Key.Name)
 		}
 	}
 	for _, m := range p.Machines {
@@ -40,6 +42,13 @@ func Protection(p *plan.Plan) string {
 		}
 		if why := protectionBy(m.Policy); why != "" {
 			return why
+		}
+	}
+	for _, h := range p.HealthChecks {
+		for _, m := range h.Machines {
+			if rule := cmp.Or(waitsFor(p, h, m), holdForPerson(p, m, true)); rule != "" {
+				return fmt.Sprintf("Machine %s is held by %s", m.Name, rule)
+			}
 		}
 	}
 	return ""
@@ -52,25 +61,49 @@ func protectionBy(policy *v1beta1.RemediationPolicy) string {
 	return fmt.Sprintf("RemediationPolicy %s does not have whenOperatorDown: HandBack", policy.Name)
 }
 
-// checkedProtection is one that shows only while a MachineHealthCheck's Machines are checked.
-func checkedProtection(p *plan.Plan, h *verdict.HealthCheck) string {
-	for _, m := range h.Machines {
-		if p.Distrusted() && m.Object.Status.NodeRef.IsDefined() {
-			return fmt.Sprintf("Secret %s-kubeconfig may lead to another cluster", p.Snapshot.Key.Name)
-		}
-		for _, held := range p.Holds[m.Name] {
-			if held.Rule.NeedsPerson && !held.Rule.BuiltInToo {
-				return fmt.Sprintf("Machine %s is held by %s", m.Name, held.Rule.Name)
-			}
+// distrusted outlasts a lost connection.
+func distrusted(p *plan.Plan, h *verdict.HealthCheck) bool {
+	switch {
+	case p.Unverified:
+		// A new Cluster has no Node to tell it by, and none to lose.
+		return slices.ContainsFunc(h.Machines, func(m *verdict.Machine) bool { return m.Object.Status.NodeRef.IsDefined() || m.Moved() })
+	case p.Unreachable:
+		return p.Distrusted() || h.Identity.Distrusted
+	}
+	return false
+}
+
+func holdForPerson(p *plan.Plan, m *verdict.Machine, ofSettings bool) string {
+	for _, held := range p.Holds[m.Name] {
+		if held.Rule.NeedsPerson && !held.Rule.BuiltInToo && held.Rule.OfSettings == ofSettings {
+			return held.Rule.Name
 		}
 	}
 	return ""
 }
 
-// rememberedProtection lets neither a pause nor a lost connection end what was found before it.
-func rememberedProtection(p *plan.Plan, h *verdict.HealthCheck) string {
-	if p.Paused || h.Paused || p.Annotated || p.Restoring() || p.Unreachable && !p.Distrusted() {
-		return text.Line(h.Identity.Protection, 400)
+// waitsFor returns the rule that holds a Machine for a person. Holds are found only while it is seen to fail, so the last one counts until it is seen again.
+func waitsFor(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) string {
+	if rule := holdForPerson(p, m, false); rule != "" {
+		return rule
 	}
-	return checkedProtection(p, h)
+	switch state := m.StateUnder(h.HealthCheck); {
+	case state == health.Healthy || state == health.Excluded || m.Deleting:
+	case state != health.Failed || !h.Acts() || p.Paused || p.Restoring():
+		return text.Line(h.Identity.Waiting[m.Name], 40)
+	}
+	return ""
+}
+
+// One Machine is enough to protect a Cluster. The others are for when that one recovers.
+const maxWaiting = 20
+
+func waiting(p *plan.Plan, h *verdict.HealthCheck) map[string]string {
+	rules := map[string]string{}
+	for _, m := range h.Machines {
+		if rule := waitsFor(p, h, m); rule != "" && len(rules) < maxWaiting {
+			rules[m.Name] = rule
+		}
+	}
+	return rules
 }

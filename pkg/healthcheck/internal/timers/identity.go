@@ -15,8 +15,9 @@ type Identity struct {
 	Policy        string    `json:"policy,omitempty"`
 	// HasRecords is true while a record limits repairs, so that a restore is known to lack it.
 	HasRecords bool `json:"hasRecords,omitempty"`
-	// Protection is why the built-in controller must not get the Cluster, where that shows only while Machines are checked.
-	Protection string `json:"protection,omitempty"`
+	// Distrusted and Waiting keep the Cluster from the built-in controller while we cannot look. Waiting has the rule that holds a Machine for a person, by name.
+	Distrusted bool              `json:"distrusted,omitempty"`
+	Waiting    map[string]string `json:"waiting,omitempty"`
 	// MovedBefore is an instant before which a Machine is only a new copy of an old one.
 	MovedBefore time.Time `json:"movedBefore,omitzero"`
 	// RestoredAt is set while other objects of a restore may still be coming.
