@@ -62,7 +62,7 @@ func (l *Lock) lapsed() error {
 // Held reports whether the lease is certainly ours.
 func (l *Lock) Held() bool {
 	until := l.goodUntil.Load()
-	return until != nil && time.Now().Before(*until)
+	return until != nil && time.Now().Before(*until) && l.lapsed() == nil
 }
 
 // ErrMayNotWrite is the answer to a write from a replica that does not lead, or from a dry run.
