@@ -98,3 +98,26 @@ spec:
 	})
 	w.WantEvent("first", "Normal/MachineMarkedUnhealthy", "KubeadmControlPlane first")
 }
+
+func TestARequestGoesWithItsMachineAndHistoryWithItsCluster(t *testing.T) {
+	t.Parallel()
+	w := rig.Live(t, box, "collected")
+	machine := w.Provision(1)[0]
+	w.Template()
+	w.Check("mhc", rig.Reboot)
+	w.Start()
+	w.AnnotateNode(machine, sandbox.BeyondRebootAnnotation)
+	w.Down(machine)
+	w.WantRequest(machine)
+	w.WantRecord(machine, "")
+
+	// With the operator gone, only the garbage collector can delete them.
+	w.Kill()
+	w.Delete(rig.Machine, machine)
+	w.WantNoRequest(machine)
+	w.Must(rig.Require(len(w.Records()) == 1, "the record went with its Machine"))
+	w.Delete(rig.Cluster, "collected")
+	w.Await(func() error {
+		return rig.Require(len(w.Records()) == 0 && w.GetCheck("mhc").Name == "", "the record or the check is left")
+	})
+}
