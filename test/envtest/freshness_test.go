@@ -286,3 +286,47 @@ func TestAPassDoesNotReadATemplateThatNoRepairNeeds(t *testing.T) {
 	w.WantSaid("a", "fails at")
 	w.Must(rig.Require(reads.Load() == 0, "the template was read %d times", reads.Load()))
 }
+
+func TestAWithdrawalBesideASlowPassIsAnnouncedEvenIfThatEndsFirst(t *testing.T) {
+	w := onServer(t)
+	management := w.ProxyManagement()
+	run(w, some("a", "b"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.WantSaid("a", "handed to")
+
+	var reports, patches atomic.Int32
+	withdrawing, nextPass, withdrawn := make(chan struct{}), make(chan struct{}), make(chan struct{})
+	await := func(event chan struct{}) {
+		select {
+		case <-event:
+		case <-w.Context().Done():
+		}
+	}
+	management.Intercept(func(request *http.Request) int {
+		switch {
+		case strings.HasSuffix(request.URL.Path, "/machinehealthchecks/mhc/status") && reports.Add(1) == 1:
+			await(withdrawing)
+		case strings.HasSuffix(request.URL.Path, "/machines/a/status"):
+			switch patches.Add(1) {
+			case 1:
+				// It takes effect, whether or not the operator still waits for the answer.
+				body, _ := io.ReadAll(request.Body)
+				*request = *request.WithContext(w.Context())
+				request.Body = io.NopCloser(bytes.NewReader(body))
+				close(withdrawing)
+				await(nextPass)
+			case 2:
+				close(nextPass)
+				await(withdrawn)
+			}
+		}
+		return 0
+	})
+	w.Pend("b")
+	w.Await(func() error { return rig.Require(reports.Load() > 0, "no pass is slow yet") })
+	w.Heal("a")
+	w.WantUnmarked("a")
+	close(withdrawn)
+	w.WantEvent("a", "Normal/RemediationWithdrawn")
+}

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -19,11 +20,13 @@ const withdrawInterval = 500 * time.Millisecond
 
 // withdrawMeanwhile keeps a slow call from leaving a mark on a Machine that has recovered. It returns a function that ends it.
 func (p *pass) withdrawMeanwhile(ctx context.Context, options healthcheck.Options) (stop func()) {
+	// A write outlasts the pass. Cut short, it might take effect and never be announced.
+	writing := ctrl.LoggerInto(p.lifetime, ctrl.LoggerFrom(ctx))
 	ctx, stop = context.WithCancel(ctx)
 	timer := time.AfterFunc(withdrawInterval, func() {
-		wait.UntilWithContext(ctx, func(ctx context.Context) {
+		wait.UntilWithContext(ctx, func(context.Context) {
 			view, _ := p.Links.View(p.key)
-			p.withdrawMarks(ctx, view, options)
+			p.withdrawMarks(writing, view, options)
 		}, withdrawInterval)
 	})
 	context.AfterFunc(ctx, func() { timer.Stop() })
