@@ -9,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/labels"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -21,9 +20,7 @@ type choice struct {
 
 func (c *choice) addTo(s *session, command *cobra.Command, what string) {
 	command.Flags().StringVarP(&c.written, "selector", "l", "", "Act on the Machines with these labels, or after mhc or cluster on those")
-	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
-	command.Flags().StringVar(&s.cluster, "cluster", "", "Look at this Cluster only. Without a name or a selector, act on all of it")
-	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
+	s.addScopeFlags(command, "Look at this Cluster only. Without a name or a selector, act on all of it")
 	command.Args = func(command *cobra.Command, args []string) (err error) {
 		if len(args) == 0 && s.cluster != "" && !command.Flags().Changed("selector") {
 			return nil
@@ -47,29 +44,53 @@ func (c *choice) find(ctx context.Context, mgmt *management, args []string, kind
 	if err != nil {
 		return nil, false, err
 	}
-	if len(args) == 0 && c.selector == nil {
-		args = []string{string(aCluster), mgmt.cluster}
-	}
-	written, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
-	wanted := kindOf(written, aMachine, aCheck, aCluster)
-	chosen := func(object client.Object) bool { return object.GetName() == name }
-	switch {
-	case c.selector == nil && (!qualified || wanted != aCluster):
+	switch written, name, qualified := strings.Cut(strings.Join(args, "/"), "/"); {
+	case c.selector != nil:
+		found, err = c.selected(mgmt, clusters, args)
+	case len(args) == 0:
+		found, err = checksOfCluster(mgmt, clusters, mgmt.cluster)
+	case qualified && kindOf(written, aCluster) != "":
+		found, err = checksOfCluster(mgmt, clusters, name)
+	default:
 		t, err := mgmt.find(clusters, args, kinds...)
 		if errors.As(err, &notFound{}) && slices.ContainsFunc(clusters, func(c *cluster) bool { return c.Key.Name == written }) {
 			err = fmt.Errorf("%w. For the whole Cluster, say cluster/%s", err, written)
 		}
 		return []target{t}, true, err
-	case c.selector == nil:
-	case qualified || written != "" && wanted == "":
-		return nil, false, fmt.Errorf("with --selector, %q must be a kind: machines, mhc or clusters", strings.Join(args, " "))
-	default:
-		chosen = func(object client.Object) bool { return c.selector.Matches(labels.Set(object.GetLabels())) }
 	}
+	return found, false, err
+}
 
-	if wanted == "" {
-		wanted = aMachine
+// selected takes no argument, which means Machines, or a kind.
+func (c *choice) selected(mgmt *management, clusters []*cluster, args []string) ([]target, error) {
+	wanted := aMachine
+	if len(args) > 0 {
+		if wanted = kindOf(args[0], aMachine, aCheck, aCluster); wanted == "" || strings.Contains(args[0], "/") {
+			return nil, fmt.Errorf("with --selector, %q must be a kind: machines, mhc or clusters", args[0])
+		}
 	}
+	found := targetsAmong(clusters, wanted, func(object client.Object) bool { return c.selector.Matches(labels.Set(object.GetLabels())) })
+	if len(found) > 0 {
+		return found, nil
+	}
+	if wanted == aCluster {
+		wanted += " with a MachineHealthCheck"
+	}
+	return nil, fmt.Errorf("no %s %s has the labels %s: check them, or pass -n", wanted, mgmt.where(), c.selector)
+}
+
+func checksOfCluster(mgmt *management, clusters []*cluster, name string) ([]target, error) {
+	found := targetsAmong(clusters, aCluster, func(object client.Object) bool { return object.GetName() == name })
+	switch len(clustersOf(found)) {
+	case 0:
+		return nil, fmt.Errorf("no Cluster with a MachineHealthCheck %s is called %q: check the name, or pass -n", mgmt.where(), name)
+	case 1:
+		return found, nil
+	}
+	return nil, fmt.Errorf("several namespaces have a Cluster %s: pass -n", name)
+}
+
+func targetsAmong(clusters []*cluster, wanted kind, chosen func(client.Object) bool) (found []target) {
 	for _, each := range clusters {
 		for _, machine := range each.Machines {
 			if wanted == aMachine && chosen(machine) {
@@ -82,19 +103,7 @@ func (c *choice) find(ctx context.Context, mgmt *management, args []string, kind
 			}
 		}
 	}
-	what := string(wanted)
-	if wanted == aCluster {
-		what += " with a MachineHealthCheck"
-	}
-	switch {
-	case len(found) == 0 && c.selector != nil:
-		return nil, false, fmt.Errorf("no %s %s has the labels %s: check them, or pass -n", what, mgmt.where(), c.selector)
-	case len(found) == 0:
-		return nil, false, fmt.Errorf("no %s %s is called %q: check the name, or pass -n", what, mgmt.where(), name)
-	case c.selector == nil && len(clustersOf(found)) > 1:
-		return nil, false, fmt.Errorf("several namespaces have a Cluster %s: pass -n", name)
-	}
-	return found, false, nil
+	return found
 }
 
 func clustersOf(targets []target) []*cluster {

@@ -3,7 +3,6 @@ package plugin
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -47,11 +46,13 @@ type controller struct {
 	lapsed string
 	// lost is true when a claim was wiped, and not given up.
 	lost bool
+	// unavailable is true when NoFailover is a fault of the install.
+	unavailable bool
 }
 
 func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controller {
 	held := claim.Of(mhc)
-	c := controller{Instance: held.Instance, FailoverAfterSeconds: int(held.After.Seconds()), NoFailover: held.WhyNot}
+	c := controller{Instance: held.Instance, FailoverAfterSeconds: int(held.After.Seconds()), NoFailover: held.WhyItHolds(), unavailable: held.Unavailable}
 	if c.Instance == "" {
 		c.lost = meta.FindStatusCondition(mhc.Status.Conditions, v1beta1.HealthCheckSucceededCondition) != nil
 		return c
@@ -61,7 +62,7 @@ func (mgmt *management) controllerOf(mhc *clusterv1.MachineHealthCheck) controll
 		return c
 	}
 	// After an uninstall the claim stays until the built-in controller's next pass, and holds nothing.
-	if mgmt.builtInActs[held.Lapses()]() {
+	if held.Lapses() && mgmt.failoverPoliciesAreGone() || !held.Lapses() && mgmt.lastingPoliciesAreGone() {
 		return controller{}
 	}
 	if held.Lapses() {
@@ -132,7 +133,7 @@ func (c controller) warning() string {
 	switch {
 	case c.lost:
 		return "the built-in controller has taken over from mhc-manager, which is down, uninstalled, or without its admission policy. The conditions that only mhc-manager writes are out of date"
-	case c.Liveness == running && strings.HasPrefix(c.NoFailover, claim.Unavailable):
+	case c.Liveness == running && c.unavailable:
 		return c.NoFailover
 	case c.lapsed != "":
 		return fmt.Sprintf("instance %s of mhc-manager is gone, and its claims have lapsed: the built-in controller repairs until it is back", c.lapsed)

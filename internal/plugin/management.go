@@ -32,8 +32,8 @@ type management struct {
 	namespace, cluster string
 	now                time.Time
 	leases             func() ([]coordinationv1.Lease, error)
-	// builtInActs reports whether it is certain that no admission policy holds a claim, by whether that can lapse.
-	builtInActs map[bool]func() bool
+	// These report whether it is certain that no admission policy holds the claims that can lapse, and those that cannot.
+	failoverPoliciesAreGone, lastingPoliciesAreGone func() bool
 }
 
 func (mgmt *management) where() string {

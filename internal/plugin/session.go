@@ -55,10 +55,14 @@ func (s *session) addFlags(root *cobra.Command) {
 
 // reads gives a command the flags of one that only looks.
 func (s *session) reads(command *cobra.Command) *cobra.Command {
-	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
-	command.Flags().StringVar(&s.cluster, "cluster", "", "Look at this Cluster only")
-	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
+	s.addScopeFlags(command, "Look at this Cluster only")
 	return s.prints(command)
+}
+
+func (s *session) addScopeFlags(command *cobra.Command, clusterUsage string) {
+	command.Flags().BoolVarP(&s.allNamespaces, "all-namespaces", "A", false, "Look in every namespace")
+	command.Flags().StringVar(&s.cluster, "cluster", "", clusterUsage)
+	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
 }
 
 func (s *session) prints(command *cobra.Command) *cobra.Command {
@@ -133,10 +137,8 @@ func (s *session) connect(ctx context.Context) (*management, error) {
 		err := mgmt.client.List(ctx, &list, client.MatchingLabels{"app.kubernetes.io/name": "mhc-manager"})
 		return list.Items, err
 	})
-	mgmt.builtInActs = map[bool]func() bool{
-		false: sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "fence") }),
-		true:  sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "failover") }),
-	}
+	mgmt.lastingPoliciesAreGone = sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "fence") })
+	mgmt.failoverPoliciesAreGone = sync.OnceValue(func() bool { return admissionPolicyIsGone(ctx, mgmt.client, "failover") })
 	mgmt.client, err = client.New(config, client.Options{Scheme: scheme, FieldOwner: fieldManager})
 	return mgmt, err
 }

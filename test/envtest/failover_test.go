@@ -224,10 +224,9 @@ func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
 	w.Await(func() error { return w.Management.Status().Update(w.Context(), mhc) })
 	says(w, "status", "the built-in controller has taken over from mhc-manager")
 
-	w.Kubectl("create", "role", "leases", "-n", w.Key.Namespace, "--verb=get,create,update", "--resource=leases")
-	w.Kubectl("create", "rolebinding", "leases", "-n", w.Key.Namespace, "--role=leases", "--serviceaccount=mhc-manager-system:mhc-manager")
+	w.AllowLeases("mhc-manager-system")
 	startWithFailover(w, "--leader-elect-resource-namespace="+w.Key.Namespace)
-	w.WantTerms("mhc", claim.Unavailable)
+	w.WantTerms("mhc", "failover is unavailable")
 	says(w, "status", "Warning: failover is unavailable", "does not see Lease")
 }
 

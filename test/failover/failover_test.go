@@ -198,8 +198,7 @@ func TestAClusterUnderAPolicyLapsesOnlyWithHandBack(t *testing.T) {
 
 func TestNoClaimLapsesOnALeaseThatTheBindingDoesNotSelect(t *testing.T) {
 	w, _ := live(t, "elsewhere", 1)
-	w.Kubectl("create", "role", "leases", "-n", "elsewhere", "--verb=get,create,update", "--resource=leases")
-	w.Kubectl("create", "rolebinding", "leases", "-n", "elsewhere", "--role=leases", "--serviceaccount=mhc-manager-system:mhc-manager")
+	w.AllowLeases("mhc-manager-system")
 	start(w, after, "--leader-elect-resource-namespace=elsewhere")
 	w.WantClaim("elsewhere", check)
 	w.WantAdmission(check, rig.Ignored)

@@ -215,7 +215,7 @@ func TestAdmissionPoliciesThatWereAppliedAgainLetNoClaimLapseUntilTheAPIServerRe
 		return rig.Require(w.Admission(w.Key.Name) == rig.Refused, "the admission policy is not at work yet")
 	})
 	start()
-	w.WantTerms(w.Key.Name, claim.Unavailable, "restart the API servers")
+	w.WantTerms(w.Key.Name, "failover is unavailable", "restart the API servers")
 	w.Kill()
 	w.Must(box.Management.Restart())
 	start()

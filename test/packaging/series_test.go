@@ -121,8 +121,7 @@ func TestTheAlertsAndTheDashboardWorkOnTheSeriesThatWeExport(t *testing.T) {
 		worlds[name].Edit(rig.Check, name, "metadata: {labels: {cluster.x-k8s.io/cluster-name: "+name+"}}")
 	}
 	// The binding does not select a Lease in this namespace, so no claim can lapse.
-	w.Kubectl("create", "role", "leases", "-n", w.Key.Namespace, "--verb=get,create,update", "--resource=leases")
-	w.Kubectl("create", "rolebinding", "leases", "-n", w.Key.Namespace, "--role=leases", "--serviceaccount="+namespace+":mhc-manager")
+	w.AllowLeases(namespace)
 	start := func(args ...string) string {
 		address := sandbox.FreeAddress()
 		w.Start(append(args, "--insecure-diagnostics", "--diagnostics-address="+address)...)

@@ -115,16 +115,13 @@ func (f *Failover) Doubt() {
 }
 
 // Terms returns those of a Cluster's claims. protection is why they must not lapse, and certain
-// is false while there may yet be such a reason. A nil Failover lets nothing lapse.
+// is false while there may yet be such a reason.
 func (f *Failover) Terms(healthChecks []*clusterv1.MachineHealthCheck, protection string, certain bool) claim.Failover {
-	if f == nil {
-		return claim.Failover{}
-	}
 	switch probed := f.current(); {
 	case protection != "":
 		return claim.Failover{WhyNot: protection}
 	case probed.whyNot != "":
-		return claim.Failover{WhyNot: claim.Unavailable + probed.whyNot}
+		return claim.Failover{WhyNot: probed.whyNot, Unavailable: true}
 	case probed.known && certain:
 		return claim.Failover{After: f.After, Lease: f.Lease}
 	}

@@ -21,10 +21,8 @@ const (
 	lapses       = "; lapses "
 	afterLease   = " after the last renewal of Lease "
 	doesNotLapse = "; does not lapse: "
+	unavailable  = "failover is unavailable: "
 )
-
-// Unavailable begins a WhyNot that is a fault of the install, and no protection of the Cluster.
-const Unavailable = "failover is unavailable: "
 
 // Claim names the instance that holds a MachineHealthCheck. The zero value is no claim.
 type Claim struct {
@@ -41,6 +39,16 @@ type Failover struct {
 	Lease types.NamespacedName
 	// WhyNot is for people, on a claim that holds for ever though failover was asked for. It is one line.
 	WhyNot string
+	// Unavailable is true when that is a fault of the install, and no protection of the Cluster.
+	Unavailable bool
+}
+
+// WhyItHolds words WhyNot in full.
+func (f Failover) WhyItHolds() string {
+	if f.Unavailable {
+		return unavailable + f.WhyNot
+	}
+	return f.WhyNot
 }
 
 // Lapses reports whether the built-in controller takes over by itself.
@@ -57,8 +65,8 @@ func (c Claim) String() string {
 	switch {
 	case c.Lapses():
 		return marker + lapses + c.After.String() + afterLease + c.Lease.String()
-	case c.WhyNot != "":
-		return marker + doesNotLapse + c.WhyNot
+	case c.WhyItHolds() != "":
+		return marker + doesNotLapse + c.WhyItHolds()
 	}
 	return marker
 }
@@ -77,7 +85,8 @@ func Parse(message string) Claim {
 
 func parseFailover(terms string) Failover {
 	if why, found := strings.CutPrefix(terms, doesNotLapse); found {
-		return Failover{WhyNot: why}
+		why, ofInstall := strings.CutPrefix(why, unavailable)
+		return Failover{WhyNot: why, Unavailable: ofInstall}
 	}
 	terms, found := strings.CutPrefix(terms, lapses)
 	written, lease, _ := strings.Cut(terms, afterLease)

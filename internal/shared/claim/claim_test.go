@@ -34,6 +34,7 @@ func TestTheStoredForms(t *testing.T) {
 			Instance: "eu", Failover: Failover{After: 10 * time.Minute, Lease: types.NamespacedName{Namespace: "ops", Name: "mhc-manager-eu"}},
 		},
 		eu + "; does not lapse: a policy (p) holds it\nmore":       {Instance: "eu", Failover: Failover{WhyNot: "a policy (p) holds it"}},
+		eu + "; does not lapse: failover is unavailable: why":      {Instance: "eu", Failover: Failover{WhyNot: "why", Unavailable: true}},
 		eu + "; lapses soon after the last renewal of Lease ops/a": {Instance: "eu"},
 	} {
 		if got := Parse(message); got != want {

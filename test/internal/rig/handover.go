@@ -26,6 +26,13 @@ func (w *World) Kubectl(args ...string) string {
 	return output
 }
 
+// AllowLeases lets the operator of one namespace keep its Lease in the World's, which the admission policy does not look at.
+func (w *World) AllowLeases(operatorNamespace string) {
+	w.Helper()
+	w.Kubectl("create", "role", "leases", "-n", w.Key.Namespace, "--verb=get,create,update", "--resource=leases")
+	w.Kubectl("create", "rolebinding", "leases", "-n", w.Key.Namespace, "--role=leases", "--serviceaccount="+operatorNamespace+":mhc-manager")
+}
+
 // Admission tries such a write in a dry run.
 func (w *World) Admission(check string) string {
 	probe := w.GetCheck(check)
