@@ -75,5 +75,6 @@ var faults = []fault{
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
-	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", "until != nil && time.Now().Before(*until)", "until != nil", leases},
+	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", " && time.Since(last.monotonic) < l.Validity", "", leases},
+	{"write: a replica writes after a suspend", "internal/operator/lease/lease.go", "sent.Round(0)", "sent", leases},
 }

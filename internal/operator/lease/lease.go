@@ -22,8 +22,11 @@ type Lock struct {
 	// controller may have taken over, and our caches would not show that yet.
 	LapsesAfter time.Duration
 
-	goodUntil atomic.Pointer[time.Time]
+	renewed atomic.Pointer[renewal]
 }
+
+// renewal is when the last one was sent. The monotonic clock stops while a host is suspended, and the wall clock can be set back.
+type renewal struct{ monotonic, wall time.Time }
 
 // Create implements resourcelock.Interface.
 func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
@@ -37,23 +40,23 @@ func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRec
 
 func (l *Lock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
 	if record.HolderIdentity != l.Identity() {
-		l.goodUntil.Store(nil)
+		l.renewed.Store(nil)
 		return write(ctx, record)
 	}
-	until := time.Now().Add(l.Validity)
+	sent := time.Now()
 	err := l.lapsed()
 	if err == nil {
 		err = cmp.Or(write(ctx, record), l.lapsed())
 	}
 	if err == nil {
-		l.goodUntil.Store(&until)
+		l.renewed.Store(&renewal{sent, sent.Round(0)})
 	}
 	return err
 }
 
-// lapsed goes by the wall clock, as the admission policy does. That also runs while a host is suspended.
+// lapsed goes by the wall clock, as the admission policy does.
 func (l *Lock) lapsed() error {
-	if until := l.goodUntil.Load(); until != nil && l.LapsesAfter > 0 && time.Since(until.Round(0)) >= l.LapsesAfter-l.Validity {
+	if last := l.renewed.Load(); last != nil && l.LapsesAfter > 0 && time.Since(last.wall) >= l.LapsesAfter {
 		return errors.New("the Lease was not renewed for --failover-after, so this replica must start again")
 	}
 	return nil
@@ -61,8 +64,8 @@ func (l *Lock) lapsed() error {
 
 // Held reports whether the lease is certainly ours.
 func (l *Lock) Held() bool {
-	until := l.goodUntil.Load()
-	return until != nil && time.Now().Before(*until) && l.lapsed() == nil
+	last := l.renewed.Load()
+	return last != nil && time.Since(last.monotonic) < l.Validity && l.lapsed() == nil
 }
 
 // ErrMayNotWrite is the answer to a write from a replica that does not lead, or from a dry run.

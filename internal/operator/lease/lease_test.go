@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -73,5 +74,22 @@ func TestALeaderWhoseClaimsMayHaveLapsedNeverWritesAgain(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// Fake time has no monotonic clock, so this runs on the real one.
+func TestALeaderWhoseHostWasSuspendedUntilItsClaimsLapsedNeverWritesAgain(t *testing.T) {
+	lock, ours := &Lock{Interface: slowLock{}, Validity: time.Hour, LapsesAfter: 2 * time.Hour}, resourcelock.LeaderElectionRecord{HolderIdentity: "us"}
+	if err := lock.Update(t.Context(), ours); err != nil || !lock.Held() {
+		t.Fatalf("it does not lead: %v", err)
+	}
+	last := lock.renewed.Load()
+	if strings.Contains(last.wall.String(), "m=") {
+		t.Errorf("the lapse is timed from %s, by the monotonic clock", last.wall)
+	}
+	// A suspend moves the wall clock alone.
+	last.wall = last.wall.Add(-lock.LapsesAfter)
+	if lock.Held() || lock.Update(t.Context(), ours) == nil {
+		t.Error("it goes on")
 	}
 }
