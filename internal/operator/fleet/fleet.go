@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/tools/cache"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -131,8 +132,12 @@ func (f *Fleet) OnMachineGone(notify func(types.NamespacedName, *clusterv1.Machi
 
 // EachCluster calls visit with each Cluster that has a MachineHealthCheck.
 func (f *Fleet) EachCluster(visit func(types.NamespacedName)) {
+	clusters := sets.New[types.NamespacedName]()
 	for _, mhc := range f.healthChecks.informer.GetStore().List() {
-		visit(f.healthChecks.groupOf(mhc.(*decode.HealthCheck)))
+		clusters.Insert(f.healthChecks.groupOf(mhc.(*decode.HealthCheck)))
+	}
+	for cluster := range clusters {
+		visit(cluster)
 	}
 }
 

@@ -29,10 +29,10 @@ func Obstacle(unknown map[string][]string, workload targets.Workload) healthchec
 	return healthcheck.Event{}
 }
 
-// Unserved settles who has a Cluster with an Obstacle. protection is why the built-in controller must not, or "".
-func (o Ownership) Unserved(obstacle healthcheck.Event, protection string) Ownership {
-	if protection != "" {
-		o.Standby = fmt.Sprintf("%s. No repair starts. The Cluster is not handed back to the built-in controller, because %s", obstacle.Message, protection)
+// Unserved settles who has a Cluster with an Obstacle. whyKept is why the built-in controller must not, or "".
+func (o Ownership) Unserved(obstacle healthcheck.Event, whyKept string) Ownership {
+	if whyKept != "" {
+		o.Standby = fmt.Sprintf("%s. No repair starts. The Cluster is not handed back to the built-in controller, because %s", obstacle.Message, whyKept)
 		return o
 	}
 	obstacle.Message += leftToBuiltIn

@@ -53,14 +53,16 @@ func (p *pass) handBackIfUnserved(ctx context.Context, gathered *targets.Snapsho
 	if err != nil {
 		return ownership, false, err
 	}
-	protection, certain := p.protection(&snapshot, plan)
-	if protection == "" && certain && ownership.Held && !p.DryRun {
-		// What is stored must show that no protection is left, or the next pass would take the Cluster back.
-		if protection = "its history is still being written"; !storesMore(plan) {
-			protection, err = p.closePolicyRequests(ctx, &snapshot)
-		}
+	whyKept, certain := p.protection(&snapshot, plan)
+	switch {
+	case whyKept != "" || !certain || !ownership.Held || p.DryRun:
+	// What is stored must show that no protection is left, or the next pass would take the Cluster back.
+	case storesMore(plan):
+		whyKept = "its history is still being written"
+	default:
+		whyKept, err = p.closePolicyRequests(ctx, &snapshot)
 	}
-	return ownership.Unserved(obstacle, protection), err == nil && (certain || protection != ""), err
+	return ownership.Unserved(obstacle, whyKept), err == nil && (certain || whyKept != ""), err
 }
 
 func storesMore(plan *healthcheck.Plan) bool {
