@@ -4,6 +4,7 @@ KUBECTL ?= kubectl
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/mhc-manager/mhc-manager/internal/shared/version.stamped=$(VERSION)
 RELEASE_URL ?= https://github.com/mhc-manager/mhc-manager/releases/download/$(VERSION)
+DIST ?= dist
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 
 # The race detector needs a C compiler.
@@ -105,20 +106,20 @@ push: ## Push the image IMG
 deploy: ## Install IMG in the current cluster; CONFIG=config/dry-run installs the trial
 	$(KUBECTL) kustomize $(or $(CONFIG),config/default) | sed 's|image: mhc-manager:dev|image: $(IMG)|' | $(KUBECTL) apply -f -
 
-undeploy: ## Uninstall and hand back to the built-in controller; policies and history stay
+undeploy: ## Uninstall and hand back to the built-in controller; policies and history stay. Takes KUBECTL_DELETE_FLAGS
 	$(KUBECTL) delete --ignore-not-found $(KUBECTL_DELETE_FLAGS) -k config/operator
 	@if $(KUBECTL) get mutatingadmissionpolicy mhc-manager-quiet-fence >/dev/null 2>&1; then \
 		$(KUBECTL) delete --ignore-not-found -f config/admission-quiet/quiet_fence.yaml; fi
 
-dist: ## Build static binaries, krew archives for RELEASE_URL, install.yaml for IMG, and checksums in dist/
+dist: ## Build static binaries, krew archives for RELEASE_URL, install.yaml for IMG, and checksums in DIST
 	@hack/tool.sh kubectl
-	rm -rf dist && mkdir dist
+	mkdir -p $(DIST) && rm -f $(DIST)/mhc-manager-* $(DIST)/kubectl-mhc-* $(DIST)/checksums.txt
 	for platform in $(PLATFORMS); do for command in mhc-manager kubectl-mhc; do \
 		CGO_ENABLED=0 GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -trimpath -ldflags '$(LDFLAGS)' \
-			-o dist/$$command-$${platform%/*}-$${platform#*/} ./cmd/$$command || exit; done; done
-	hack/krew.sh dist '$(VERSION)' '$(RELEASE_URL)'
-	$(TOOLS)/kubectl kustomize config/default | sed 's|image: mhc-manager:dev|image: $(IMG)|' >dist/install.yaml
-	cd dist && sums=$$(sha256sum * 2>/dev/null || shasum -a 256 *) && echo "$$sums" >checksums.txt
+			-o $(DIST)/$$command-$${platform%/*}-$${platform#*/} ./cmd/$$command || exit; done; done
+	hack/krew.sh $(DIST) '$(VERSION)' '$(RELEASE_URL)'
+	$(TOOLS)/kubectl kustomize config/default | sed 's|image: mhc-manager:dev|image: $(IMG)|' >$(DIST)/install.yaml
+	cd $(DIST) && sums=$$(sha256sum * 2>/dev/null || shasum -a 256 *) && echo "$$sums" >checksums.txt
 
 clean: ## Remove bin/ and dist/; built tools stay in the cache
 	rm -rf bin dist
