@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )
 
@@ -73,6 +74,44 @@ func TestAnExpressionThatCannotBeEvaluatedIsReportedAndFailsNothing(t *testing.T
 		w.WantMarked("b")
 		w.WantCounts("mhc", 2, 1, 1)
 	})
+}
+
+func TestAnExpressionThatCannotBeEvaluatedKeepsNoMachineFailed(t *testing.T) {
+	t.Parallel()
+	entries := some(`nod.has_condition("Ready", "True")`, `node.has_condition("GPU", "True")`)
+	t.Run("held", func(t *testing.T) {
+		w := onFakeClock(t)
+		run(w, some("a", "b", "c"), rig.Limit("1"))
+		w.Expressions("mhc", entries...)
+		w.SetNode("GPU", "True", 0, "a", "b")
+		w.WantHeld("a", healthcheck.HeldByBreaker)
+		w.SetNode("GPU", "False", 0, "a", "b")
+		w.WantCounts("mhc", 3, 3, 1)
+	})
+	t.Run("marked by another controller", func(t *testing.T) {
+		w := onFakeClock(t)
+		w.Machines("a", "b")
+		w.Check("mhc")
+		w.Expressions("mhc", entries...)
+		w.AllowMarks("a")
+		w.SetMachine("a", verdict, "False", "UnhealthyMachine", 0)
+		w.SetMachine("a", mark, "False", "WaitingForRemediation", 0)
+		w.Start()
+		w.WantUnmarked("a")
+	})
+}
+
+func TestAHeldMachineStaysFailedWhileItsExpressionIsInDoubt(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b", "c"), rig.Limit("1"))
+	w.Expressions("mhc", `machine.has_condition("InfrastructureReady", "False")`)
+	w.Down("b")
+	w.Pend("c")
+	w.SetMachine("a", "InfrastructureReady", "False", "Gone", 0)
+	w.WantHeld("a", healthcheck.HeldByBreaker)
+	w.SetMachine("a", "InfrastructureReady", "Unknown", "InternalError", 0)
+	w.Pass(time.Minute)
+	w.WantCounts("mhc", 3, 0, 0)
 }
 
 func TestAnExpressionsDurationIsRealTimeAndSurvivesAKill(t *testing.T) {

@@ -49,7 +49,7 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 	if value == expression.Doubt {
 		// As with a listed condition, a doubt counts against the breaker only if something points to a fault.
 		result.Status, result.Message = Skipped, f.doubt(queries, now)
-		if suspected, _, _ := entry.Evaluate(f.atFaceValue); suspected == expression.Yes || f.in.failedBefore(result.Key) {
+		if suspected, _, _ := entry.Evaluate(f.atFaceValue); suspected == expression.Yes || f.in.failedBefore(result.Key) || f.in.failedBefore(unnamed) {
 			result.Status = Unknown
 		}
 	}
@@ -72,11 +72,11 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 	return result
 }
 
-// failedBefore takes a failed check without a name for any expression.
+// unnamed is all that is known of what a held Machine has failed. It may be any expression that can be evaluated.
+var unnamed = Key{Reason: UnhealthyMachine}
+
 func (in Input) failedBefore(key Key) bool {
-	return slices.ContainsFunc(in.Machine.LastFailed, func(failed v1beta1.FailedCheck) bool {
-		return KeyOf(failed) == key || KeyOf(failed) == Key{Reason: key.Reason}
-	})
+	return slices.ContainsFunc(in.Machine.LastFailed, func(failed v1beta1.FailedCheck) bool { return KeyOf(failed) == key })
 }
 
 // nextChange returns the first instant after another at which time alone changes an answer, or zero.
