@@ -145,6 +145,18 @@ func TestAProtectionLastsAsLongAsItsCauseMay(t *testing.T) {
 		run(w, some("a", "b"))
 		w.Down("a")
 	}
+	noStepLeft := func(w *rig.World) {
+		w.Template()
+		w.Policy("p", handBack, steps(rig.RebootStep(60)))
+		run(w, some("a"))
+		w.Down("a")
+		w.WantRequest("a")
+		w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+	}
+	badLimit := func(w *rig.World) {
+		run(w, some("a", "b"), `remediation: {triggerIf: {unhealthyInRange: "[5-3]"}}`)
+		w.Down("a")
+	}
 	wrongCluster := func(w *rig.World) { run(w, some("a")); w.Sim.ClusterUID = "another"; w.DeleteNode("a") }
 	for name, c := range map[string]struct {
 		arrange, then func(*rig.World)
@@ -158,7 +170,16 @@ func TestAProtectionLastsAsLongAsItsCauseMay(t *testing.T) {
 				w.Delete(rig.Machine, name)
 			}
 		}, false},
-		"a pool is resumed unseen": {pausedPool, func(w *rig.World) { w.Cut(); w.Unannotate(rig.Pool, "workers", pause) }, false},
+		"the zone returns under a paused check": {zone, func(w *rig.World) {
+			w.Annotate(rig.Check, "guarded", pause, "")
+			w.Heal("m0", "m1", "m2")
+			w.Pass(time.Minute)
+			w.Cut()
+		}, false},
+		"the check of a Machine without steps is made anew": {noStepLeft, func(w *rig.World) { w.Cut(); w.Delete(rig.Check, "mhc"); w.Check("mhc") }, true},
+		"a bad limit stays":               {badLimit, func(w *rig.World) { w.Cut() }, true},
+		"a bad limit is corrected unseen": {badLimit, func(w *rig.World) { w.Cut(); w.EditSpec(rig.Check, "mhc", "remediation: null") }, false},
+		"a pool is resumed unseen":        {pausedPool, func(w *rig.World) { w.Cut(); w.Unannotate(rig.Pool, "workers", pause) }, false},
 		"a restore drops the nodeRefs": {wrongCluster, func(w *rig.World) {
 			kinds := some(rig.Cluster, rig.Check, rig.Machine)
 			restore := w.Backup(false, kinds...)

@@ -60,7 +60,11 @@ func (p *pass) handBackIfUnserved(ctx context.Context, gathered *targets.Snapsho
 	case storesMore(plan):
 		whyKept = "its history is still being written"
 	default:
-		whyKept, err = p.closePolicyRequests(ctx, &snapshot)
+		withoutNodes := snapshot
+		withoutNodes.Workload = workload.Down(standingBy)
+		if whyKept = healthcheck.Decide(&withoutNodes, g.options, p.Clock.Now()).Protection; whyKept == "" {
+			whyKept, err = p.closePolicyRequests(ctx, &snapshot)
+		}
 	}
 	return ownership.Unserved(obstacle, whyKept), err == nil && (certain || whyKept != ""), err
 }

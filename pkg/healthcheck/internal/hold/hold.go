@@ -9,6 +9,12 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
+// These two keep a Cluster from the built-in controller even while its Nodes cannot be read.
+const (
+	OutOfSteps           = "OutOfSteps"
+	InvalidConfiguration = "InvalidConfiguration"
+)
+
 // Cluster API has conditions of its own for these two rules.
 const (
 	TemplateUnavailable = "TemplateUnavailable"

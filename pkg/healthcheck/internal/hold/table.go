@@ -7,9 +7,9 @@ import (
 // Rules is the table of all holds, each with a file of its own. The first that applies is the one that is shown.
 // `make generate` copies the table into docs/troubleshooting.md, and the rules that need a person into the alerts.
 var Rules = []Rule{
-	{Name: "OutOfSteps", find: outOfSteps, states: []repair.State{repair.GaveUp}, NeedsPerson: true, Command: Resume,
+	{Name: OutOfSteps, find: outOfSteps, states: []repair.State{repair.GaveUp}, NeedsPerson: true, Command: Resume,
 		LiftedBy: "a person, or the Machine's recovery", Remedy: "repair it by hand, or run `kubectl mhc resume MACHINE` to begin again"},
-	{Name: "InvalidConfiguration", find: invalidConfiguration, WithdrawsMark: true, NeedsPerson: true, OfSettings: true,
+	{Name: InvalidConfiguration, find: invalidConfiguration, WithdrawsMark: true, NeedsPerson: true, OfSettings: true,
 		LiftedBy: "a valid selector, limit or policy", Remedy: "fix what the condition `RemediationAllowed` names"},
 	{Name: "ClusterPaused", find: clusterPaused, WithdrawsMark: true, NeedsPerson: true, OfSettings: true, Announce: Elsewhere,
 		LiftedBy: "the end of the Cluster's pause", Remedy: "remove the annotation `cluster.x-k8s.io/paused` from the Cluster"},

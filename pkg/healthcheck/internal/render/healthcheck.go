@@ -56,6 +56,12 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 		report.StatusAfterMetadata = h.Timers.CooldownFrom.After(h.StoredTimers.CooldownFrom)
 		report.OnlyHistoryChanges = desired.Annotations[v1beta1.ClocksAnnotation] != h.Object.Annotations[v1beta1.ClocksAnnotation] &&
 			h.Timers.WithoutHistory().Encode() == h.StoredTimers.WithoutHistory().Encode()
+	} else if !p.Paused && h.Identity.ClusterUID != "" {
+		// A protection must not outlast its cause for as long as the check is paused.
+		kept := h.Identity
+		if kept.Distrusted, kept.Waiting = distrusted(p, h), waiting(p, h); kept.Encode() != h.Identity.Encode() {
+			desired.Annotations = labels.Merge(desired.Annotations, labels.Set{v1beta1.ClusterAnnotation: kept.Encode()})
+		}
 	}
 	found := warningsOf(p, h)
 	switch {

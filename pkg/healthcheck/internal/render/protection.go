@@ -46,7 +46,7 @@ func Protection(p *plan.Plan) string {
 	}
 	for _, h := range p.HealthChecks {
 		for _, m := range h.Machines {
-			if rule := cmp.Or(waitsFor(p, h, m), holdForPerson(p, m, true)); rule != "" {
+			if rule := cmp.Or(waitsFor(p, h, m), holdForPerson(p, m, true), heldUnseen(p, h, m)); rule != "" {
 				return fmt.Sprintf("Machine %s is held by %s", m.Name, rule)
 			}
 		}
@@ -87,10 +87,26 @@ func waitsFor(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) string {
 	if rule := holdForPerson(p, m, false); rule != "" {
 		return rule
 	}
-	switch state := m.StateUnder(h.HealthCheck); {
-	case state == health.Healthy || state == health.Excluded || m.Deleting:
-	case state != health.Failed || !h.Acts() || p.Paused || p.Restoring():
+	if unseen(p, h, m) {
 		return text.Line(h.Identity.Waiting[m.Name], 40)
+	}
+	return ""
+}
+
+// unseen reports whether a Machine may be failed, although no hold can be found for it.
+func unseen(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) bool {
+	state := m.StateUnder(h.HealthCheck)
+	return state != health.Healthy && state != health.Excluded && !m.Deleting && (state != health.Failed || !h.Acts() || p.Paused || p.Restoring())
+}
+
+// heldUnseen returns a rule that needs no Node to be told, for a Machine that was last seen to fail.
+func heldUnseen(p *plan.Plan, h *verdict.HealthCheck, m *verdict.Machine) string {
+	switch {
+	case !m.StoredUnhealthy || !unseen(p, h, m):
+	case m.Record.GaveUp():
+		return hold.OutOfSteps
+	case h.Problem != nil:
+		return hold.InvalidConfiguration
 	}
 	return ""
 }
