@@ -108,7 +108,7 @@ func (r *trialReport) addFindings(lines []trial.Line) {
 		known[f] = true
 		machine := f.Namespace + "/" + f.Machine
 		i, waited := waiting[machine]
-		if delete(waiting, machine); waited && f.Result == agreed {
+		if delete(waiting, machine); waited && line.Late {
 			r.Findings[i].Why += "; it began the same repair at " + text.Time(f.Time)
 			continue
 		}
@@ -122,7 +122,9 @@ func (r *trialReport) addFindings(lines []trial.Line) {
 
 func printTrial(s *session, report trialReport) {
 	s.line(plain, "The log covers %s, from %s to %s.", duration.HumanDuration(report.To.Sub(report.From)), text.Time(report.From), text.Time(report.To))
-	s.line(plain, "Clusters at its last count: %d.", report.Clusters)
+	if report.Clusters > 0 {
+		s.line(plain, "Clusters at its last count: %d.", report.Clusters)
+	}
 	s.line(plain, "Agreements: %d. Differences: %d.", report.Totals[agreed], len(report.Findings)-report.Totals[agreed])
 	if len(report.Findings) > 0 {
 		s.line(plain, "")

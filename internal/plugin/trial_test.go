@@ -39,6 +39,7 @@ func trialOf(t *testing.T, log string, args ...string) (string, int) {
 
 func TestTrialSumsUpTheLastWeekOfALog(t *testing.T) {
 	log := strings.Join(tenDays(), "")
+	waited := strings.Replace(log, trial.WouldAct+"\t{", trial.Differs+"\t{"+`"difference": "OnlyWeWouldRepair", `, 1)
 	for _, c := range []struct{ log, args, want, lacks string }{
 		{log, "", "covers 7d, from 2030-01-04T00:00:00Z to 2030-01-11T00:00:00Z. Clusters at its last count: 2. Agreements: 1. Differences: 1.", "too-old"},
 		{log, "", "other/edge saved KindOfRepair a reboot ?[2J first", "ns/prod same"},
@@ -50,7 +51,9 @@ func TestTrialSumsUpTheLastWeekOfALog(t *testing.T) {
 		{log, "--cluster nope", "no line is about that namespace or Cluster", "saved"},
 		{strings.ReplaceAll(log, `"clusters": 2`, `"clusters": 0`), "", "it checks no Cluster", "Nodes"},
 		{strings.ReplaceAll(log, `"clusters": 2`, `"clusters": 2, "unreachable": 1`), "", "could not read the Nodes of every Cluster", "no Cluster"},
-		{strings.Replace(log, trial.WouldAct+"\t{", trial.Differs+"\t{"+`"difference": "OnlyWeWouldRepair", `, 1), "", "Agreements: 0. Differences: 2.", "same Agreed"},
+		{strings.Replace(waited, trial.Agrees+"\t{", trial.Agrees+"\t{"+`"late": true, `, 1), "", "Agreements: 0. Differences: 2.", "same Agreed"},
+		{waited, "", "Agreements: 1. Differences: 2.", "began the same repair"},
+		{strings.ReplaceAll(log, trial.Watching, trial.WouldAct), "", "Agreements: 1.", "last count"},
 		{"Starting mhc-manager\n", "", "error: the log has no line of a dry run", "Agreements"},
 		{log + strings.Repeat("x", 2<<20), "", "error: <stdin> has a line of over 1 MiB", "Agreements"},
 	} {

@@ -120,7 +120,9 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 		case machine.State == healthcheck.Deleting && machine.Node == nil && machine.Machine.Status.NodeRef.IsDefined():
 			current = r.compareGone(machine.Machine, current, begun)
 		default:
-			current = r.compare(machine.Machine, opinionOf(before.Machines[i]), begun)
+			now := opinionOf(before.Machines[i])
+			now.waited = current.waited
+			current = r.compare(machine.Machine, now, begun)
 		}
 		if !current.differed {
 			r.follow(machine, plan)
@@ -161,7 +163,7 @@ func (r *report) compare(machine *clusterv1.Machine, current opinion, begun repa
 	}
 	switch current.compared, current.differed = true, current.repair != begun; current.repair {
 	case begun:
-		log.FromContext(r.ctx).Info(trial.Agrees, "Machine", machine.Name, "action", begun.action, "why", fmt.Sprintf("both hand it to %s; %s", begun, why))
+		log.FromContext(r.ctx).Info(trial.Agrees, "Machine", machine.Name, "action", begun.action, "late", current.waited, "why", fmt.Sprintf("both hand it to %s; %s", begun, why))
 		r.metrics.CountDryAgreement(r.key)
 	case repair{}:
 		r.differs(machine, trial.OnlyBuiltInRepairs, fmt.Sprintf("the built-in controller handed it to %s; to us it is %s", begun, why))

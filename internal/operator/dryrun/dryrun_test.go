@@ -34,7 +34,8 @@ func TestAMachineThatGoesBetweenTwoPassesIsJudgedByTheFirst(t *testing.T) {
 		"a scale-down":             {healthy, 0, machine, ""},
 		"marked while healthy":     {healthy, 0, marked, trial.GoneBeforeCompared},
 		"marked while pending":     {pending, 0, marked, "when we last looked it was Pending"},
-		"marked as we would":       {failed, 0, marked, trial.Agrees},
+		"marked as we would":       {failed, 0, marked, `"late"=false`},
+		"marked late":              {failed, time.Minute, marked, `"late"=true`},
 		"deleted by a person":      {failed, 0, machine, "it was deleted without a mark"},
 		"deleted after comparison": {failed, time.Minute, machine, trial.OnlyWeWouldRepair},
 	} {
@@ -59,6 +60,9 @@ func TestAMachineThatGoesBetweenTwoPassesIsJudgedByTheFirst(t *testing.T) {
 		for range 3 {
 			pass()
 			now = now.Add(time.Minute)
+		}
+		if c.want == `"late"=true` && strings.Contains(findings[0], trial.OnlyWeWouldRepair) {
+			findings = findings[1:]
 		}
 		if len(findings) != min(len(c.want), 1) || !strings.Contains(strings.Join(findings, ""), c.want) || len(run.machines) > 0 {
 			t.Errorf("%s gives %q, not %q, and leaves %v", name, findings, c.want, run.machines)

@@ -37,6 +37,8 @@ type Line struct {
 	Machine    string `json:"Machine"`
 	Difference string `json:"difference"`
 	Why        string `json:"why"`
+	// Late is true for an agreement that ends a difference.
+	Late bool `json:"late"`
 	Census
 }
 

@@ -12,7 +12,7 @@ const (
 )
 
 func TestALineIsReadHoweverItWasSaved(t *testing.T) {
-	want := Line{time.Date(2030, 1, 2, 3, 4, 5, 678e6, time.UTC), Differs, "ns/demo", "a", Verdict, "a {brace}", Census{}}
+	want := Line{time.Date(2030, 1, 2, 3, 4, 5, 678e6, time.UTC), Differs, "ns/demo", "a", Verdict, "a {brace}", false, Census{}}
 	for _, written := range []string{asText, asJSON} {
 		for _, saved := range []string{written, written + " \r", `2031-01-01T00:00:00.123Z {app="x"} ` + written, "[pod/x/manager] 2031-01-01T00:00:00.123456789Z " + written, strings.ReplaceAll(written, "\t", "   ")} {
 			got, _, ok := Parse(saved)
