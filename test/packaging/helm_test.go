@@ -81,7 +81,8 @@ func TestTheChartFollowsItsValuesAndRefusesOthers(t *testing.T) {
 	}
 	for value, field := range map[string]string{
 		"replica=1": "replica", "replicas=many": "replicas", "instance=EU": "instance", "extraArgs={--dry-run}": "extraArgs",
-		"failoverAfter=10": "failoverAfter", "failoverAfter=5s": "15s or more", "resources.limit.memory=1Gi": "limit", "tolerations[0].keyy=a": "keyy",
+		"failoverAfter=10": "failoverAfter", "failoverAfter=5s": "15s or more", "failoverAfter=0m5s": "15s or more", "extraArgs={--leader-elect-lease-duration=20m}": "20m or more",
+		"extraEnv[0].name=A,extraEnv[0].valu=b": "valu", "extraEnv[0].name=A,extraEnv[0].value=1": "value", "resources.limit.memory=1Gi": "limit", "tolerations[0].keyy=a": "keyy",
 		"history.maxAge=1y": "maxAge", "podLabels.tier=1": "podLabels", "affinity.node=a": "affinity",
 		"podDisruptionBudget.minAvailable=half": "minAvailable", "serviceMonitor.intervall=1m": "intervall",
 	} {

@@ -62,8 +62,11 @@ spec:
         args:
         - --leader-elect
         {{- if and .Values.failoverAfter .Values.fence.enabled (not (has "--leader-elect=false" .Values.extraArgs)) }}
-        {{- if and (regexMatch "^([1-9]|1[0-4])s$" (toString .Values.failoverAfter)) (not (contains "--leader-elect-lease-duration" (toJson .Values.extraArgs))) }}
-        {{- fail "failoverAfter is shorter than the leader election Lease: use 15s or more, or 0 for never" }}
+        {{- $lease := regexReplaceAll "^.*=" (regexFind "--leader-elect-lease-duration=[^ ]+" (join " " .Values.extraArgs)) "" | default "15s" }}
+        {{- $start := toDate "2006" "2000" }}
+        {{- $lapse := dateModify .Values.failoverAfter $start }}
+        {{- if and ($lapse.After $start) ($lapse.Before (dateModify $lease $start)) }}
+        {{- fail (printf "failoverAfter is shorter than the leader election Lease: use %s or more, or 0 for never" $lease) }}
         {{- end }}
         - {{ printf "--failover-after=%v" .Values.failoverAfter | quote }}
         {{- end }}
