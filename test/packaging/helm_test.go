@@ -104,6 +104,9 @@ func TestEachValueReachesItsObject(t *testing.T) {
 		`{affinity: {nodeAffinity: {}}, updateStrategy: {type: Recreate}, topologySpreadConstraints: [{topologyKey: zone, maxSkew: 2, whenUnsatisfiable: ScheduleAnyway}]}`: {
 			pod + "spec.affinity": `{"nodeAffinity":{}}`, "Deployment/mhc-manager spec.strategy": `{"type":"Recreate"}`, pod + "spec.topologySpreadConstraints": `"topologyKey":"zone"`,
 		},
+		`{tolerations: [{key: edge}], nodeSelector: {pool: infra}, imagePullSecrets: [{name: registry}], resources: {limits: {memory: 1Gi}}}`: {
+			pod + "spec.tolerations": `[{"key":"edge"}]`, pod + "spec.nodeSelector": `"pool":"infra"`, pod + "spec.imagePullSecrets": `[{"name":"registry"}]`, arguments: `"limits":{"memory":"1Gi"}`,
+		},
 		`{history: {maxAge: 400d, maxCount: 1000000}, failoverAfter: 1h}`: {arguments: `["--leader-elect","--failover-after=1h","--history-max-age=400d","--history-max-count=1000000"]`},
 		`{history: {maxAge: 0, maxCount: 0}, failoverAfter: 0}`:           {arguments: `["--leader-elect","--history-max-age=0","--history-max-count=0"]`},
 		`{enabled: true, extraEnv: [{name: HTTPS_PROXY, value: proxy}]}`:  {arguments: `{"name":"HTTPS_PROXY","value":"proxy"}]`},
