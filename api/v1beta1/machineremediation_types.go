@@ -48,6 +48,12 @@ type MachineRemediationSpec struct {
 	// policy names the RemediationPolicy in force.
 	// +optional
 	Policy string `json:"policy,omitempty"`
+	// rule names that of its rules which gave the steps.
+	// +optional
+	Rule string `json:"rule,omitempty"`
+	// asksApproval is true when its steps have an Approval. It then waits for a person if its policy goes.
+	// +optional
+	AsksApproval bool `json:"asksApproval,omitempty"`
 
 	// causes are as they were when the repair began.
 	// +listType=atomic
@@ -61,10 +67,17 @@ type MachineRemediationSpec struct {
 	// unhealthySince is when the oldest cause began.
 	UnhealthySince metav1.Time `json:"unhealthySince"`
 	StartedAt      metav1.Time `json:"startedAt"`
+	// reopenedAt is when, under pace.rate, the repair last began again after it was withdrawn.
+	// +optional
+	ReopenedAt metav1.Time `json:"reopenedAt,omitempty,omitzero"`
 	// +listType=atomic
 	// +kubebuilder:validation:MinItems=1
 	Steps []StepRecord `json:"steps"`
 
+	// overLimit are the steps that had reached their limit when the repair began, and so are passed over.
+	// +optional
+	// +listType=atomic
+	OverLimit []StepOverLimit `json:"overLimit,omitempty"`
 	// interruptions are those of the last step.
 	// +optional
 	Interruptions Interruptions `json:"interruptions,omitempty,omitzero"`
@@ -79,6 +92,11 @@ type MachineRemediationSpec struct {
 	// replacementHealthy is true when the repair ended with a healthy replacement.
 	// +optional
 	ReplacementHealthy bool `json:"replacementHealthy,omitempty"`
+	// healthySince is when, under recovery.healthyForSeconds, the unbroken health of the Machine or its replacement began.
+	// On a withdrawn repair that has a rule or asks for approval, it tells that the next failure is another one.
+	// +optional
+	HealthySince metav1.Time `json:"healthySince,omitempty,omitzero"`
+
 	// outcome is absent while the repair is under way.
 	// +optional
 	Outcome Outcome `json:"outcome,omitempty"`
@@ -108,6 +126,20 @@ type PoolReference struct {
 type Cause struct {
 	Reason  VerdictReason `json:"reason"`
 	Message string        `json:"message"`
+	// conditionType and conditionReason are those of the condition behind it, which rules match.
+	// +optional
+	ConditionType string `json:"conditionType,omitempty"`
+	// +optional
+	ConditionReason string `json:"conditionReason,omitempty"`
+}
+
+// StepOverLimit is a step that the Machine had had too often.
+type StepOverLimit struct {
+	// index is the step's place in the policy, from 0.
+	Index       int32             `json:"index"`
+	TemplateRef TemplateReference `json:"templateRef"`
+	// count is how often.
+	Count int32 `json:"count"`
 }
 
 // FailedCheck identifies a cause without words.
@@ -132,8 +164,14 @@ type StepRecord struct {
 	Type  StepType `json:"type"`
 	// +optional
 	TemplateRef *TemplateReference `json:"templateRef,omitempty"`
-	StartedAt   metav1.Time        `json:"startedAt"`
-	// requestedAt is when the request was made. The step's timeout runs from here.
+	// followedBy names, in an Approval step, the steps that it asks about, and their rule.
+	// +optional
+	FollowedBy string `json:"followedBy,omitempty"`
+	// void is true of an Approval step whose result no longer counts, because its repair was withdrawn.
+	// +optional
+	Void      bool        `json:"void,omitempty"`
+	StartedAt metav1.Time `json:"startedAt"`
+	// requestedAt is when the request was made, or the wait for approval began. The step's timeout runs from here.
 	// +optional
 	RequestedAt metav1.Time `json:"requestedAt,omitempty,omitzero"`
 	// +optional
@@ -168,7 +206,7 @@ type HoldRecord struct {
 }
 
 // StepResult tells how a step ended.
-// +kubebuilder:validation:Enum=Recovered;MachineDeleted;TimedOut;ProviderGaveUp;ProviderStopped;HandedToOwner;Withdrawn
+// +kubebuilder:validation:Enum=Recovered;MachineDeleted;TimedOut;ProviderGaveUp;ProviderStopped;HandedToOwner;Withdrawn;Approved
 type StepResult string
 
 // The results of a step.
@@ -180,6 +218,7 @@ const (
 	StepProviderStopped StepResult = "ProviderStopped"
 	StepHandedToOwner   StepResult = "HandedToOwner"
 	StepWithdrawn       StepResult = "Withdrawn"
+	StepApproved        StepResult = "Approved"
 )
 
 // Outcome tells how a repair ended.

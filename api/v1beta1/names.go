@@ -2,13 +2,15 @@ package v1beta1
 
 // Annotations.
 const (
-	// PauseUntilAnnotation, beside cluster.x-k8s.io/paused on a Machine or a
-	// MachineHealthCheck, is the RFC 3339 time at which the pause is removed.
+	// PauseUntilAnnotation, beside cluster.x-k8s.io/paused on a Machine, a
+	// MachineHealthCheck or a RemediationPolicy, is the RFC 3339 time at which the pause is removed.
 	PauseUntilAnnotation = "healthcheck.cluster.x-k8s.io/pause-until"
 	// PauseReasonAnnotation tells colleagues why the object is paused.
 	PauseReasonAnnotation = "healthcheck.cluster.x-k8s.io/pause-reason"
 	// ResumeAnnotation, with any value on a MachineRemediation, lifts the stop or back-off that it carries.
 	ResumeAnnotation = "healthcheck.cluster.x-k8s.io/resume"
+	// ApprovedAnnotation, on a Machine whose repair waits at an Approval step, lets that go on. Any value does, but a refusal such as "false".
+	ApprovedAnnotation = "healthcheck.cluster.x-k8s.io/approved"
 	// ClocksAnnotation is where the operator keeps, on a MachineHealthCheck, the times that no Node holds.
 	ClocksAnnotation = "healthcheck.cluster.x-k8s.io/clocks"
 	// ClusterAnnotation is where it keeps, on a MachineHealthCheck, which Cluster and which workload cluster that is about.
@@ -50,6 +52,8 @@ const (
 const (
 	ClusterNotFoundReason            = "ClusterNotFound"
 	ClusterPausedReason              = "ClusterPaused"
+	PolicyPausedReason               = "PolicyPaused"
+	ClusterOutageReason              = "ClusterOutage"
 	InvalidSelectorReason            = "InvalidSelector"
 	InvalidLimitReason               = "InvalidLimit"
 	InvalidPolicyReason              = "InvalidPolicy"
@@ -60,7 +64,7 @@ const (
 // PolicyEnforcedCondition is on a RemediationPolicy, and on each MachineHealthCheck that one selects.
 const PolicyEnforcedCondition = "PolicyEnforced"
 
-// Reasons of PolicyEnforcedCondition, beside InvalidPolicyReason.
+// Reasons of PolicyEnforcedCondition, beside InvalidPolicyReason and PolicyPausedReason.
 const (
 	EnforcedReason   = "Enforced"
 	ObservingReason  = "Observing"

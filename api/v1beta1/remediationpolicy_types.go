@@ -1,10 +1,7 @@
 package v1beta1
 
 import (
-	"strings"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
@@ -65,6 +62,18 @@ type RemediationPolicySpec struct {
 	// +optional
 	Pace Pace `json:"pace,omitempty,omitzero"`
 
+	// recovery refines when a repair has worked.
+	// +optional
+	Recovery Recovery `json:"recovery,omitempty,omitzero"`
+
+	// rules give a cause its own steps. Each cause takes the first rule that matches it, else steps.
+	// Of several causes, the earliest rule that acts wins, and steps comes last.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:XValidation:rule="self.all(r, self.exists_one(other, other.name == r.name))",message="each rule needs a name of its own"
+	Rules []Rule `json:"rules,omitempty"`
+
 	// steps are tried in order, in place of the MachineHealthCheck's own action.
 	// +optional
 	// +listType=atomic
@@ -72,6 +81,7 @@ type RemediationPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=10
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, s.type == 'Owner').size() <= (self[size(self) - 1].type == 'Owner' ? 1 : 0)",message="an Owner step can only be last: it deletes the Machine"
 	// +kubebuilder:validation:XValidation:rule="self.filter(s, s.type == 'External' && !has(s.timeoutSeconds)).size() <= (self[size(self) - 1].type == 'External' && !has(self[size(self) - 1].timeoutSeconds) ? 1 : 0)",message="an External step that another step follows needs timeoutSeconds"
+	// +kubebuilder:validation:XValidation:rule="self[size(self) - 1].type != 'Approval'",message="an Approval step cannot be last: put the step that it approves after it"
 	Steps []Step `json:"steps,omitempty"`
 }
 
@@ -137,6 +147,83 @@ type Detection struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	UpdateGraceSeconds int32 `json:"updateGraceSeconds,omitempty"`
+
+	// provisioningTimeoutSeconds is the time that a Machine has until its infrastructure is ready. The startup timeout begins after that.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	ProvisioningTimeoutSeconds int32 `json:"provisioningTimeoutSeconds,omitempty"`
+
+	// flapping fails a Machine whose Node keeps turning unhealthy, each time for less than the timeout.
+	// +optional
+	Flapping *Flapping `json:"flapping,omitempty"`
+
+	// unhealthyNodeTaints fail a Machine whose Node keeps one of them for too long.
+	// +optional
+	// +listType=map
+	// +listMapKey=key
+	// +kubebuilder:validation:MaxItems=10
+	UnhealthyNodeTaints *[]UnhealthyNodeTaint `json:"unhealthyNodeTaints,omitempty"` // a pointer, so that Detection can still be compared
+
+	// nodeDeletingTimeoutSeconds fails a Machine whose Node stays in deletion for so long.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	NodeDeletingTimeoutSeconds int32 `json:"nodeDeletingTimeoutSeconds,omitempty"`
+
+	// plannedWork holds the repair of a Machine whose Node is being worked on.
+	// +optional
+	PlannedWork *PlannedWork `json:"plannedWork,omitempty"`
+}
+
+// Flapping fails a Machine, at a moment when a listed Node condition is unhealthy, once that has turned unhealthy too often.
+type Flapping struct {
+	// failures is how often.
+	// +required
+	// +kubebuilder:validation:Minimum=2
+	// +kubebuilder:validation:Maximum=50
+	Failures int32 `json:"failures"`
+
+	// withinSeconds is the window in which they are counted.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	WithinSeconds int32 `json:"withinSeconds"`
+}
+
+// Key is that of a taint or an annotation.
+// +kubebuilder:validation:MaxLength=317
+// +kubebuilder:validation:Pattern=`^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$`
+type Key string
+
+// UnhealthyNodeTaint is a taint that a working Node does not keep.
+type UnhealthyNodeTaint struct {
+	// key names the taint, whatever its value and effect.
+	// +required
+	Key Key `json:"key"`
+
+	// timeoutSeconds runs from when the taint is first seen.
+	// +required
+	// +kubebuilder:validation:Minimum=0
+	TimeoutSeconds int32 `json:"timeoutSeconds"`
+}
+
+// PlannedWork names what a tool puts on a Node before it takes that down.
+// +kubebuilder:validation:XValidation:rule="has(self.nodeAnnotations) && size(self.nodeAnnotations) > 0 || has(self.nodeTaints) && size(self.nodeTaints) > 0",message="name a key in nodeAnnotations or nodeTaints"
+type PlannedWork struct {
+	// nodeAnnotations are keys, whatever their values.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=10
+	NodeAnnotations []Key `json:"nodeAnnotations,omitempty"`
+
+	// nodeTaints are keys, whatever their values and effects.
+	// +optional
+	// +listType=set
+	// +kubebuilder:validation:MaxItems=10
+	NodeTaints []Key `json:"nodeTaints,omitempty"`
+
+	// graceSeconds ends the hold this long after the annotation or taint was first seen, even if that stays.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	GraceSeconds int32 `json:"graceSeconds"`
 }
 
 // Lifecycle names Machines that are coming or going.
@@ -162,7 +249,7 @@ type Breaker struct {
 	// +kubebuilder:validation:MaxItems=2
 	Ignore []Lifecycle `json:"ignore,omitempty"`
 
-	// cooldownSeconds holds new repairs after the breaker or a failure domain clears, a pause
+	// cooldownSeconds holds new repairs after the breaker or an outage clears, a pause
 	// ends or a lost connection returns.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
@@ -171,12 +258,16 @@ type Breaker struct {
 	// failureDomain holds the repairs of a failure domain that seems to be cut off.
 	// +optional
 	FailureDomain *FailureDomainBreaker `json:"failureDomain,omitempty"`
+
+	// cluster does the same for all of a Cluster's Machines under this policy, zones or not.
+	// +optional
+	Cluster *FailureDomainBreaker `json:"cluster,omitempty"`
 }
 
-// FailureDomainBreaker holds a domain in which both thresholds are reached.
+// FailureDomainBreaker holds a domain, or a Cluster, in which both thresholds are reached.
 // +kubebuilder:validation:XValidation:rule="has(self.unhealthyPercent) || has(self.minUnhealthy)",message="set unhealthyPercent, minUnhealthy or both"
 type FailureDomainBreaker struct {
-	// unhealthyPercent is the share of the domain's Machines that have failed or are pending.
+	// unhealthyPercent is the share of its Machines that have failed or are pending.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	// +kubebuilder:validation:Maximum=100
@@ -199,6 +290,31 @@ type Pace struct {
 	// retry slows and then stops a pool whose repairs do not last.
 	// +optional
 	Retry *Retry `json:"retry,omitempty"`
+
+	// rate limits the repairs that begin in one Cluster.
+	// +optional
+	Rate *Rate `json:"rate,omitempty"`
+}
+
+// Rate is a number of repairs in any window of a length.
+type Rate struct {
+	// limit is the number.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	Limit int32 `json:"limit"`
+
+	// perSeconds is the length.
+	// +required
+	// +kubebuilder:validation:Minimum=1
+	PerSeconds int32 `json:"perSeconds"`
+}
+
+// Recovery refines when a repair has worked.
+type Recovery struct {
+	// healthyForSeconds of unbroken health end a repair. Until then it keeps its slot, and a failure goes to the next step.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	HealthyForSeconds int32 `json:"healthyForSeconds,omitempty"`
 }
 
 // Retry slows and then stops a pool whose repairs do not last.
@@ -218,66 +334,6 @@ type Retry struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	StableSeconds int32 `json:"stableSeconds,omitempty"`
-}
-
-// StepType names who repairs.
-// +kubebuilder:validation:Enum=External;Owner
-type StepType string
-
-// The step types.
-const (
-	StepExternal StepType = "External"
-	StepOwner    StepType = "Owner"
-)
-
-// VerdictReason is a reason of a Machine's HealthCheckSucceeded=False.
-// +kubebuilder:validation:Enum=HasRemediateAnnotation;UnhealthyMachine;NodeDeleted;NodeStartupTimeout;UnhealthyNode
-type VerdictReason string
-
-// Step is one attempt at repair.
-// +kubebuilder:validation:XValidation:rule="has(self.templateRef) == (self.type == 'External')",message="templateRef is required in an External step, and not allowed in an Owner step"
-// +kubebuilder:validation:XValidation:rule="self.type == 'External' || !has(self.timeoutSeconds)",message="timeoutSeconds is not allowed in an Owner step"
-type Step struct {
-	// type is External for a request made from a template, or Owner for replacement.
-	// +required
-	Type StepType `json:"type"`
-
-	// templateRef names a remediation template of this namespace.
-	// +optional
-	// +kubebuilder:validation:XValidation:rule="self.kind.endsWith('Template')",message="kind must end in Template"
-	TemplateRef *TemplateReference `json:"templateRef,omitempty"`
-
-	// timeoutSeconds ends the step this long after its request was made.
-	// +optional
-	// +kubebuilder:validation:Minimum=1
-	TimeoutSeconds int32 `json:"timeoutSeconds,omitempty"`
-
-	// skipFor passes over the step when any cause at the start of the repair has one of these reasons.
-	// +optional
-	// +listType=set
-	// +kubebuilder:validation:MaxItems=5
-	SkipFor []VerdictReason `json:"skipFor,omitempty"`
-}
-
-// TemplateReference names a remediation template in the namespace of the object that refers to it.
-type TemplateReference struct {
-	// +required
-	// +kubebuilder:validation:MaxLength=317
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?/[a-z]([-a-z0-9]*[a-z0-9])?$`
-	APIVersion string `json:"apiVersion"`
-	// +required
-	// +kubebuilder:validation:MaxLength=63
-	// +kubebuilder:validation:Pattern=`^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$`
-	Kind string `json:"kind"`
-	// +required
-	// +kubebuilder:validation:MaxLength=253
-	// +kubebuilder:validation:Pattern=`^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$`
-	Name string `json:"name"`
-}
-
-// RequestKind is the kind of the requests that the template makes.
-func (r TemplateReference) RequestKind() schema.GroupVersionKind {
-	return schema.FromAPIVersionAndKind(r.APIVersion, strings.TrimSuffix(r.Kind, "Template"))
 }
 
 // RemediationPolicyStatus tells what the policy is doing. Each list holds at most 100 entries.

@@ -64,19 +64,32 @@ spec:
         summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been under way for over an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairstuck
     - alert: MHCRepairBlocked
-      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|ControlPlaneRequestOpen|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
+      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|ControlPlaneRequestOpen|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PolicyPaused|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:
         summary: "Repairs in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} are held by {{ $labels.reason }}."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairblocked
     - alert: MHCRepairDelayed
-      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason=~"(Breaker|Cooldown|FailureDomain)"}) > 0
+      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason=~"(Breaker|ClusterOutage|Cooldown|FailureDomain|RateLimit)"}) > 0
       for: 1h
       labels: {severity: warning}
       annotations:
-        summary: "Breakers and their cooldowns have held repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} for an hour."
+        summary: "Breakers, their cooldowns or pace.rate have held repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} for an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairdelayed
+    - alert: MHCApprovalNeeded
+      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason="Approval"}) > 0
+      labels: {severity: warning}
+      annotations:
+        summary: "A repair under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} waits for approval."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcapprovalneeded
+    - alert: MHCCauseReported
+      expr: max by (namespace, cluster, healthcheck, rule) (mhc_manager_reported_machines) > 0
+      for: 15m
+      labels: {severity: warning}
+      annotations:
+        summary: "Machines in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} have a fault that rule {{ $labels.rule }} only reports."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhccausereported
     - alert: MHCRetryStopped
       expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason="RetryStopped"}) > 0
       labels: {severity: critical}
@@ -112,7 +125,7 @@ spec:
         summary: "A pool under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is stopped: its next failed Machine will not be repaired."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcpoolstopped
     - alert: MHCNeedsAttention
-      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|InvalidExpression|NodeNameTaken|RecoveryNotSeen|RepairStalled|TemplateUnavailable"}) > 0
+      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|InvalidExpression|NodeFlapping|NodeNameTaken|PlannedWorkOverrun|RecoveryNotSeen|RepairStalled|RuleNeverMatches|TemplateUnavailable"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:

@@ -25,7 +25,7 @@ func (c *choice) addTo(s *session, command *cobra.Command, what string) {
 		if len(args) == 0 && s.cluster != "" && !command.Flags().Changed("selector") {
 			return nil
 		}
-		if len(args) == 2 && kindOf(args[0], aMachine, aNode, aCheck, aRecord, aCluster) == "" {
+		if len(args) == 2 && kindOf(args[0], aMachine, aNode, aCheck, aRecord, aCluster, aPolicy) == "" {
 			return fmt.Errorf("%s takes one name: for several, use --selector or cluster/NAME", command.Name())
 		}
 		if !command.Flags().Changed("selector") {
@@ -51,6 +51,9 @@ func (c *choice) find(ctx context.Context, mgmt *management, args []string, kind
 		found, err = checksOfCluster(mgmt, clusters, mgmt.cluster)
 	case qualified && kindOf(written, aCluster) != "":
 		found, err = checksOfCluster(mgmt, clusters, name)
+	case qualified && kindOf(written, aPolicy) != "":
+		found, err = policyIn(mgmt, clusters, name)
+		return found, true, err
 	default:
 		t, err := mgmt.find(clusters, args, kinds...)
 		if errors.As(err, &notFound{}) && slices.ContainsFunc(clusters, func(c *cluster) bool { return c.Key.Name == written }) {
@@ -88,6 +91,29 @@ func checksOfCluster(mgmt *management, clusters []*cluster, name string) ([]targ
 		return found, nil
 	}
 	return nil, fmt.Errorf("several namespaces have a Cluster %s: pass -n", name)
+}
+
+// policyIn returns the policy once for each Cluster of its namespace.
+func policyIn(mgmt *management, clusters []*cluster, name string) (found []target, _ error) {
+	for _, c := range clusters {
+		if p := named(c.Policies, name); p != nil {
+			found = append(found, target{p, aPolicy, c})
+		}
+	}
+	switch {
+	case len(found) == 0:
+		return nil, fmt.Errorf("no RemediationPolicy %s is called %q, or its namespace has no Cluster: check the name, or pass -n", mgmt.where(), name)
+	case len(distinct(found)) > 1:
+		return nil, fmt.Errorf("several namespaces have a RemediationPolicy %s: pass -n", name)
+	case mgmt.cluster != "":
+		return nil, errors.New("a policy is paused and resumed for all of its Clusters: leave --cluster out, or say cluster/" + mgmt.cluster)
+	}
+	return found, nil
+}
+
+// distinct returns each object once.
+func distinct(targets []target) []target {
+	return slices.CompactFunc(slices.Clone(targets), func(a, b target) bool { return a.GetUID() == b.GetUID() })
 }
 
 func targetsAmong(clusters []*cluster, wanted kind, chosen func(client.Object) bool) (found []target) {

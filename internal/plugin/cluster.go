@@ -35,10 +35,10 @@ func (c *cluster) unreadable() string {
 	return fmt.Sprintf("the Nodes of Cluster %s cannot be read from here: %s", c.Key.Name, c.Workload.Message)
 }
 
-// draft returns a copy whose Machines, checks, records and Nodes may be changed.
+// draft returns a copy whose Machines, checks, policies, records and Nodes may be changed.
 func (c *cluster) draft() *targets.Snapshot {
 	draft := *c.Snapshot
-	draft.Machines, draft.HealthChecks, draft.Records = copies(c.Machines), copies(c.HealthChecks), copies(c.Records)
+	draft.Machines, draft.HealthChecks, draft.Policies, draft.Records = copies(c.Machines), copies(c.HealthChecks), copies(c.Policies), copies(c.Records)
 	draft.Workload.Nodes = make(map[string]*corev1.Node, len(c.Workload.Nodes))
 	for name, node := range c.Workload.Nodes {
 		draft.Workload.Nodes[name] = node.DeepCopy()

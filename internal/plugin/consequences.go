@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -55,24 +56,32 @@ func consequence(m *healthcheck.MachinePlan) string {
 
 // later tells every step that a failed Machine has before it.
 func (s *session) later(m *healthcheck.MachinePlan) {
+	why := "While it stays failed"
+	if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) {
+		why = "The annotation keeps it failed, even if it is healthy, so every step follows"
+	}
+	if len(m.StepsLeft) > 0 {
+		s.line(bad, "%s: %s.", why, describeSteps(m.StepsLeft, m.OwnerDeletes))
+	}
+}
+
+func describeSteps(left []v1beta1.Step, ownerDeletes bool) string {
 	var steps []string
-	for _, step := range m.StepsLeft {
-		switch {
-		case step.TemplateRef != nil && step.TimeoutSeconds > 0:
-			steps = append(steps, fmt.Sprintf("a %s, for up to %s", step.TemplateRef.RequestKind().Kind, time.Duration(step.TimeoutSeconds)*time.Second))
+	for _, step := range left {
+		switch timeout := time.Duration(step.TimeoutSeconds) * time.Second; {
+		case step.Type == v1beta1.StepApproval && timeout > 0:
+			steps = append(steps, fmt.Sprintf("a wait for approval, which ends by itself after %s", timeout))
+		case step.Type == v1beta1.StepApproval:
+			steps = append(steps, "a wait for approval")
+		case step.TemplateRef != nil && timeout > 0:
+			steps = append(steps, fmt.Sprintf("a %s, for up to %s", step.TemplateRef.RequestKind().Kind, timeout))
 		case step.TemplateRef != nil:
 			steps = append(steps, fmt.Sprintf("a %s, whose remediator may have it deleted when it gives up", step.TemplateRef.RequestKind().Kind))
-		case m.OwnerDeletes:
+		case ownerDeletes:
 			steps = append(steps, "it is deleted by its owner")
 		default:
 			steps = append(steps, "it is marked, and no owner acts on that")
 		}
 	}
-	why := "While it stays failed"
-	if annotated(m.Machine, clusterv1.RemediateMachineAnnotation) {
-		why = "The annotation keeps it failed, even if it is healthy, so every step follows"
-	}
-	if len(steps) > 0 {
-		s.line(bad, "%s: %s.", why, strings.Join(steps, "; then "))
-	}
+	return cmp.Or(strings.Join(steps, "; then "), "no step is left")
 }

@@ -19,6 +19,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
@@ -38,22 +39,29 @@ type explanation struct {
 	NotSelectedBy []miss             `json:"notSelectedBy,omitempty"`
 	Hold          *healthcheck.Hold  `json:"hold,omitempty"`
 	OtherHolds    []healthcheck.Hold `json:"otherHolds,omitempty"`
-	Owner         []string           `json:"owner,omitempty"`
-	Repairs       []repair           `json:"repairs,omitempty"`
-	Next          prospect           `json:"next"`
+	// Rule names that of its policy which gives the StepsLeft.
+	Rule      string         `json:"rule,omitempty"`
+	StepsLeft []v1beta1.Step `json:"stepsLeft,omitempty"`
+	Owner     []string       `json:"owner,omitempty"`
+	Repairs   []repair       `json:"repairs,omitempty"`
+	Next      prospect       `json:"next"`
 
 	// handoffs are those entries of Owner that we wrote ourselves.
-	handoffs []string
+	handoffs     []string
+	ownerDeletes bool
 }
 
 type selection struct {
-	HealthCheck string                 `json:"healthCheck"`
-	Controller  controller             `json:"controller"`
-	Policy      string                 `json:"policy,omitempty"`
-	Paused      bool                   `json:"paused,omitempty"`
-	Observing   bool                   `json:"observing,omitempty"`
-	Checks      []healthcheck.Evidence `json:"checks"`
-	Doubt       string                 `json:"doubt,omitempty"`
+	HealthCheck string     `json:"healthCheck"`
+	Controller  controller `json:"controller"`
+	Policy      string     `json:"policy,omitempty"`
+	// PolicyOverridden is true when that of another check is the Machine's.
+	PolicyOverridden bool                   `json:"policyOverridden,omitempty"`
+	PolicyPaused     bool                   `json:"policyPaused,omitempty"`
+	Paused           bool                   `json:"paused,omitempty"`
+	Observing        bool                   `json:"observing,omitempty"`
+	Checks           []healthcheck.Evidence `json:"checks"`
+	Doubt            string                 `json:"doubt,omitempty"`
 	// Breaker is absent when Nodes cannot be seen, or the limit cannot be read.
 	Breaker *healthcheck.Breaker `json:"breaker,omitempty"`
 	Problem string               `json:"problem,omitempty"`
@@ -100,6 +108,7 @@ func explanationOf(ctx context.Context, mgmt *management, args []string) (explan
 
 	c, m := t.cluster, machineIn(t.cluster.plan, t.GetName())
 	e := explanation{machineRef: refOf(m.Machine), State: m.State, Warnings: healthcheck.Mistyped("Machine", m.Machine), Repairs: repairsOf([]*cluster{c}, m.Machine.Name)}
+	e.Rule, e.StepsLeft, e.ownerDeletes = m.PolicyRule, m.StepsLeft, m.OwnerDeletes
 	if c.unreadable() == "" {
 		e.Hold, e.OtherHolds = m.Hold, m.Holds[min(len(m.Holds), 1):]
 	} else if len(m.Assessments) > 0 {
@@ -112,6 +121,9 @@ func explanationOf(ctx context.Context, mgmt *management, args []string) (explan
 			continue
 		}
 		chosen := selectionOf(mgmt, c, check, m.Assessments[i])
+		chosen.PolicyOverridden = check.Policy != nil && !check.Observes && slices.ContainsFunc(c.plan.HealthChecks, func(other *healthcheck.CheckPlan) bool {
+			return other.Stored.Name == m.RepairedBy && other.Policy != nil && other.Policy != check.Policy
+		})
 		e.SelectedBy = append(e.SelectedBy, chosen)
 		e.Warnings = append(e.Warnings, healthcheck.Mistyped("MachineHealthCheck", check.Stored)...)
 		for _, warning := range text.First(check.WarningMessages, 5) {
@@ -151,7 +163,7 @@ func selectionOf(mgmt *management, c *cluster, check *healthcheck.CheckPlan, a h
 		chosen.Doubt = a.Doubt
 	}
 	if check.Policy != nil {
-		chosen.Policy = check.Policy.Name
+		chosen.Policy, chosen.PolicyPaused = check.Policy.Name, rpol.PauseOf(check.Policy).Holds(mgmt.now)
 	}
 	if _, err := healthcheck.NewBreaker(check.Stored.Spec.Remediation.TriggerIf, 0, 0); err != nil {
 		chosen.Problem = err.Error()
@@ -294,6 +306,11 @@ func printExplanation(s *session, e explanation, now time.Time) {
 		}
 	}
 	s.section("Repairs", repairs...)
+	if e.Rule != "" {
+		s.section("Steps left, by rule "+e.Rule, describeSteps(e.StepsLeft, e.ownerDeletes))
+	} else if len(e.StepsLeft) > 1 {
+		s.section("Steps left", describeSteps(e.StepsLeft, e.ownerDeletes))
+	}
 	s.section("Next", e.Next.What+".")
 	if e.Next.Command != "" {
 		s.line(plain, "  %s: %s", e.Next.Purpose, e.Next.Command)
@@ -309,6 +326,11 @@ func (c selection) title() string {
 	about := []string{c.Controller.String()}
 	if c.Policy != "" {
 		about = append(about, "policy "+c.Policy)
+	}
+	if c.PolicyOverridden {
+		about = append(about, "which another check's overrides for this Machine")
+	} else if c.PolicyPaused {
+		about = append(about, "which is paused")
 	}
 	if c.Paused {
 		about = append(about, "paused")

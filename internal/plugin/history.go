@@ -17,6 +17,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 // repair is a MachineRemediation without the bookkeeping of its metadata.
@@ -85,15 +86,28 @@ func (r repair) lasted() string {
 	return "failed again after " + duration.HumanDuration(max(r.FailedAgainAt.Sub(cmp.Or(r.FinishedAt.Time, r.FailedAgainAt)), 0))
 }
 
-func (r repair) held() string {
+// held takes the waits for approval from the steps, which also have those that led to no other.
+func (r repair) held(now time.Time) string {
 	var holds []string
 	for _, hold := range r.Holds {
-		holds = append(holds, fmt.Sprintf("%s(%s)", hold.Rule, duration.HumanDuration(time.Duration(hold.Seconds)*time.Second)))
+		if hold.Rule != string(healthcheck.HeldByApproval) {
+			holds = append(holds, fmt.Sprintf("%s(%s)", hold.Rule, duration.HumanDuration(time.Duration(hold.Seconds)*time.Second)))
+		}
+	}
+	for _, step := range r.Steps {
+		if step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero() {
+			holds = append(holds, fmt.Sprintf("%s(%s)", healthcheck.HeldByApproval, duration.HumanDuration(cmp.Or(step.EndedAt.Time, now).Sub(step.RequestedAt.Time))))
+		}
 	}
 	return strings.Join(holds, ",")
 }
 
-func (r repair) outcome() string { return cmp.Or(string(r.Outcome), "UnderWay") }
+func (r repair) outcome() string {
+	if r.Outcome == "" && !r.HealthySince.IsZero() {
+		return "Recovering"
+	}
+	return cmp.Or(string(r.Outcome), "UnderWay")
+}
 
 func (r repair) took(now time.Time) string {
 	if !r.FinishedAt.IsZero() {
@@ -102,14 +116,27 @@ func (r repair) took(now time.Time) string {
 	return duration.HumanDuration(now.Sub(r.StartedAt.Time))
 }
 
+func (r repair) neverBegun() bool {
+	return r.Outcome == v1beta1.OutcomeGaveUp && r.Steps[0].Result == v1beta1.StepWithdrawn && r.Steps[0].EndedAt.Equal(&r.StartedAt) && len(r.Steps) == 1
+}
+
 func (r repair) steps() string {
 	var steps []string
-	for _, step := range r.Steps {
+	over := r.OverLimit
+	for i, step := range r.Steps {
+		for ; len(over) > 0 && (over[0].Index < step.Index || r.neverBegun()); over = over[1:] {
+			steps = append(steps, over[0].TemplateRef.RequestKind().Kind+"(OverLimit)")
+		}
+		if len(r.OverLimit) > 0 && r.neverBegun() {
+			break
+		}
 		who := string(step.Type)
 		if step.TemplateRef != nil {
 			who = step.TemplateRef.RequestKind().Kind
 		}
-		if step.Result != "" && step.Result != v1beta1.StepMachineDeleted && step.Result != v1beta1.StepRecovered {
+		if step.Result == v1beta1.StepRecovered && (i < len(r.Steps)-1 || r.Outcome == v1beta1.OutcomeGaveUp) {
+			who += "(DidNotLast)"
+		} else if step.Result != "" && step.Result != v1beta1.StepMachineDeleted && step.Result != v1beta1.StepRecovered {
 			who += "(" + string(step.Result) + ")"
 		}
 		steps = append(steps, who)
@@ -125,8 +152,16 @@ func (r repair) describe(now time.Time) []string {
 	for _, cause := range r.Causes {
 		lines = append(lines, "  cause:   "+cause.Message)
 	}
-	if len(r.Holds) > 0 {
-		lines = append(lines, "  held by: "+r.held())
+	if r.Rule != "" {
+		lines = append(lines, "  rule:    "+r.Rule+" of RemediationPolicy "+r.Policy)
+	}
+	for _, step := range r.Steps {
+		if step.Result == v1beta1.StepApproved {
+			lines = append(lines, "  approved at "+when(step.EndedAt.Time, now))
+		}
+	}
+	if held := r.held(now); held != "" {
+		lines = append(lines, "  held by: "+held)
 	}
 	lines = append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
 	if r.lasted() != "" {
@@ -166,10 +201,11 @@ func printHistory(s *session, mgmt *management, repairs []repair) {
 		{"CLUSTER", true, func(r repair) any { return r.ClusterName }},
 		{"MACHINE", true, func(r repair) any { return r.MachineName }},
 		{"CAUSE", true, func(r repair) any { return r.Causes[0].Reason }},
+		{"RULE", slices.ContainsFunc(repairs, func(r repair) bool { return r.Rule != "" }), func(r repair) any { return r.Rule }},
 		{"STEPS", true, func(r repair) any { return r.steps() }},
 		{"TOOK", true, func(r repair) any { return r.took(mgmt.now) }},
 		{"OUTCOME", true, func(r repair) any { return r.outcome() }},
-		{"HELD", true, func(r repair) any { return r.held() }},
+		{"HELD", true, func(r repair) any { return r.held(mgmt.now) }},
 		{"AFTERWARDS", true, func(r repair) any { return r.lasted() }},
 		{"NODE", s.wide(), func(r repair) any { return r.NodeName }},
 		{"CHECK", s.wide(), func(r repair) any { return r.HealthCheck }},

@@ -20,11 +20,12 @@ func pauseCommand(s *session) *cobra.Command {
 	var reason string
 	var chosen choice
 	command := &cobra.Command{
-		Use:   "pause MACHINE | NODE | mhc/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
-		Short: "Keep Machines, or all those of a health check or a Cluster, from being repaired",
+		Use:   "pause MACHINE | NODE | mhc/NAME | policy/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
+		Short: "Keep Machines, or all those of a health check, a policy or a Cluster, from being repaired",
 		Example: `  kubectl mhc pause worker-3 --for 2h --reason "firmware update"
   kubectl mhc pause -l rack=12 --for 2d
-  kubectl mhc pause cluster/prod`,
+  kubectl mhc pause cluster/prod
+  kubectl mhc pause policy/production --for 5d --reason "change freeze"`,
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("for") && length < time.Second {
@@ -38,7 +39,7 @@ func pauseCommand(s *session) *cobra.Command {
 				return errs
 			}
 			paused := false
-			for _, t := range targets {
+			for _, t := range distinct(targets) {
 				switch {
 				case !named && !t.GetDeletionTimestamp().IsZero():
 					s.line(plain, "%s is being deleted already, and is left out.", t)
@@ -52,13 +53,13 @@ func pauseCommand(s *session) *cobra.Command {
 				}
 			}
 			if paused {
-				warnOfControllers(s, mgmt, clustersOf(targets))
+				warnOfControllers(s, mgmt, targets)
 			}
 			return errs
 		}),
 	}
-	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck or a Cluster")
-	command.Flags().Var((*text.Duration)(&length), "for", "End the pause after this long, like 2h or 2d, once its Machines are healthy")
+	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a RemediationPolicy or a Cluster")
+	command.Flags().Var((*text.Duration)(&length), "for", "End the pause after this long, like 2h or 2d. Except on a policy, it also waits until its Machines are healthy")
 	command.Flags().StringVar(&reason, "reason", "", "Tell colleagues why")
 	return command
 }
@@ -97,13 +98,16 @@ func pauseTarget(ctx context.Context, s *session, mgmt *management, t target, le
 	return nil
 }
 
-func warnOfControllers(s *session, mgmt *management, clusters []*cluster) {
+func warnOfControllers(s *session, mgmt *management, paused []target) {
 	var warnings []string
-	for _, c := range clusters {
-		if len(c.HealthChecks) == 0 || mgmt.controllerOf(c.HealthChecks[0]).Instance == "" {
-			warnings = append(warnings, "mhc-manager does not have Cluster "+c.Key.Name+", so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
-		} else {
+	for _, c := range clustersOf(paused) {
+		switch {
+		case len(c.HealthChecks) > 0 && mgmt.controllerOf(c.HealthChecks[0]).Instance != "":
 			warnings = append(warnings, mgmt.controllerOf(c.HealthChecks[0]).warning())
+		case paused[0].kind != aPolicy:
+			warnings = append(warnings, "mhc-manager does not have Cluster "+c.Key.Name+", so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
+		case len(c.HealthChecks) > 0:
+			warnings = append(warnings, "the built-in controller has Cluster "+c.Key.Name+" and ignores policies, so it goes on repairing there: pause cluster/"+c.Key.Name)
 		}
 	}
 	s.warn(slices.Compact(warnings)...)

@@ -36,12 +36,16 @@ func prospectOf(ctx context.Context, mgmt *management, c *cluster, m *healthchec
 	}
 	deadline := m.Deadline()
 	switch {
+	case !m.AwaitsApprovalSince.IsZero() && m.Hold == nil:
+		return prospect{What: "Its repair waits for approval"}.unless("To see what follows, and approve it", namespace, "mhc approve %s", name), nil
 	case c.unreadable() != "":
 		return prospect{What: "That cannot be told without its Node"}.unless("For its controller's account", namespace, "describe machinehealthcheck %s", m.RepairedBy), nil
 	case m.Hold != nil:
 		return prospect{What: "Its repair is " + fate(m), At: m.Hold.Until, Purpose: m.Hold.Purpose, Command: m.Hold.Command}, nil
 	case starts(m):
 		return pausable(prospect{What: "It is about to be " + m.Repair}), nil
+	case m.Repair != "" && m.State == healthcheck.Healthy:
+		return prospect{What: "It has recovered, and " + m.Repair}, nil
 	case m.Repair != "":
 		return pausable(prospect{What: "Its repair is under way: " + m.Repair}), nil
 	case m.State == healthcheck.Healthy:

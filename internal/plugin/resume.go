@@ -23,7 +23,7 @@ func resumeCommand(s *session) *cobra.Command {
 	var only string
 	var wanted choice
 	command := s.asks(&cobra.Command{
-		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
+		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME | policy/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
 		Short:             "End a pause, or lift a retry stop",
 		Example:           "  kubectl mhc resume mhc/workers --only pause\n  kubectl mhc resume -l rack=12",
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
@@ -44,7 +44,7 @@ func resumeCommand(s *session) *cobra.Command {
 			return resumeTargets(ctx, s, mgmt, chosen, only)
 		}),
 	})
-	wanted.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a MachineRemediation or a Cluster")
+	wanted.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a MachineRemediation, a RemediationPolicy or a Cluster")
 	command.Flags().StringVar(&only, "only", "", "End only the pause, or lift only the stops: pause or stops. Without it, it asks before doing both")
 	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions([]string{onlyPause, onlyStops}, cobra.ShellCompDirectiveNoFileComp))
 	return command
@@ -76,8 +76,12 @@ func (r *resumption) add(ctx context.Context, s *session, mgmt *management, chos
 		}
 		r.paused = append(r.paused, t)
 		var object client.Object = named(draft.Machines, t.GetName())
-		if t.kind == aCheck {
+		switch t.kind {
+		case aCheck:
 			object = named(draft.HealthChecks, t.GetName())
+		case aPolicy:
+			object = named(draft.Policies, t.GetName())
+		default:
 		}
 		for key := range withoutPause() {
 			delete(object.GetAnnotations(), key)
@@ -120,6 +124,11 @@ func otherPauses(chosen []target, draft *targets.Snapshot, after *healthcheck.Pl
 			}
 		}
 	}
+	for _, check := range after.HealthChecks {
+		if check.Policy != nil && annotated(check.Policy, clusterv1.PausedAnnotation) {
+			left.Insert("policy/" + check.Policy.Name)
+		}
+	}
 	if len(left) == 0 {
 		return ""
 	}
@@ -158,7 +167,7 @@ func resumeTargets(ctx context.Context, s *session, mgmt *management, chosen []t
 			return err
 		}
 	}
-	if len(r.paused)+len(r.stops) == 0 {
+	if chosen, r.paused = distinct(chosen), distinct(r.paused); len(r.paused)+len(r.stops) == 0 {
 		subject := chosen[0].String() + " has"
 		if len(chosen) > 1 {
 			subject = fmt.Sprintf("The %d %ss have", len(chosen), chosen[0].kind)

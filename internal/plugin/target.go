@@ -9,10 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/types"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -24,9 +23,13 @@ const (
 	aCheck   kind = "MachineHealthCheck"
 	aRecord  kind = "MachineRemediation"
 	aCluster kind = "Cluster"
+	aPolicy  kind = "RemediationPolicy"
 )
 
-var shortNames = map[string]kind{"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord, "cl": aCluster}
+var shortNames = map[string]kind{
+	"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord, "cl": aCluster,
+	"rpol": aPolicy, "policy": aPolicy, "policies": aPolicy, "remediationpolicies": aPolicy,
+}
 
 // target is the object that a user named. For a Node it is the Machine.
 type target struct {
@@ -141,5 +144,9 @@ func annotated(object client.Object, key string) bool {
 
 // withoutPause is the change of annotations that ends a pause.
 func withoutPause() map[string]*string {
-	return map[string]*string{clusterv1.PausedAnnotation: nil, v1beta1.PauseUntilAnnotation: nil, v1beta1.PauseReasonAnnotation: nil}
+	change := map[string]*string{}
+	for _, key := range rpol.PauseAnnotations() {
+		change[key] = nil
+	}
+	return change
 }

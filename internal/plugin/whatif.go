@@ -6,15 +6,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/validation"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -60,23 +62,35 @@ type forecasts struct {
 
 func whatIfCommand(s *session) *cobra.Command {
 	var zones []string
-	var ready string
+	var ready, condition, reason string
+	var fault nodeFault
 	command := &cobra.Command{
 		Use:               "what-if [NODE | MACHINE]... [--zone ZONE]",
 		Short:             "Say what would be repaired, and what held, if Nodes failed now",
-		Example:           "  kubectl mhc what-if worker-1 worker-2\n  kubectl mhc what-if --zone eu-west-1a --cluster prod",
+		Example:           "  kubectl mhc what-if worker-1 worker-2\n  kubectl mhc what-if --zone eu-west-1a --cluster prod\n  kubectl mhc what-if gpu-3 --condition AcceleratedHardwareReady=False --reason NvidiaXID79Error",
 		ValidArgsFunction: s.completeNames(machineKind),
-		Args: func(_ *cobra.Command, args []string) error {
+		Args: func(command *cobra.Command, args []string) error {
 			if len(args)+len(zones) == 0 {
 				return errors.New("name the Nodes that fail, or pass --zone")
 			}
 			if ready != "Unknown" && ready != "False" {
 				return fmt.Errorf("--ready is %q: use Unknown or False", ready)
 			}
+			if given := slices.DeleteFunc([]string{"ready", "condition", "taint", "deleting"}, func(flag string) bool { return !command.Flags().Changed(flag) }); len(given) > 1 {
+				return fmt.Errorf("pass --%s or --%s, not both", given[0], given[1])
+			}
+			if command.Flags().Changed("taint") && len(validation.IsQualifiedName(fault.taint)) > 0 {
+				return fmt.Errorf("--taint is %q: write only its key, like example.com/broken", fault.taint)
+			}
+			conditionType, status, _ := strings.Cut(cmp.Or(condition, "Ready="+ready), "=")
+			if conditionType == "" || !slices.Contains([]string{"True", "False", "Unknown"}, status) {
+				return fmt.Errorf("--condition is %q: write a type and True, False or Unknown, like KernelDeadlock=True", condition)
+			}
+			fault.condition = corev1.NodeCondition{Type: corev1.NodeConditionType(conditionType), Status: corev1.ConditionStatus(status), Reason: reason}
 			return nil
 		},
 		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
-			report, err := suppose(ctx, mgmt, args, zones, corev1.ConditionStatus(ready))
+			report, err := suppose(ctx, mgmt, args, zones, fault)
 			if err != nil {
 				return err
 			}
@@ -85,10 +99,14 @@ func whatIfCommand(s *session) *cobra.Command {
 	}
 	command.Flags().StringSliceVar(&zones, "zone", nil, "Fail every Node of this failure domain")
 	command.Flags().StringVar(&ready, "ready", "Unknown", "What the Nodes' Ready condition becomes: Unknown (cut off) or False")
+	command.Flags().StringVar(&condition, "condition", "", "Set this condition in place of Ready, as TYPE=STATUS")
+	command.Flags().StringVar(&reason, "reason", "", "The condition's reason, which a policy's rules match")
+	command.Flags().StringVar(&fault.taint, "taint", "", "Put a taint of this key on the Nodes, in place of a condition")
+	command.Flags().BoolVar(&fault.deleting, "deleting", false, "Have the Nodes hang in their deletion, in place of a condition")
 	return s.reads(command)
 }
 
-func suppose(ctx context.Context, mgmt *management, names, zones []string, ready corev1.ConditionStatus) (forecasts, error) {
+func suppose(ctx context.Context, mgmt *management, names, zones []string, fault nodeFault) (forecasts, error) {
 	report := forecasts{Machines: []forecast{}}
 	clusters, err := mgmt.gather(ctx)
 	if err != nil {
@@ -126,7 +144,7 @@ func suppose(ctx context.Context, mgmt *management, names, zones []string, ready
 		case c.unreadable() != "":
 			report.Warnings = append(report.Warnings, c.unreadable()+". It is left out")
 		case failing[c] != nil:
-			if err := supposeIn(ctx, mgmt, c, failing[c], ready, &report); err != nil {
+			if err := supposeIn(ctx, mgmt, c, failing[c], fault, &report); err != nil {
 				return report, err
 			}
 		}
@@ -134,17 +152,8 @@ func suppose(ctx context.Context, mgmt *management, names, zones []string, ready
 	return report, nil
 }
 
-// supposeIn moves the failure into the past rather than the clock on, which would also fail each Machine that is merely starting.
-func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []string, ready corev1.ConditionStatus, report *forecasts) error {
-	failedSince := func(since time.Time) (*healthcheck.Plan, error) {
-		draft := c.draft()
-		for _, name := range failing {
-			machine := named(draft.Machines, name)
-			breakNode(draft.Workload.Nodes[machine.Status.NodeRef.Name], machine, ready, since)
-		}
-		return mgmt.decide(ctx, draft, mgmt.now)
-	}
-	first, err := failedSince(mgmt.now)
+func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []string, fault nodeFault, report *forecasts) error {
+	first, err := fault.after(ctx, mgmt, c, failing, 0)
 	if err != nil {
 		return err
 	}
@@ -156,13 +165,13 @@ func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []stri
 			longest = max(longest, waits[name])
 		}
 	}
-	last, err := failedSince(mgmt.now.Add(-longest))
+	last, err := fault.after(ctx, mgmt, c, failing, longest)
 	if err != nil {
 		return err
 	}
 	for _, m := range last.Machines {
 		if m.State == healthcheck.Failed || slices.Contains(failing, m.Machine.Name) {
-			report.Machines = append(report.Machines, forecastOf(mgmt, c, m, waits[m.Machine.Name], ready))
+			report.Machines = append(report.Machines, forecastOf(mgmt, c, m, waits[m.Machine.Name], fault))
 		}
 	}
 	if len(c.HealthChecks) > 0 && mgmt.controllerOf(c.HealthChecks[0]).Instance == "" {
@@ -171,40 +180,34 @@ func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []stri
 	return nil
 }
 
-// breakNode also does what the core manager would: it copies the news to the Machine.
-func breakNode(node *corev1.Node, machine *clusterv1.Machine, ready corev1.ConditionStatus, since time.Time) {
-	if node == nil {
-		return
-	}
-	for i, c := range node.Status.Conditions {
-		byKubelet := slices.Contains([]corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}, c.Type)
-		if (c.Type == corev1.NodeReady || byKubelet && ready == corev1.ConditionUnknown) && (c.Status != ready || c.LastTransitionTime.After(since)) {
-			node.Status.Conditions[i] = corev1.NodeCondition{Type: c.Type, Status: ready, LastTransitionTime: metav1.NewTime(since)}
-		}
-	}
-	for _, mirror := range []string{clusterv1.MachineNodeReadyCondition, clusterv1.MachineNodeHealthyCondition, clusterv1.MachineReadyCondition} {
-		meta.SetStatusCondition(&machine.Status.Conditions, metav1.Condition{Type: mirror, Status: metav1.ConditionStatus(ready), Reason: "Supposed", LastTransitionTime: metav1.NewTime(since)})
-	}
-}
-
-func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait time.Duration, ready corev1.ConditionStatus) forecast {
+func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait time.Duration, fault nodeFault) forecast {
 	f := forecast{machineRef: refOf(m.Machine), Result: untouched, AfterSeconds: int(wait.Round(time.Second).Seconds())}
+	reported := slices.IndexFunc(m.Assessments, func(a healthcheck.Assessment) bool { return len(a.Reported) > 0 })
 	switch idle, isIdle := idleProspect(mgmt, c, m); {
 	case isIdle:
 		f.Detail = idle.What
 	case m.Hold != nil:
 		f.Result, f.Rule, f.Detail = held, m.Hold.Rule, m.Hold.Message
+	case starts(m) && m.Change.Start.Step.Type == v1beta1.StepApproval:
+		f.Result, f.Rule, f.Detail = held, healthcheck.HeldByApproval, m.Repair+": "+describeSteps(m.StepsLeft, m.OwnerDeletes)
 	case m.State == healthcheck.Failed:
 		marked := meta.IsStatusConditionFalse(m.Machine.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
 		f.Detail = m.Repair
 		if last := len(m.StepsLeft) - 1; last > 0 && m.StepsLeft[last].TemplateRef == nil && m.OwnerDeletes && !marked {
 			f.Detail += ", and deleted if that does not help"
+			if i := slices.IndexFunc(m.StepsLeft, func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }); i >= 0 {
+				f.Detail += ", after " + describeSteps(m.StepsLeft[i:i+1], true)
+			}
 		}
 		return f.withRepair(!marked && len(m.StepsLeft) > 0 && m.StepsLeft[0].TemplateRef != nil, m.OwnerDeletes && !m.OwnerRefuses)
 	case m.State == healthcheck.Starting:
-		f.Detail = "It is still starting"
+		if f.Detail = "It is still starting"; !m.Deadline().IsZero() {
+			f.Detail += ", and fails at " + when(m.Deadline(), mgmt.now) + " unless it has started"
+		}
+	case reported >= 0:
+		f.Detail = m.Assessments[reported].Reported[0].Message
 	default:
-		f.Detail = cmp.Or(m.Assessments[0].Doubt, fmt.Sprintf("No check fails a Node for Ready=%s", ready))
+		f.Detail = cmp.Or(m.Assessments[0].Doubt, "No check fails a Node for "+fault.String())
 	}
 	return f
 }

@@ -22,7 +22,7 @@ import (
 // Evidence is the result of one check on one Machine.
 type Evidence struct {
 	Check string `json:"check"`
-	// Result is passed, running, failed or unknown.
+	// Result is passed, running, failed, reported or unknown.
 	Result   string    `json:"result"`
 	Evidence string    `json:"evidence"`
 	Deadline time.Time `json:"deadline,omitzero"`
@@ -63,6 +63,8 @@ type Action string
 const (
 	ActionMark    Action = "Mark"
 	ActionRequest Action = "Request"
+	// ActionAskApproval begins to wait for a person.
+	ActionAskApproval Action = "AskApproval"
 	// ActionUnmark takes back a mark on which an owner would act.
 	ActionUnmark        Action = "Unmark"
 	ActionDeleteRequest Action = "DeleteRequest"
@@ -83,6 +85,8 @@ func (m *MachinePlan) Action() Action {
 		return ActionRequest
 	case stored.Marked() && slices.Contains(change.RemoveConditions, clusterv1.MachineOwnerRemediatedCondition):
 		return ActionUnmark
+	case change.Start != nil && change.Start.Step.Type == v1beta1.StepApproval:
+		return ActionAskApproval
 	case len(change.DeleteRequests) > 0:
 		return ActionDeleteRequest
 	case next != nil && !meta.IsStatusConditionPresentAndEqual(m.Machine.Status.Conditions, next.Type, next.Status):

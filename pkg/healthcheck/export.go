@@ -46,7 +46,7 @@ func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 	}
 	for i, a := range m.Assessments {
 		exported.Assessments[i] = Assessment{
-			HealthCheck: a.HealthCheck.Name, State: State(a.State), Causes: findings(a.Causes), Running: findings(a.Running), Doubt: a.Doubt,
+			HealthCheck: a.HealthCheck.Name, State: State(a.State), Causes: findings(a.Causes), Running: findings(a.Running), Reported: findings(a.Reported), Doubt: a.Doubt,
 			machine: m.Machine, healthCheck: a.HealthCheck,
 		}
 	}
@@ -58,13 +58,16 @@ func exportMachine(p *plan.Plan, m *verdict.Machine) *MachinePlan {
 	if m.By != nil {
 		exported.RepairedBy, exported.OwnerDeletes, exported.OwnerRefuses = m.By.Name, m.Owner() != nil, m.MarkIsRefused()
 	}
-	if r := p.Repairs[m.Index]; r.Event == repair.Failed && r.State != repair.GaveUp {
+	if r := &p.Repairs[m.Index]; r.Event == repair.Failed && r.State != repair.GaveUp || r.State == repair.AwaitingApproval {
 		for _, place := range r.StepsLeft() {
 			exported.StepsLeft = append(exported.StepsLeft, m.Steps.Steps[place])
 		}
+		if exported.PolicyRule = m.Steps.Rule; r.State == repair.AwaitingApproval {
+			exported.AwaitsApprovalSince = r.Record.Step().RequestedAt.Time
+		}
 	}
 	for _, h := range p.Holds[m.Name] {
-		purpose, command := render.Command(m, h)
+		purpose, command := render.Command(p, m, h)
 		exported.Holds = append(exported.Holds, Hold{Rule: Rule(h.Rule.Name), Message: h.Message, Until: h.Until, Record: h.Record, Purpose: purpose, Command: command})
 	}
 	if len(exported.Holds) > 0 {
@@ -114,6 +117,7 @@ func exportHealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) *Che
 	exported := &CheckPlan{
 		Stored: h.Object, Desired: report.Desired, Policy: h.Policy, Paused: h.Paused || p.Paused, Observes: h.Observes(),
 		Breaker: Breaker(h.Breaker), States: map[State]int{}, Held: map[Rule]int{}, Holds: map[Rule]int{},
+		Reported: render.Reported(h), Affected: render.Affected(p, h),
 		Unrepaired: render.Unrepaired(p, h), Warnings: report.Warnings, WarningMessages: report.WarningMessages, OnlyHistoryChanges: report.OnlyHistoryChanges,
 		StatusAfterMetadata: report.StatusAfterMetadata, MetadataEvents: events(report.MetadataEvents), StatusEvents: events(report.StatusEvents),
 	}

@@ -80,6 +80,8 @@ type Assessment struct {
 	// Causes have reached their deadline, the weightiest first. Running ones have not.
 	Causes  []Finding `json:"causes,omitempty"`
 	Running []Finding `json:"running,omitempty"`
+	// Reported are the faults that a policy's rule only reports.
+	Reported []Finding `json:"reported,omitempty"`
 	// Doubt tells why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string `json:"doubt,omitempty"`
 
@@ -108,6 +110,8 @@ const (
 	HeldByTemplate      Rule = "TemplateUnavailable"
 	HeldByRequest       Rule = "RequestRefused"
 	HeldByWrite         Rule = "WriteRefused"
+	HeldByApproval      Rule = "Approval"
+	HeldByClusterOutage Rule = "ClusterOutage"
 )
 
 // Hold is the reason why a failed Machine's repair waits.
@@ -140,6 +144,10 @@ type MachinePlan struct {
 	RepairStates []string
 	// StepsLeft are those that a failed Machine has still to go through, the present one included.
 	StepsLeft []v1beta1.Step
+	// PolicyRule names the rule of its policy that they are of, if any.
+	PolicyRule string
+	// AwaitsApprovalSince is zero unless the first of them is an Approval that has begun. It is also set while Nodes cannot be read.
+	AwaitsApprovalSince time.Time
 	// OwnerDeletes is true when its owner answers a mark so, and OwnerRefuses while the owner declines the present one.
 	OwnerDeletes, OwnerRefuses bool
 	// Holds are all that apply, and Hold is the first of them, or nil.
@@ -214,6 +222,8 @@ type CheckPlan struct {
 	StoppedPools []string
 	// Unrepaired counts, by reason, the Machines in trouble that no rule holds and nothing will repair. Warnings counts those by their reasons.
 	Unrepaired, Warnings map[string]int
+	// Reported counts the Machines with a fault that a policy's rule only reports, by rule. Affected counts those on which a policy's field has an effect, by field.
+	Reported, Affected map[string]int
 	// WarningMessages are those of the warnings that need a person, and that no hold tells of.
 	WarningMessages []string
 	// ExcludedUnhealthy counts the skipped and paused Machines that fail the checks.

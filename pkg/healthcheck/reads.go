@@ -86,7 +86,7 @@ func restsOnCount(p *plan.Plan, m *verdict.Machine) bool {
 	}
 	return slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool {
 		breaker := p.HealthChecks[h.Index].Breaker
-		return breaker.Min > 1 || breaker.Max < breaker.Total || h.Rules.Breaker.FailureDomain != nil
+		return breaker.Min > 1 || breaker.Max < breaker.Total || h.Rules.Breaker.FailureDomain != nil || h.Rules.Breaker.Cluster != nil
 	})
 }
 

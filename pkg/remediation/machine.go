@@ -59,6 +59,11 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 	if !done || start != nil && start.Step.TemplateRef != nil && !r.createRequest(ctx, plan, record) {
 		return
 	}
+	if start != nil && start.Step.Type == v1beta1.StepApproval && cmp.Or(record, start.Recorded) != nil {
+		// The write to the Machine has shown that it has no approval now.
+		record = cmp.Or(record, start.Recorded)
+		r.noteRequest(ctx, record, record.Spec.Steps[len(record.Spec.Steps)-1].StartedAt)
+	}
 	if start != nil && !recordFirst {
 		r.note(r.writeRecord(ctx, start.Record))
 	}

@@ -77,7 +77,7 @@ func (r *run) patchRecord(ctx context.Context, before, after *v1beta1.MachineRem
 	return written, err
 }
 
-// noteRequest records at once that a request was made. A remediator may delete it before any read sees it.
+// noteRequest records at once that a request was made, or a wait began. A remediator may delete a request before any read sees it.
 func (r *run) noteRequest(ctx context.Context, record *v1beta1.MachineRemediation, made metav1.Time) {
 	if record == nil || !record.Spec.Steps[len(record.Spec.Steps)-1].RequestedAt.IsZero() {
 		return

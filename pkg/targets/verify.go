@@ -11,12 +11,14 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 )
 
 // verify returns ErrStale if a cache has missed a pause, a changed limit, a new policy
@@ -117,12 +119,12 @@ func verifyList[T client.Object](ctx context.Context, live client.Reader, namesp
 	if err != nil && !apierrors.IsNotFound(err) && !meta.IsNoMatchError(err) {
 		return err
 	}
-	generations := make(map[string]int64, len(known))
+	versions := make(map[types.UID]rpol.Version, len(known))
 	for _, object := range known {
-		generations[string(object.GetUID())] = object.GetGeneration()
+		versions[object.GetUID()] = rpol.VersionOf(object)
 	}
 	if len(current.Items) != len(known) || slices.ContainsFunc(current.Items, func(item metav1.PartialObjectMetadata) bool {
-		return generations[string(item.UID)] != item.Generation
+		return versions[item.UID] != rpol.VersionOf(&item)
 	}) {
 		return ErrStale
 	}

@@ -33,6 +33,8 @@ type Transition struct {
 	Type corev1.NodeConditionType
 	// From is the zero value when the condition is new, or something may have come in between.
 	From, To ConditionState
+	// Reason is the one that came with To.
+	Reason string
 	// At is To.Changed by our own clock.
 	At time.Time
 }

@@ -3,6 +3,7 @@ package envtest
 import (
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -116,4 +117,30 @@ func TestADryRunCountsWhatItSeesAndHasNoClaimToLose(t *testing.T) {
 	builtInMarks(w, "a")
 	wantInTrial(w, "Agreements: 1.")
 	w.Must(rig.Require(!strings.Contains(w.Operator.Log(), "FenceMissing"), "it takes the built-in controller for a rival"))
+}
+
+func TestADryRunCountsWhatItWouldHaveBegunAgainstTheRateAndALimit(t *testing.T) {
+	w := onServer(t)
+	w.Template()
+	w.Machines("a", "b")
+	w.Check("mhc")
+	w.Policy("p", "pace: {rate: {limit: 2, perSeconds: 3600}}", steps(limitedReboot(1, time.Hour), ownerStep))
+	metrics := sandbox.FreeAddress()
+	startTrial(w, "--insecure-diagnostics", "--diagnostics-address="+metrics)
+	wantFailed := func(count float64) {
+		w.Await(func() error {
+			return rig.Require(w.Scrape(metrics).Sum("mhc_manager_machines", `state="Failed"`) == count, "not %v have failed", count)
+		})
+	}
+	w.Down("a")
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), `"action": "Request"`) })
+	w.Heal("a")
+	wantFailed(0)
+	w.Down("a")
+	wantFailed(1)
+	builtInMarks(w, "a")
+	wantInTrial(w, "a Agreed", "step 1 has reached its limit")
+	w.Down("b")
+	builtInMarks(w, "b")
+	wantInTrial(w, "b OnlyBuiltInRepairs", "held by RateLimit")
 }

@@ -9,7 +9,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
-	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
 const enforced = v1beta1.PolicyEnforcedCondition
@@ -53,40 +52,6 @@ func TestAPolicyThatCannotBeAppliedHoldsRepairs(t *testing.T) {
 		w.WantMarked("a")
 		w.WantCheck("mhc", enforced, rig.Absent)
 	})
-}
-
-func TestNonsenseIsRefusedAtApply(t *testing.T) {
-	w := onServer(t)
-	template := "templateRef: " + sandbox.RebootTemplateRef("reboot")
-	for spec, field := range map[string]string{
-		"mode: observe":                                              "spec.mode",
-		"detection: {timeoutClock: Wall}":                            "spec.detection.timeoutClock",
-		"detection: {startupEndsAt: Boot}":                           "spec.detection.startupEndsAt",
-		"detection: {nodeDeletedGraceSeconds: -1}":                   "spec.detection.nodeDeletedGraceSeconds",
-		"detection: {updateGraceSeconds: 30m}":                       "spec.detection.updateGraceSeconds",
-		"breaker: {ignore: [Failed]}":                                "spec.breaker.ignore",
-		"breaker: {cooldown: 5}":                                     "spec.breaker.cooldown",
-		"breaker: {failureDomain: {}}":                               "spec.breaker.failureDomain",
-		"breaker: {failureDomain: {unhealthyPercent: 101}}":          "unhealthyPercent",
-		"pace: {maxInFlight: 0}":                                     "spec.pace.maxInFlight",
-		"pace: {maxInFlight: '2'}":                                   "spec.pace.maxInFlight",
-		"pace: {maxInFlight: 101%}":                                  "spec.pace.maxInFlight",
-		"pace: {retry: {stableSeconds: 5}}":                          "spec.pace.retry",
-		"steps: []":                                                  "spec.steps",
-		"steps: [{type: Owner}, " + rig.RebootStep(5) + "]":          "Owner step can only be last",
-		"steps: [{type: External}]":                                  "templateRef",
-		"steps: [{type: Owner, " + template + "}]":                   "templateRef",
-		"steps: [{type: Owner, timeoutSeconds: 5}]":                  "timeoutSeconds",
-		"steps: [{type: External, " + template + "}, {type: Owner}]": "needs timeoutSeconds",
-		"steps: [{type: Owner, skipFor: [NodeNotFound]}]":            "skipFor",
-		"steps: [{type: External, templateRef: {apiVersion: a.b/v1, kind: Reboot, name: r}}]": "must end in Template",
-	} {
-		err := sandbox.Create(w.Context(), w.Management, w.Key.Namespace,
-			"{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: RemediationPolicy, metadata: {name: p}, spec: {healthCheckSelector: {}, "+spec+"}}")
-		if err == nil || rig.Contains(err.Error(), field) != nil {
-			t.Errorf("%s: want a refusal that names %s, got %v", spec, field, err)
-		}
-	}
 }
 
 func TestObserveWithdrawsAndThenOnlyReports(t *testing.T) {

@@ -33,14 +33,16 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	w := onServer(t)
 	w.Template()
 	w.Pool(4)
-	w.Policy("p", steps(rig.RebootStep(3600)))
-	w.Machines("a", "b", "rebooting", "given-up")
-	w.Check("mhc")
+	w.Policy("p", steps(rig.RebootStep(3600)), rules(rule("gpu", "conditionType: "+gpu, approvalStep, ownerStep)))
+	w.Machines("a", "b", "rebooting", "given-up", "asked")
+	w.Check("mhc", acceleratorChecks)
 	w.Start("--leader-elect", "--instance="+w.Key.Namespace)
 	w.Down("given-up", "rebooting")
 	w.WantRequest("given-up")
 	w.EditStatus(rig.RequestKind, "given-up", "phase: Failed")
 	w.WantHeld("given-up", healthcheck.HeldByOutOfSteps)
+	gpuFails(w, "XID79", "asked")
+	w.WantHeld("asked", healthcheck.HeldByApproval)
 	request, stop := w.WantRequest("rebooting"), w.WantRecord("given-up", v1beta1.OutcomeGaveUp)
 	w.Operator.Stop()
 	w.Annotate(rig.Machine, "b", pause, "")
@@ -50,8 +52,8 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	commands := map[string]int{
 		"status -A": anyone, "explain a": anyone, "history -A": anyone, "handback --dry-run": anyone, "lint -f " + sandbox.Root("config", "samples", "general-workers.yaml"): anyone,
 		"pause a": onCallOnly, "pause mhc/mhc": onCallOnly, "pause cluster/demo --for 2d": onCallOnly, "pause -l role=worker": onCallOnly,
-		"resume b -y": onCallOnly, "resume mrem/" + stop.Name + " -y": onCallOnly, "remediate a -y": onCallOnly,
-		"handback": administrator, "trial": administrator, "what-if a": administrator,
+		"resume b -y": onCallOnly, "resume mrem/" + stop.Name + " -y": onCallOnly, "remediate a -y": onCallOnly, "approve asked -y": onCallOnly,
+		"handback": administrator, "trial": administrator, "what-if a": administrator, "pause policy/p": administrator,
 	}
 	for role, flag := range []string{anyone: viewer, onCallOnly: onCall} {
 		for _, line := range slices.Sorted(maps.Keys(commands)) {

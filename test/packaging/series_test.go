@@ -97,6 +97,14 @@ var troubles = map[string]struct {
 		w.WantRecord(a, v1beta1.OutcomeReplaced)
 		w.Down("new")
 	}, []string{"MHCMachineReplaced", "MHCRetryStopped", "MHCPoolStopped"}},
+	"rules": {func(w *rig.World, a, b string) {
+		w.Policy("rules", "healthCheckSelector: {matchLabels: {cluster.x-k8s.io/cluster-name: rules}}",
+			"rules: [{name: sick, match: {reasonPattern: Sick}, reportOnly: true}]", "steps: [{type: Approval}, {type: Owner}]")
+		w.WantCheck(w.Key.Name, v1beta1.PolicyEnforcedCondition, "True")
+		w.Detect("Ready", "False", "Sick", 0, b)
+		w.Down(a)
+		w.WantHeld(a, healthcheck.HeldByApproval)
+	}, []string{"MHCApprovalNeeded", "MHCCauseReported"}},
 	"unreachable": {nil, []string{"MHCClusterUnreachable"}},
 	"unserved":    {nil, []string{"MHCClusterHandedBack"}},
 	"contested": {func(w *rig.World, _, _ string) {
@@ -172,8 +180,8 @@ func TestTheAlertsAndTheDashboardWorkOnTheSeriesThatWeExport(t *testing.T) {
 	var troubled, tried sandbox.Samples
 	w.Await(func() error {
 		troubled = w.Scrape(leader)
-		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools unrepaired_machines oldest_repair_start_timestamp_seconds"),
-			rig.Require(troubled.Sum("mhc_manager_held_repairs") == 3, "%v repairs are held", troubled.Sum("mhc_manager_held_repairs")),
+		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools reported_machines unrepaired_machines oldest_repair_start_timestamp_seconds"),
+			rig.Require(troubled.Sum("mhc_manager_held_repairs") == 4, "%v repairs are held", troubled.Sum("mhc_manager_held_repairs")),
 			rig.Require(troubled.Sum("mhc_manager_workload_cluster_reachable", `"unreachable"`) == 0, "the link seems to be up"))
 	})
 

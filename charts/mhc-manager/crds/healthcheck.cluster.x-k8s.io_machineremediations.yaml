@@ -75,11 +75,21 @@ spec:
             description: MachineRemediationSpec tells why a repair began, what was
               tried and how it ended.
             properties:
+              asksApproval:
+                description: asksApproval is true when its steps have an Approval.
+                  It then waits for a person if its policy goes.
+                type: boolean
               causes:
                 description: causes are as they were when the repair began.
                 items:
                   description: Cause is one reason why a Machine failed.
                   properties:
+                    conditionReason:
+                      type: string
+                    conditionType:
+                      description: conditionType and conditionReason are those of
+                        the condition behind it, which rules match.
+                      type: string
                     message:
                       type: string
                     reason:
@@ -146,6 +156,12 @@ spec:
               healthCheck:
                 description: healthCheck names the MachineHealthCheck that asked for
                   the repair.
+                type: string
+              healthySince:
+                description: |-
+                  healthySince is when, under recovery.healthyForSeconds, the unbroken health of the Machine or its replacement began.
+                  On a withdrawn repair that has a rule or asks for approval, it tells that the next failure is another one.
+                format: date-time
                 type: string
               holds:
                 description: holds are what the repair waited for.
@@ -221,6 +237,49 @@ spec:
                 - Withdrawn
                 - GaveUp
                 type: string
+              overLimit:
+                description: overLimit are the steps that had reached their limit
+                  when the repair began, and so are passed over.
+                items:
+                  description: StepOverLimit is a step that the Machine had had too
+                    often.
+                  properties:
+                    count:
+                      description: count is how often.
+                      format: int32
+                      type: integer
+                    index:
+                      description: index is the step's place in the policy, from 0.
+                      format: int32
+                      type: integer
+                    templateRef:
+                      description: TemplateReference names a remediation template
+                        in the namespace of the object that refers to it.
+                      properties:
+                        apiVersion:
+                          maxLength: 317
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?/[a-z]([-a-z0-9]*[a-z0-9])?$
+                          type: string
+                        kind:
+                          maxLength: 63
+                          pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                          type: string
+                        name:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - apiVersion
+                      - kind
+                      - name
+                      type: object
+                  required:
+                  - count
+                  - index
+                  - templateRef
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               policy:
                 description: policy names the RemediationPolicy in force.
                 type: string
@@ -267,6 +326,11 @@ spec:
                 - inARow
                 - retryAfter
                 type: object
+              reopenedAt:
+                description: reopenedAt is when, under pace.rate, the repair last
+                  began again after it was withdrawn.
+                format: date-time
+                type: string
               replacement:
                 description: replacement names the Machine that took this one's place.
                 type: string
@@ -274,6 +338,9 @@ spec:
                 description: replacementHealthy is true when the repair ended with
                   a healthy replacement.
                 type: boolean
+              rule:
+                description: rule names that of its rules which gave the steps.
+                type: string
               startedAt:
                 format: date-time
                 type: string
@@ -284,6 +351,10 @@ spec:
                     endedAt:
                       format: date-time
                       type: string
+                    followedBy:
+                      description: followedBy names, in an Approval step, the steps
+                        that it asks about, and their rule.
+                      type: string
                     index:
                       description: index is the step's place in the policy when it
                         began, from 0.
@@ -291,8 +362,8 @@ spec:
                       minimum: 0
                       type: integer
                     requestedAt:
-                      description: requestedAt is when the request was made. The step's
-                        timeout runs from here.
+                      description: requestedAt is when the request was made, or the
+                        wait for approval began. The step's timeout runs from here.
                       format: date-time
                       type: string
                     result:
@@ -305,6 +376,7 @@ spec:
                       - ProviderStopped
                       - HandedToOwner
                       - Withdrawn
+                      - Approved
                       type: string
                     startedAt:
                       format: date-time
@@ -335,7 +407,12 @@ spec:
                       enum:
                       - External
                       - Owner
+                      - Approval
                       type: string
+                    void:
+                      description: void is true of an Approval step whose result no
+                        longer counts, because its repair was withdrawn.
+                      type: boolean
                   required:
                   - index
                   - startedAt

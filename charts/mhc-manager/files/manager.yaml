@@ -30,9 +30,10 @@ rules:
 - apiGroups: [controlplane.cluster.x-k8s.io]
   resources: ["*"]
   verbs: [get]
+# patch removes a pause that has expired.
 - apiGroups: [healthcheck.cluster.x-k8s.io]
   resources: [remediationpolicies]
-  verbs: [list, watch]
+  verbs: [list, watch, patch]
 - apiGroups: [healthcheck.cluster.x-k8s.io]
   resources: [remediationpolicies/status]
   verbs: [update]

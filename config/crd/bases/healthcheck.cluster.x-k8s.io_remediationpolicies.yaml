@@ -74,9 +74,29 @@ spec:
               breaker:
                 description: breaker refines when too much is wrong to repair anything.
                 properties:
+                  cluster:
+                    description: cluster does the same for all of a Cluster's Machines
+                      under this policy, zones or not.
+                    properties:
+                      minUnhealthy:
+                        description: minUnhealthy is their number.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      unhealthyPercent:
+                        description: unhealthyPercent is the share of its Machines
+                          that have failed or are pending.
+                        format: int32
+                        maximum: 100
+                        minimum: 1
+                        type: integer
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set unhealthyPercent, minUnhealthy or both
+                      rule: has(self.unhealthyPercent) || has(self.minUnhealthy)
                   cooldownSeconds:
                     description: |-
-                      cooldownSeconds holds new repairs after the breaker or a failure domain clears, a pause
+                      cooldownSeconds holds new repairs after the breaker or an outage clears, a pause
                       ends or a lost connection returns.
                     format: int32
                     minimum: 0
@@ -91,8 +111,8 @@ spec:
                         minimum: 1
                         type: integer
                       unhealthyPercent:
-                        description: unhealthyPercent is the share of the domain's
-                          Machines that have failed or are pending.
+                        description: unhealthyPercent is the share of its Machines
+                          that have failed or are pending.
                         format: int32
                         maximum: 100
                         minimum: 1
@@ -123,11 +143,82 @@ spec:
               detection:
                 description: detection refines when a Machine counts as failed.
                 properties:
+                  flapping:
+                    description: flapping fails a Machine whose Node keeps turning
+                      unhealthy, each time for less than the timeout.
+                    properties:
+                      failures:
+                        description: failures is how often.
+                        format: int32
+                        maximum: 50
+                        minimum: 2
+                        type: integer
+                      withinSeconds:
+                        description: withinSeconds is the window in which they are
+                          counted.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - failures
+                    - withinSeconds
+                    type: object
                   nodeDeletedGraceSeconds:
                     description: nodeDeletedGraceSeconds is the time that a deleted
                       Node has to register again.
                     format: int32
                     minimum: 0
+                    type: integer
+                  nodeDeletingTimeoutSeconds:
+                    description: nodeDeletingTimeoutSeconds fails a Machine whose
+                      Node stays in deletion for so long.
+                    format: int32
+                    minimum: 1
+                    type: integer
+                  plannedWork:
+                    description: plannedWork holds the repair of a Machine whose Node
+                      is being worked on.
+                    properties:
+                      graceSeconds:
+                        description: graceSeconds ends the hold this long after the
+                          annotation or taint was first seen, even if that stays.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      nodeAnnotations:
+                        description: nodeAnnotations are keys, whatever their values.
+                        items:
+                          description: Key is that of a taint or an annotation.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$
+                          type: string
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-type: set
+                      nodeTaints:
+                        description: nodeTaints are keys, whatever their values and
+                          effects.
+                        items:
+                          description: Key is that of a taint or an annotation.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$
+                          type: string
+                        maxItems: 10
+                        type: array
+                        x-kubernetes-list-type: set
+                    required:
+                    - graceSeconds
+                    type: object
+                    x-kubernetes-validations:
+                    - message: name a key in nodeAnnotations or nodeTaints
+                      rule: has(self.nodeAnnotations) && size(self.nodeAnnotations)
+                        > 0 || has(self.nodeTaints) && size(self.nodeTaints) > 0
+                  provisioningTimeoutSeconds:
+                    description: provisioningTimeoutSeconds is the time that a Machine
+                      has until its infrastructure is ready. The startup timeout begins
+                      after that.
+                    format: int32
+                    minimum: 1
                     type: integer
                   startupEndsAt:
                     description: |-
@@ -145,6 +236,34 @@ spec:
                     - PerStatus
                     - Continuous
                     type: string
+                  unhealthyNodeTaints:
+                    description: unhealthyNodeTaints fail a Machine whose Node keeps
+                      one of them for too long.
+                    items:
+                      description: UnhealthyNodeTaint is a taint that a working Node
+                        does not keep.
+                      properties:
+                        key:
+                          description: key names the taint, whatever its value and
+                            effect.
+                          maxLength: 317
+                          pattern: ^([a-z0-9]([-.a-z0-9]*[a-z0-9])?/)?[a-zA-Z0-9]([-._a-zA-Z0-9]{0,61}[a-zA-Z0-9])?$
+                          type: string
+                        timeoutSeconds:
+                          description: timeoutSeconds runs from when the taint is
+                            first seen.
+                          format: int32
+                          minimum: 0
+                          type: integer
+                      required:
+                      - key
+                      - timeoutSeconds
+                      type: object
+                    maxItems: 10
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - key
+                    x-kubernetes-list-type: map
                   updateGraceSeconds:
                     description: |-
                       updateGraceSeconds holds the repair of a Machine that has been Updating=True for less than this.
@@ -231,6 +350,23 @@ spec:
                         1% to 100%
                       rule: 'type(self) == int ? self >= 1 && self <= 2147483647 :
                         self.matches(''^([1-9][0-9]?|100)%$'')'
+                  rate:
+                    description: rate limits the repairs that begin in one Cluster.
+                    properties:
+                      limit:
+                        description: limit is the number.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                      perSeconds:
+                        description: perSeconds is the length.
+                        format: int32
+                        minimum: 1
+                        type: integer
+                    required:
+                    - limit
+                    - perSeconds
+                    type: object
                   retry:
                     description: retry slows and then stops a pool whose repairs do
                       not last.
@@ -263,12 +399,200 @@ spec:
                   the highest applies, then the first by name.'
                 format: int32
                 type: integer
+              recovery:
+                description: recovery refines when a repair has worked.
+                properties:
+                  healthyForSeconds:
+                    description: healthyForSeconds of unbroken health end a repair.
+                      Until then it keeps its slot, and a failure goes to the next
+                      step.
+                    format: int32
+                    minimum: 0
+                    type: integer
+                type: object
+              rules:
+                description: |-
+                  rules give a cause its own steps. Each cause takes the first rule that matches it, else steps.
+                  Of several causes, the earliest rule that acts wins, and steps comes last.
+                items:
+                  description: Rule gives the causes that it matches their own steps,
+                    or none.
+                  properties:
+                    match:
+                      description: match chooses among the conditions, of a Node or
+                        a Machine, that the MachineHealthCheck finds unhealthy.
+                      properties:
+                        conditionType:
+                          description: conditionType is the condition's type, letter
+                            for letter.
+                          maxLength: 316
+                          pattern: ^[a-zA-Z0-9]([-./_a-zA-Z0-9]*[a-zA-Z0-9])?$
+                          type: string
+                        reasonPattern:
+                          description: reasonPattern is an RE2 expression that the
+                            whole of the condition's reason must match.
+                          maxLength: 512
+                          minLength: 1
+                          type: string
+                          x-kubernetes-validations:
+                          - message: must be an RE2 expression, like DCGM.*
+                            rule: size([''.matches(self)]) == 1
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set conditionType, reasonPattern or both
+                        rule: has(self.conditionType) || has(self.reasonPattern)
+                    name:
+                      description: name is shown in records, messages and metrics.
+                      maxLength: 63
+                      pattern: ^[a-zA-Z0-9]([-._a-zA-Z0-9]*[a-zA-Z0-9])?$
+                      type: string
+                    reportOnly:
+                      description: reportOnly has the cause reported, and count as
+                        no failure.
+                      type: boolean
+                    steps:
+                      description: steps are tried in order.
+                      items:
+                        description: Step is one attempt at repair.
+                        properties:
+                          limit:
+                            description: limit passes over the step once the Machine
+                              has had it too often.
+                            properties:
+                              count:
+                                description: count is how often.
+                                format: int32
+                                minimum: 1
+                                type: integer
+                              withinSeconds:
+                                description: withinSeconds is the window.
+                                format: int32
+                                minimum: 1
+                                type: integer
+                            required:
+                            - count
+                            - withinSeconds
+                            type: object
+                          skipFor:
+                            description: skipFor passes over the step when any cause
+                              at the start of the repair has one of these reasons.
+                            items:
+                              description: VerdictReason is a reason of a Machine's
+                                HealthCheckSucceeded=False.
+                              enum:
+                              - HasRemediateAnnotation
+                              - UnhealthyMachine
+                              - NodeDeleted
+                              - NodeStartupTimeout
+                              - UnhealthyNode
+                              type: string
+                            maxItems: 5
+                            type: array
+                            x-kubernetes-list-type: set
+                          templateRef:
+                            description: templateRef names a remediation template
+                              of this namespace.
+                            properties:
+                              apiVersion:
+                                maxLength: 317
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?/[a-z]([-a-z0-9]*[a-z0-9])?$
+                                type: string
+                              kind:
+                                maxLength: 63
+                                pattern: ^[a-zA-Z]([-a-zA-Z0-9]*[a-zA-Z0-9])?$
+                                type: string
+                              name:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            type: object
+                            x-kubernetes-validations:
+                            - message: kind must end in Template
+                              rule: self.kind.endsWith('Template')
+                          timeoutSeconds:
+                            description: timeoutSeconds ends the step this long after
+                              its request was made. An Approval step then goes on
+                              unapproved.
+                            format: int32
+                            minimum: 1
+                            type: integer
+                          type:
+                            description: |-
+                              type is External for a request made from a template, Owner for replacement, or Approval to wait until
+                              the Machine gets the annotation healthcheck.cluster.x-k8s.io/approved.
+                            enum:
+                            - External
+                            - Owner
+                            - Approval
+                            type: string
+                        required:
+                        - type
+                        type: object
+                        x-kubernetes-validations:
+                        - message: templateRef is required in an External step, and
+                            not allowed in an Owner or Approval step
+                          rule: has(self.templateRef) == (self.type == 'External')
+                        - message: timeoutSeconds is not allowed in an Owner step
+                          rule: self.type != 'Owner' || !has(self.timeoutSeconds)
+                        - message: limit is only allowed in an External step
+                          rule: self.type == 'External' || !has(self.limit)
+                      maxItems: 10
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: atomic
+                      x-kubernetes-validations:
+                      - message: 'an Owner step can only be last: it deletes the Machine'
+                        rule: 'self.filter(s, s.type == ''Owner'').size() <= (self[size(self)
+                          - 1].type == ''Owner'' ? 1 : 0)'
+                      - message: an External step that another step follows needs
+                          timeoutSeconds
+                        rule: 'self.filter(s, s.type == ''External'' && !has(s.timeoutSeconds)).size()
+                          <= (self[size(self) - 1].type == ''External'' && !has(self[size(self)
+                          - 1].timeoutSeconds) ? 1 : 0)'
+                      - message: 'an Approval step cannot be last: put the step that
+                          it approves after it'
+                        rule: self[size(self) - 1].type != 'Approval'
+                  required:
+                  - match
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'set either steps or reportOnly: true'
+                    rule: has(self.steps) != (has(self.reportOnly) && self.reportOnly)
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: each rule needs a name of its own
+                  rule: self.all(r, self.exists_one(other, other.name == r.name))
               steps:
                 description: steps are tried in order, in place of the MachineHealthCheck's
                   own action.
                 items:
                   description: Step is one attempt at repair.
                   properties:
+                    limit:
+                      description: limit passes over the step once the Machine has
+                        had it too often.
+                      properties:
+                        count:
+                          description: count is how often.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                        withinSeconds:
+                          description: withinSeconds is the window.
+                          format: int32
+                          minimum: 1
+                          type: integer
+                      required:
+                      - count
+                      - withinSeconds
+                      type: object
                     skipFor:
                       description: skipFor passes over the step when any cause at
                         the start of the repair has one of these reasons.
@@ -310,26 +634,30 @@ spec:
                         rule: self.kind.endsWith('Template')
                     timeoutSeconds:
                       description: timeoutSeconds ends the step this long after its
-                        request was made.
+                        request was made. An Approval step then goes on unapproved.
                       format: int32
                       minimum: 1
                       type: integer
                     type:
-                      description: type is External for a request made from a template,
-                        or Owner for replacement.
+                      description: |-
+                        type is External for a request made from a template, Owner for replacement, or Approval to wait until
+                        the Machine gets the annotation healthcheck.cluster.x-k8s.io/approved.
                       enum:
                       - External
                       - Owner
+                      - Approval
                       type: string
                   required:
                   - type
                   type: object
                   x-kubernetes-validations:
                   - message: templateRef is required in an External step, and not
-                      allowed in an Owner step
+                      allowed in an Owner or Approval step
                     rule: has(self.templateRef) == (self.type == 'External')
                   - message: timeoutSeconds is not allowed in an Owner step
-                    rule: self.type == 'External' || !has(self.timeoutSeconds)
+                    rule: self.type != 'Owner' || !has(self.timeoutSeconds)
+                  - message: limit is only allowed in an External step
+                    rule: self.type == 'External' || !has(self.limit)
                 maxItems: 10
                 minItems: 1
                 type: array
@@ -342,6 +670,9 @@ spec:
                   rule: 'self.filter(s, s.type == ''External'' && !has(s.timeoutSeconds)).size()
                     <= (self[size(self) - 1].type == ''External'' && !has(self[size(self)
                     - 1].timeoutSeconds) ? 1 : 0)'
+                - message: 'an Approval step cannot be last: put the step that it
+                    approves after it'
+                  rule: self[size(self) - 1].type != 'Approval'
               whenOperatorDown:
                 description: |-
                   whenOperatorDown is Hold (default), or HandBack to let Cluster API's built-in controller, which ignores

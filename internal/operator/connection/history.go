@@ -29,7 +29,7 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 				history.Behind = rememberedBehind(history.Behind, offset)
 			}
 		}
-		transition := targets.Transition{Type: condition.Type, To: targets.StateOf(condition), At: condition.LastTransitionTime.Add(offset)}
+		transition := targets.Transition{Type: condition.Type, To: targets.StateOf(condition), Reason: condition.Reason, At: condition.LastTransitionTime.Add(offset)}
 		if transition.To == targets.StateOf(&before) {
 			continue
 		}

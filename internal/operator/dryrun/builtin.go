@@ -13,23 +13,27 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// repair is a first step: a mark, or a request from a template. The zero value is none.
+// repair is a first step: a mark, a request from a template, or a wait for approval. The zero value is none.
 type repair struct {
 	action         healthcheck.Action
 	kind, template string
 }
 
 func (r repair) String() string {
-	if r.action == healthcheck.ActionMark {
+	switch r.action {
+	case healthcheck.ActionMark:
 		return "its owner, to be deleted"
+	case healthcheck.ActionAskApproval:
+		return "a person, for approval"
+	default:
+		return r.kind + " (template " + r.template + ")"
 	}
-	return r.kind + " (template " + r.template + ")"
 }
 
 // ours returns the repair that a Plan begins.
 func ours(machine *healthcheck.MachinePlan) repair {
 	switch action := machine.Action(); action {
-	case healthcheck.ActionMark:
+	case healthcheck.ActionMark, healthcheck.ActionAskApproval:
 		return repair{action: action}
 	case healthcheck.ActionRequest:
 		ref := machine.Change.Start.Step.TemplateRef

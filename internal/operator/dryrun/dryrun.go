@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ const (
 type Trial struct {
 	// annotations replaces those that a dry run may not write.
 	annotations map[types.UID]labels.Set
+	records     records
 	seen        map[finding]observation
 	// machines has those that are not plainly healthy.
 	machines map[types.UID]opinion
@@ -63,6 +65,7 @@ type opinion struct {
 
 // Restore puts what the last pass would have stored into a snapshot.
 func (t *Trial) Restore(snapshot *targets.Snapshot) {
+	snapshot.Records = slices.Concat(snapshot.Records, t.records)
 	for i, mhc := range snapshot.HealthChecks {
 		if annotations := t.annotations[mhc.UID]; annotations != nil {
 			restored := *mhc
@@ -114,15 +117,15 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 		switch {
 		case begun == repair{} && machine.State == healthcheck.Deleting:
 		case begun == repair{}:
-			current = opinionOf(machine)
+			current, t.records = opinionOf(machine), t.records.with(machine)
 		case current.compared:
 		// Its deletion may be what took the Node.
 		case machine.State == healthcheck.Deleting && machine.Node == nil && machine.Machine.Status.NodeRef.IsDefined():
 			current = r.compareGone(machine.Machine, current, begun)
 		default:
-			now := opinionOf(before.Machines[i])
-			now.waited = current.waited
-			current = r.compare(machine.Machine, now, begun)
+			ours := opinionOf(before.Machines[i])
+			ours.waited, t.records = current.waited, t.records.with(before.Machines[i])
+			current = r.compare(machine.Machine, ours, begun)
 		}
 		if !current.differed {
 			r.follow(machine, plan)
@@ -133,6 +136,7 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 		}
 		delete(last, uid)
 	}
+	t.records.follow(plan, now)
 	for _, machine := range t.takeGone() {
 		if current := cmp.Or(last[machine.UID], t.machines[machine.UID]); !current.compared {
 			t.machines[machine.UID] = r.compareGone(machine, current, theirs(machine, nil))
@@ -149,7 +153,7 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 }
 
 func opinionOf(machine *healthcheck.MachinePlan) opinion {
-	if machine.State == healthcheck.Healthy {
+	if machine.State == healthcheck.Healthy && !slices.ContainsFunc(machine.Assessments, func(a healthcheck.Assessment) bool { return len(a.Reported) > 0 }) {
 		return opinion{}
 	}
 	return opinion{repair: ours(machine), grounds: grounds(machine)}
@@ -192,6 +196,8 @@ func (r *report) follow(machine *healthcheck.MachinePlan, plan *healthcheck.Plan
 	switch planned := machine.Action(); planned {
 	case healthcheck.ActionMark, healthcheck.ActionRequest:
 		action, difference = string(planned), trial.OnlyWeWouldRepair
+	case healthcheck.ActionAskApproval:
+		action = string(planned)
 	case healthcheck.ActionUnmark:
 		// An owner deletes a marked Machine at once, so there is no time to wait.
 		action, difference, patience = "Withdraw", trial.OnlyBuiltInRepairs, 0
@@ -245,6 +251,17 @@ func grounds(machine *healthcheck.MachinePlan) string {
 			parts = append(parts, a.Running[0].Message+", which fails at "+text.Time(a.Running[0].Deadline))
 		case len(a.Causes) > 0:
 			parts = append(parts, "MachineHealthCheck "+a.HealthCheck+" is paused, or its policy only observes")
+		}
+		for _, reported := range a.Reported {
+			parts = append(parts, reported.Message)
+		}
+	}
+	if machine.PolicyRule != "" {
+		parts = append(parts, "by rule "+machine.PolicyRule)
+	}
+	if change := machine.Change; change != nil && change.Start != nil && change.Start.Record.Record != nil {
+		for _, over := range change.Start.Record.Record.Spec.OverLimit {
+			parts = append(parts, fmt.Sprintf("step %d has reached its limit", over.Index+1))
 		}
 	}
 	if machine.Hold != nil {

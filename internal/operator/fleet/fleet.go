@@ -20,6 +20,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -43,8 +44,8 @@ func New(live client.WithWatch, clusters client.Reader, namespace string, needsO
 	f.healthChecks.groupOf = func(mhc *decode.HealthCheck) types.NamespacedName {
 		return types.NamespacedName{Namespace: mhc.Namespace, Name: mhc.Spec.ClusterName}
 	}
-	f.policies.groupOf = func(policy *v1beta1.RemediationPolicy) types.NamespacedName {
-		return types.NamespacedName{Namespace: policy.Namespace}
+	f.policies.groupOf = func(p *v1beta1.RemediationPolicy) types.NamespacedName {
+		return types.NamespacedName{Namespace: p.Namespace}
 	}
 
 	f.machines.informer = trim.Informer(listWatch(live, namespace, &clusterv1.MachineList{}), &clusterv1.Machine{}, f.machines.indexers(), trim.With(trim.Machine))
@@ -110,7 +111,7 @@ func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
 		f.records.onChange(nil, notify),
 		f.policies.onChange(
 			func(before, after *v1beta1.RemediationPolicy) bool {
-				return before.UID == after.UID && before.Generation == after.Generation
+				return rpol.VersionOf(before) == rpol.VersionOf(after)
 			},
 			func(namespace types.NamespacedName) {
 				for _, mhc := range f.healthChecks.inNamespace(namespace.Namespace) {

@@ -2,12 +2,14 @@
 package metrics
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -34,6 +36,8 @@ var (
 	holds      = clusterGauge("holds", "Failed Machines that each rule holds. A Machine counts for all of its holds.", "healthcheck", "reason")
 	stopped    = clusterGauge("stopped_pools", "Pools whose repairs did not last and are stopped, whether or not a Machine waits.", "healthcheck")
 	unrepaired = clusterGauge("unrepaired_machines", "Machines in trouble that no rule holds, and nothing will repair.", "healthcheck", "reason")
+	reported   = clusterGauge("reported_machines", "Machines with a fault that a policy's rule only reports.", "healthcheck", "rule")
+	affected   = clusterGauge("affected_machines", "Machines on which a field of their policy has an effect now.", "healthcheck", "field")
 	warnings   = clusterGauge("warnings", "Warnings in the status of a MachineHealthCheck.", "healthcheck", "reason")
 	paused     = clusterGauge("healthcheck_paused", "1 while the MachineHealthCheck or its Cluster is paused.", "healthcheck")
 	claimed    = clusterGauge("healthcheck_claimed", "1 when this instance reconciles the MachineHealthCheck.", "healthcheck")
@@ -64,7 +68,7 @@ type Metrics struct {
 	active prometheus.Gauge
 	// failover has no series until it is known.
 	failover                                  *prometheus.GaugeVec
-	steps, repairs                            *prometheus.CounterVec
+	steps, ruleSteps, repairs                 *prometheus.CounterVec
 	dryActions, dryAgreements, dryDifferences *prometheus.CounterVec
 	delay, recovery                           prometheus.Histogram
 }
@@ -81,7 +85,8 @@ func New(dryRun bool) *Metrics {
 			ConstLabels: prometheus.Labels{"dry_run": strconv.FormatBool(dryRun)},
 		}),
 		failover:       prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: prefix + "failover_available", Help: "1 when the admission policy lets this instance's claims lapse."}, nil),
-		steps:          counter("steps_started_total", "Handoffs to an owner or a remediator.", "cause", "action"),
+		steps:          counter("steps_started_total", "Handoffs to an owner, a remediator or a person.", "cause", "action"),
+		ruleSteps:      counter("rule_steps_started_total", "Those handoffs that are by a policy's rule.", "rule", "action"),
 		repairs:        counter("repairs_total", "Finished repairs, by first cause, last action and outcome.", "cause", "action", "outcome"),
 		dryActions:     counter("dry_run_actions_total", "What a dry run would have done.", "action"),
 		dryAgreements:  counter("dry_run_agreements_total", "Repairs of the built-in controller that a dry run would have begun too."),
@@ -98,16 +103,16 @@ func New(dryRun bool) *Metrics {
 }
 
 func (m *Metrics) vectors() []*prometheus.CounterVec {
-	return []*prometheus.CounterVec{m.steps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
+	return []*prometheus.CounterVec{m.steps, m.ruleSteps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
 }
 
 func (m *Metrics) collectors() []prometheus.Collector {
-	return []prometheus.Collector{m.active, m.failover, m.delay, m.recovery, m.steps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
+	return []prometheus.Collector{m.active, m.failover, m.delay, m.recovery, m.steps, m.ruleSteps, m.repairs, m.dryActions, m.dryAgreements, m.dryDifferences}
 }
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, warnings, paused, excluded, claimed, contested, lapses, handedBack, reachable, oldest} {
+	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, reported, affected, warnings, paused, excluded, claimed, contested, lapses, handedBack, reachable, oldest} {
 		out <- desc
 	}
 	for _, collector := range m.collectors() {
@@ -188,9 +193,10 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ha
 				add(machines, float64(check.States[state]), name, string(state))
 			}
 			samples = append(samples, slices.Concat(byReason(held, name, check.Held), byReason(holds, name, check.Holds), byReason(unrepaired, name, check.Unrepaired), byReason(warnings, name, check.Warnings))...)
+			samples = append(samples, slices.Concat(byReason(reported, name, check.Reported), byReason(affected, name, check.Affected))...)
 			add(stopped, float64(len(check.StoppedPools)), name)
-			add(paused, OneIf(check.Paused || snapshot.Cluster != nil && metav1.HasAnnotation(snapshot.Cluster.ObjectMeta, clusterv1.PausedAnnotation)), name)
-			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker] > 0), name)
+			add(paused, OneIf(check.Paused || isFrozen(check) || snapshot.Cluster != nil && metav1.HasAnnotation(snapshot.Cluster.ObjectMeta, clusterv1.PausedAnnotation)), name)
+			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker]+check.Held[healthcheck.HeldByClusterOutage] > 0), name)
 			add(excluded, float64(check.ExcludedUnhealthy), name)
 		}
 		if link := snapshot.Workload.Link; link == targets.LinkUp || link == targets.LinkDown && plan.Unreachable {
@@ -198,8 +204,8 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ha
 		}
 		var began time.Time
 		for _, record := range snapshot.Records {
-			if record.Spec.Outcome == "" && (began.IsZero() || record.Spec.StartedAt.Time.Before(began)) {
-				began = record.Spec.StartedAt.Time
+			if since := underWaySince(record.Spec); !since.IsZero() && (began.IsZero() || since.Before(began)) {
+				began = since
 			}
 		}
 		if !began.IsZero() {
@@ -212,6 +218,25 @@ func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, ha
 		m.counting.Insert(snapshot.Key)
 		m.startCounters(snapshot.Key)
 	}
+}
+
+// isFrozen reports whether a check's policy is paused.
+func isFrozen(check *healthcheck.CheckPlan) bool {
+	enforced := meta.FindStatusCondition(check.Desired.Status.Conditions, v1beta1.PolicyEnforcedCondition)
+	return enforced != nil && enforced.Reason == v1beta1.PolicyPausedReason
+}
+
+// underWaySince leaves out a wait for approval, which has an alert of its own, and all before it. It is zero for a repair that has ended.
+func underWaySince(spec v1beta1.MachineRemediationSpec) time.Time {
+	if spec.Outcome != "" {
+		return time.Time{}
+	}
+	for _, step := range slices.Backward(spec.Steps) {
+		if step.Type == v1beta1.StepApproval {
+			return step.EndedAt.Time
+		}
+	}
+	return spec.StartedAt.Time
 }
 
 // startCounters has a Cluster's counters at 0 before its first repair, which increase() would miss. One that never has trouble needs none.
@@ -234,6 +259,9 @@ func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now
 	for _, machine := range result.Written {
 		if start := machine.Change.Start; start != nil {
 			m.steps.WithLabelValues(key.Namespace, key.Name, string(machine.Causes[0].Reason), string(start.Step.Type)).Inc()
+			if machine.PolicyRule != "" {
+				m.ruleSteps.WithLabelValues(key.Namespace, key.Name, machine.PolicyRule, string(start.Step.Type)).Inc()
+			}
 			if !start.Due.IsZero() {
 				m.delay.Observe(now.Sub(start.Due).Seconds())
 			}
@@ -243,7 +271,7 @@ func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now
 		spec := record.Spec
 		m.repairs.WithLabelValues(key.Namespace, key.Name, string(spec.Causes[0].Reason), string(spec.Steps[len(spec.Steps)-1].Type), string(spec.Outcome)).Inc()
 		if spec.Outcome == v1beta1.OutcomeRecovered || spec.ReplacementHealthy {
-			m.recovery.Observe(spec.FinishedAt.Sub(spec.UnhealthySince.Time).Seconds())
+			m.recovery.Observe(cmp.Or(spec.HealthySince.Time, spec.FinishedAt.Time).Sub(spec.UnhealthySince.Time).Seconds())
 		}
 	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/fleet"
 	"github.com/mhc-manager/mhc-manager/internal/operator/templates"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -91,6 +92,11 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return problem != ""
 	}) {
 		result.RequeueAfter = templateRecheck
+	}
+	if next, err := r.endPauses(ctx, policies); err != nil {
+		errs = err
+	} else if !next.IsZero() {
+		r.queue.AddAfter(request, time.Until(next))
 	}
 	for i, status := range statuses(policies, healthChecks, records, read) {
 		if equality.Semantic.DeepEqual(status, policies[i].Status) {
@@ -177,8 +183,8 @@ func statuses(policies []*v1beta1.RemediationPolicy, healthChecks []*clusterv1.M
 
 func templatesOf(policies ...*v1beta1.RemediationPolicy) (refs []v1beta1.TemplateReference) {
 	seen := sets.New[v1beta1.TemplateReference]()
-	for _, policy := range policies {
-		for _, step := range policy.Spec.Steps {
+	for _, p := range policies {
+		for _, step := range rpol.Steps(p.Spec) {
 			if ref := step.TemplateRef; ref != nil && !seen.Has(*ref) {
 				refs = append(refs, *ref)
 				seen.Insert(*ref)
@@ -213,6 +219,9 @@ func (c *coverage) enforced(policy *v1beta1.RemediationPolicy) metav1.Condition 
 		condition.Reason = v1beta1.NotClaimedReason
 	case c.status.HealthCheckCount > 0 && policy.Spec.Mode == v1beta1.ModeObserve:
 		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.ObservingReason
+	case c.status.HealthCheckCount > 0 && isPaused(policy):
+		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.PolicyPausedReason
+		condition.Message = strings.TrimSpace("Nothing is repaired while it is paused" + healthcheck.PauseTerms(policy) + "\n" + condition.Message)
 	case c.status.HealthCheckCount > 0:
 		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.EnforcedReason
 	case len(c.overridden) > 0:

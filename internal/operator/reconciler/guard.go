@@ -3,7 +3,7 @@ package reconciler
 import (
 	"context"
 	"errors"
-	"strconv"
+	"fmt"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +12,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -53,8 +54,8 @@ func stateOf(snapshot *targets.Snapshot, nodes connection.Revision) cacheState {
 	for _, mhc := range snapshot.HealthChecks {
 		versions = append(versions, mhc.ResourceVersion)
 	}
-	for _, policy := range snapshot.Policies {
-		versions = append(versions, strconv.FormatInt(policy.Generation, 10))
+	for _, p := range snapshot.Policies {
+		versions = append(versions, fmt.Sprint(rpol.VersionOf(p)))
 	}
 	return cacheState{nodes, strings.Join(versions, " ")}
 }

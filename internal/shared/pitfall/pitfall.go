@@ -66,6 +66,16 @@ func RangeStart(least int) string {
 // LimitBesideRange is for a check that has both.
 const LimitBesideRange = "the range wins, so this limit has no effect: remove one of them"
 
+// RuleType finds the conditionType of a policy's rule that nearly is one of those which a check lists.
+func RuleType(written string, listed []string) string {
+	// Short types, and those with numbers, are near one another by design.
+	meant := Nearest(written, listed)
+	if meant == "" || slices.Contains(listed, written) || !strings.EqualFold(written, meant) && (len(written) < 12 || strings.ContainsAny(written, "0123456789")) {
+		return ""
+	}
+	return fmt.Sprintf("the check lists %s and not %s, so that cause is repaired as if the rule were not there: write %[1]s", text.Line(meant, 100), text.Line(written, 100))
+}
+
 // Nearest returns the name that a word is within two edits of, or "".
 func Nearest(word string, names []string) string {
 	best, distance := "", 3

@@ -12,13 +12,18 @@ import (
 
 // laterFields are those that came after the first release. Only a field directly under spec can be kept so.
 type laterFields struct {
-	FailedChecks []v1beta1.FailedCheck `json:"failedChecks,omitempty"`
-	Holds        []v1beta1.HoldRecord  `json:"holds,omitempty"`
-	Interruption v1beta1.Interruptions `json:"interruptions,omitzero"`
+	FailedChecks []v1beta1.FailedCheck   `json:"failedChecks,omitempty"`
+	Holds        []v1beta1.HoldRecord    `json:"holds,omitempty"`
+	Interruption v1beta1.Interruptions   `json:"interruptions,omitzero"`
+	Rule         string                  `json:"rule,omitempty"`
+	AsksApproval bool                    `json:"asksApproval,omitempty"`
+	OverLimit    []v1beta1.StepOverLimit `json:"overLimit,omitempty"`
+	ReopenedAt   metav1.Time             `json:"reopenedAt,omitzero"`
+	HealthySince metav1.Time             `json:"healthySince,omitzero"`
 }
 
 func encode(spec *v1beta1.MachineRemediationSpec) string {
-	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions})
+	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.AsksApproval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince})
 	return string(encoded)
 }
 
@@ -31,6 +36,7 @@ func Spec(record *v1beta1.MachineRemediation) v1beta1.MachineRemediationSpec {
 	spec, later := record.Spec, laterFields{}
 	if json.Unmarshal([]byte(kept), &later) == nil {
 		spec.FailedChecks, spec.Holds, spec.Interruptions = later.FailedChecks, later.Holds, later.Interruption
+		spec.Rule, spec.AsksApproval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince = later.Rule, later.AsksApproval, later.OverLimit, later.ReopenedAt, later.HealthySince
 	}
 	return spec
 }

@@ -141,8 +141,30 @@ func (w *World) DeleteNode(machine string) {
 // LabelNode sets a label of a Machine's Node.
 func (w *World) LabelNode(machine, key, value string) {
 	w.Helper()
+	w.EditNode(machine, fmt.Sprintf("metadata: {labels: {%q: %q}}", key, value))
+}
+
+// EditNode merges YAML into a Machine's Node.
+func (w *World) EditNode(machine, patch string) {
+	w.Helper()
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: w.NodeName(machine)}}
-	w.Must(w.Workload.Patch(w.Context(), node, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"metadata":{"labels":{%q:%q}}}`, key, value))))
+	w.Must(w.Workload.Patch(w.Context(), node, client.RawPatch(types.MergePatchType, w.toJSON(patch))))
+}
+
+// Detect does a detector's part: it gives a condition of the Machines' Nodes a status and a reason. A new status is as of some time ago.
+func (w *World) Detect(conditionType corev1.NodeConditionType, status corev1.ConditionStatus, reason string, ago time.Duration, machines ...string) {
+	w.Helper()
+	for _, machine := range machines {
+		w.Must(sandbox.EditNodeStatus(w.Context(), w.Workload, w.NodeName(machine), func(node *corev1.Node) {
+			next := corev1.NodeCondition{Type: conditionType, Status: status, Reason: reason, LastTransitionTime: metav1.NewTime(w.Now().Add(-ago)), LastHeartbeatTime: metav1.NewTime(w.Now())}
+			node.Status.Conditions = append(slices.DeleteFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+				if c.Type == conditionType && c.Status == status {
+					next.LastTransitionTime = c.LastTransitionTime
+				}
+				return c.Type == conditionType
+			}), next)
+		}))
+	}
 }
 
 // SetNode sets a condition of the Machines' Nodes, with its heartbeat, as of some time ago. From a kubelet that arrives

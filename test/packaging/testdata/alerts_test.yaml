@@ -144,3 +144,19 @@ tests:
   - eval_time: 60m
     expr: ALERTS{alertname="MHCRepairDelayed", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCRepairDelayed",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCApprovalNeeded
+  input_series:
+  - {series: 'mhc_manager_held_repairs{namespace="ns", cluster="prod", healthcheck="workers", reason="Approval"}', values: 0 1x20}
+  promql_expr_test:
+  - {eval_time: 0m, expr: 'ALERTS{alertname="MHCApprovalNeeded", alertstate="firing"}', exp_samples: []}
+  - eval_time: 20m
+    expr: ALERTS{alertstate="firing", cluster="prod"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCApprovalNeeded",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers"}', value: 1}]
+- name: MHCCauseReported
+  input_series:
+  - {series: 'mhc_manager_reported_machines{namespace="ns", cluster="prod", healthcheck="workers", rule="detector-down"}', values: 3x20}
+  promql_expr_test:
+  - {eval_time: 14m, expr: 'ALERTS{alertname="MHCCauseReported", alertstate="firing"}', exp_samples: []}
+  - eval_time: 15m
+    expr: ALERTS{alertname="MHCCauseReported", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCCauseReported",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",rule="detector-down"}', value: 1}]

@@ -56,6 +56,14 @@ func (o *Oracle) pausedSince(instant time.Time, machine string) bool {
 		slices.ContainsFunc(o.checks(), func(c check) bool { return world.Paused(c) })
 }
 
+// mayHaveMissed reports whether, since an instant, a change to a host's Node may have gone unseen or unstored.
+func (o *Oracle) mayHaveMissed(since time.Time, h *world.Host) bool {
+	since = since.Add(-slowPass)
+	// The first start is over before anything happens.
+	troubled := o.w.Faults.During(world.AnyTrouble, slices.MaxFunc([]time.Time{since, o.w.Began.Add(promptly)}, time.Time.Compare), time.Now())
+	return troubled || o.pausedSince(since, h.Name) || o.w.Faults.EditedAfter(since, world.PolicyKind)
+}
+
 // machinesAreStale reports whether the operator may not know yet which Machines exist.
 func (o *Oracle) machinesAreStale() bool {
 	return o.troubled(world.ManagementWatchLags|world.Migrating, readToWrite) || o.troubled(world.CallsAreSlow, slowPass)

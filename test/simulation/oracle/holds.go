@@ -45,6 +45,9 @@ func (o *Oracle) needlessWait(m *clusterv1.Machine, h *world.Host) *Violation {
 	failed := func(by func(check, time.Time) bool) bool {
 		return slices.ContainsFunc(o.checksOf(m), func(c check) bool {
 			due := c.failedSince(h)
+			if o.certainlyFlaps(c, h) {
+				due = h.Ready().Last().Since
+			}
 			return c.acts() && !due.IsZero() && time.Since(due) > rounding && by(c, due)
 		})
 	}
@@ -86,7 +89,7 @@ func (o *Oracle) hasRequest(h *world.Host) bool {
 // lastChange returns when a host last changed, came or went.
 func (o *Oracle) lastChange() (last time.Time) {
 	for _, h := range o.w.Hosts {
-		last = slices.MaxFunc([]time.Time{last, h.Born, h.Deleted, h.Ready().Last().Since, h.Conditions[world.GPUFault].Last().Since}, time.Time.Compare)
+		last = slices.MaxFunc([]time.Time{last, h.Born, h.Deleted, h.Provisioned, h.LastChange()}, time.Time.Compare)
 	}
 	return last
 }
@@ -124,6 +127,18 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 		return h.Zone != "" && others(func(other *world.Host) bool {
 			return other.Zone == h.Zone && other.Deleted.IsZero() && o.mayBeUnhealthy(other)
 		}) > 0
+	case "ClusterOutage":
+		return others(func(other *world.Host) bool { return other.Deleted.IsZero() && o.mayBeUnhealthy(other) }) > 0
+	case "PolicyPaused":
+		return slices.ContainsFunc(world.All[v1beta1.RemediationPolicy](o.w.Management), policyIsPaused)
+	case "PlannedWork":
+		return anyCheck(func(c check) bool { return o.mayBeInPlannedWork(c, h) })
+	case "RateLimit":
+		return anyCheck(o.mayBeAtRate)
+	case "Approval":
+		return slices.ContainsFunc(o.stepsOf(m), func(steps []v1beta1.Step) bool {
+			return slices.ContainsFunc(steps, func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval })
+		}) && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation)
 	case "ClusterPaused":
 		return o.clusterIsPaused(start{})
 	case "HealthCheckPaused":
@@ -181,7 +196,7 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 // mayBeUnhealthy reports whether a host has a Machine that a breaker may count.
 func (o *Oracle) mayBeUnhealthy(h *world.Host) bool {
 	m := world.Get[clusterv1.Machine](o.w.Management, h.Name)
-	return m != nil && (!h.Deleted.IsZero() || h.NameTaken || h.Ready().Last().Status != corev1.ConditionTrue || h.Conditions[world.GPUFault].Last().Status == corev1.ConditionTrue ||
+	return m != nil && (!h.Deleted.IsZero() || h.NameTaken || h.Ready().Last().Status != corev1.ConditionTrue || h.Is(world.GPUFault) || h.Is(world.Tainted) || h.Is(world.InDeletion) ||
 		metav1.HasAnnotation(m.ObjectMeta, clusterv1.RemediateMachineAnnotation))
 }
 

@@ -31,6 +31,9 @@ type Oracle struct {
 
 	w       *world.World
 	repairs map[*world.Host]*repair
+	asked   []asked
+	// begun has, by policy, when its latest repairs began.
+	begun map[string][]time.Time
 	// warnings are the messages of the Warning events.
 	warnings  []string
 	lastWrite time.Time
@@ -47,7 +50,7 @@ type repair struct {
 
 // New returns an Oracle that sees each write, and looks around twice a minute.
 func New(w *world.World) *Oracle {
-	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}}
+	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}, begun: map[string][]time.Time{}}
 	w.OnWrite = o.seeWrite
 	w.Every(inspectionInterval, func() bool { o.inspect(); o.judgeCalls(); return true })
 	return o
@@ -88,7 +91,7 @@ func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
 	case *unstructured.Unstructured:
 		o.w.Tell("operator: makes a %s for %s", call.Kind, call.Name)
 		if machine := world.Get[clusterv1.Machine](o.w.Management, call.Name); machine != nil {
-			o.judgeStart(start{Call: call, host: o.w.Host(call.Name), machine: machine, request: true})
+			o.judgeStart(start{Call: call, host: o.w.Host(call.Name), machine: machine, request: true, template: written.GetAnnotations()[clusterv1.TemplateClonedFromNameAnnotation]})
 		}
 	case *v1beta1.MachineRemediation:
 		stored, _ := before.(*v1beta1.MachineRemediation)
@@ -108,9 +111,10 @@ func (o *Oracle) repairOf(h *world.Host) *repair {
 // start is a mark or a request, as it is written.
 type start struct {
 	world.Call
-	host    *world.Host
-	machine *clusterv1.Machine
-	request bool
+	host     *world.Host
+	machine  *clusterv1.Machine
+	request  bool
+	template string
 }
 
 func (o *Oracle) judgeStart(s start) {

@@ -25,12 +25,17 @@ func (o *Oracle) judgeProtections(s start) {
 		{"a paused pool is left alone", o.poolIsPaused},
 		{"no repair starts while too many Machines are unhealthy", func(s start) bool { return o.tooManyUnhealthy(s.machine, o.knownUntil(s.Call)) }},
 		{"no repair starts in a zone that is out", func(s start) bool { return o.zoneIsOut(s.machine, o.knownUntil(s.Call)) }},
+		{"no repair starts in a Cluster that is out", func(s start) bool { return o.clusterIsOut(s.machine, o.knownUntil(s.Call)) }},
+		{"a paused policy repairs nothing", func(s start) bool { return policyIsPaused(o.policyOf(s.machine)) && !o.armsRemediatorsMark(s) }},
+		{"planned work has its grace", o.inPlannedWork},
 		{"pace.maxInFlight holds", o.tooManyInFlight},
 		{"a Machine that is being updated has its grace", o.inUpdateGrace},
 		{"no repair starts in a cooldown", o.inCooldown},
 		{"a pool whose repairs do not last is stopped", o.pastRetryLimit},
 		{"what waits for a person goes on waiting", o.waitsForPerson},
 		{"a Machine is marked only after its other steps", o.skipsStep},
+		{"a request is of the steps for its cause, and has its approval", o.requestIsUnasked},
+		{"a step is passed over at its limit", o.pastStepLimit},
 		{"a control plane has one repair at a time", o.endangersControlPlane},
 		{"requests back off", o.tooManyRequests},
 	} {
@@ -44,6 +49,14 @@ func (o *Oracle) clusterIsPaused(start) bool {
 	return o.w.ClusterPaused() || world.Paused(o.w.Management.Get(world.ClusterKind, world.ClusterName))
 }
 
+func policyIsPaused(policy *v1beta1.RemediationPolicy) bool {
+	if policy == nil {
+		return false
+	}
+	until, err := time.Parse(time.RFC3339, policy.Annotations[v1beta1.PauseUntilAnnotation])
+	return world.Paused(policy) && (err != nil || time.Now().Before(until))
+}
+
 func (o *Oracle) poolIsPaused(s start) bool {
 	return slices.ContainsFunc(s.host.Pool.Kinds(), func(kind string) bool { return world.Paused(o.w.Management.Get(kind, s.host.Pool.Name)) })
 }
@@ -55,7 +68,10 @@ func (o *Oracle) count(checks []check, since time.Time, counts func(*clusterv1.M
 		if excluded(m) || !counts(m, h) || !slices.ContainsFunc(checks, func(c check) bool { return c.selects(m) }) {
 			continue
 		}
-		if total++; h.Deleted.IsZero() && slices.ContainsFunc(checks, func(c check) bool { return c.selects(m) && c.acts() && c.downSince(h, since) }) {
+		if total++; h.Deleted.IsZero() && slices.ContainsFunc(checks, func(c check) bool {
+			c.lent = o.policyOf(m)
+			return c.selects(m) && c.acts() && c.downSince(h, since)
+		}) {
 			down++
 		}
 	}
@@ -71,7 +87,7 @@ func (o *Oracle) tooManyUnhealthy(m *clusterv1.Machine, since time.Time) bool {
 		return len(checks) > 0 && !slices.ContainsFunc(checks, func(c check) bool { return !o.overLimit(c, since) })
 	}
 	failing := func(c check) bool {
-		return !c.failedSince(h).IsZero() || metav1.HasAnnotation(m.ObjectMeta, clusterv1.RemediateMachineAnnotation)
+		return !c.failedSince(h).IsZero() || o.mayFlap(c, h, since) || metav1.HasAnnotation(m.ObjectMeta, clusterv1.RemediateMachineAnnotation)
 	}
 	return !o.machinesAreStale() && (allOver(failing) || policy != nil && !o.keepsEarlierPolicy(m) && allOver(func(c check) bool { return c.policy == policy }))
 }
@@ -122,6 +138,15 @@ func (o *Oracle) zoneIsOut(m *clusterv1.Machine, since time.Time) bool {
 		return t.Trouble == world.WrongCluster && !t.From.After(o.w.Began) && t.Overlaps(since, time.Now())
 	})
 	return !zoneIsLost && !neverSeen && down >= int(limit.MinUnhealthy) && down*100 >= int(limit.UnhealthyPercent)*total
+}
+
+func (o *Oracle) clusterIsOut(m *clusterv1.Machine, since time.Time) bool {
+	policy := o.policyOf(m)
+	if policy == nil || policy.Spec.Breaker.Cluster == nil || o.keepsEarlierPolicy(m) || o.machinesAreStale() {
+		return false
+	}
+	down, total := o.count(slices.DeleteFunc(o.checks(), func(c check) bool { return c.policy != policy }), since, func(*clusterv1.Machine, *world.Host) bool { return true })
+	return down >= int(policy.Spec.Breaker.Cluster.MinUnhealthy) && down*100 >= int(policy.Spec.Breaker.Cluster.UnhealthyPercent)*total
 }
 
 func (o *Oracle) inUpdateGrace(s start) bool {
@@ -195,9 +220,9 @@ func (o *Oracle) waitsForPerson(s start) bool {
 
 // failsAnew reports whether a host has another failure than the one on which a repair gave up.
 func (o *Oracle) failsAnew(s start, r *v1beta1.MachineRemediation, policy *v1beta1.RemediationPolicy) bool {
-	// skipFor left no step for one cause, and may leave one for another.
+	// skipFor left no step for one cause, and may leave one for another. A limit eases with time.
 	if r.Spec.Steps[len(r.Spec.Steps)-1].EndedAt.Equal(&r.Spec.StartedAt) {
-		return metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
+		return len(r.Spec.OverLimit) > 0 || policy != nil && len(policy.Spec.Rules) > 0 || metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || slices.ContainsFunc(s.host.Ready(), func(span world.Span) bool {
 			return span.Status == world.NodeGone && span.Since.After(r.Spec.StartedAt.Add(-2*time.Minute))
 		})
 	}

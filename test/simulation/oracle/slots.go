@@ -20,6 +20,14 @@ func (o *Oracle) inFlight(h *world.Host) bool {
 	if o.repairOf(h).marked && world.Marked(m) {
 		return !o.scalingReplaced(h) && !o.markIsUnanswered(m, h, time.Minute) && time.Since(h.RefusalEnded) > readToWrite
 	}
+	if r := o.openRecord(h); r != nil && h.Deleted.IsZero() {
+		switch last := r.Spec.Steps[len(r.Spec.Steps)-1]; {
+		case last.Type == v1beta1.StepApproval:
+			return false
+		case last.Result == v1beta1.StepRecovered && !r.Spec.HealthySince.IsZero():
+			return true
+		}
+	}
 	return h.Deleted.IsZero() && slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
 		return r.Host == h && o.w.Exists(r) && r.Done.IsZero() && !world.Marked(m) && (r.Withdrawn.IsZero() || time.Since(r.Withdrawn) < 10*time.Minute)
 	})
@@ -46,7 +54,7 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 	others := 0
 	for _, h := range o.w.Living() {
 		// The repair that made it is not over.
-		if h.Replaces != nil && h != s.host && !h.WasReady() && o.repairOf(h).started.IsZero() && time.Since(h.Born) < 9*time.Minute && o.repairOf(h.Replaces).marked &&
+		if h.Replaces != nil && h != s.host && !h.WasReady() && o.repairOf(h).started.IsZero() && o.openRecord(h) == nil && time.Since(h.Born) < 9*time.Minute && o.repairOf(h.Replaces).marked &&
 			!o.w.Faults.Edited.After(o.repairOf(h.Replaces).started.Add(-slowPass)) && !s.host.Pool.ControlPlane() && !o.machinesAreStale() && o.w.Faults.Migrated.Before(o.repairOf(h.Replaces).started) {
 			if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && o.policyOf(m) == policy {
 				others++
@@ -68,6 +76,10 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 func (o *Oracle) hadSlot(h *world.Host) bool {
 	return h.Replaces != nil && o.repairOf(h).started.IsZero() ||
 		slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
+			last := len(r.Spec.Steps) - 1
+			if last > 0 && r.Spec.Steps[last-1].Type == v1beta1.StepApproval && time.Since(r.Spec.Steps[last].StartedAt.Time) < readToWrite && r.Spec.Interruptions.Repeats == 0 {
+				return false
+			}
 			return r.Spec.MachineName == h.Name && r.Spec.Outcome == "" && (len(r.Spec.Steps) > 1 || r.Spec.Interruptions.Repeats > 0 || time.Since(r.Spec.StartedAt.Time) > readToWrite)
 		}) || o.remediatorMarked(h)
 }

@@ -60,7 +60,7 @@ func (o *Oracle) inspectMachine(m *clusterv1.Machine, h *world.Host, untroubled 
 	case marked && healthy:
 		o.violate("a Machine that has recovered loses its mark", "%s keeps it", m.Name)
 	case !untroubled:
-	case marked && (excluded(m) || world.Paused(o.w.Management.Get(world.ClusterKind, world.ClusterName))):
+	case marked && (excluded(m) || policyIsPaused(o.policyOf(m)) && !o.remediatorMarked(h) || world.Paused(o.w.Management.Get(world.ClusterKind, world.ClusterName))):
 		o.violate("a pause withdraws a mark", "%s keeps it", m.Name)
 	case marked && !o.remediatorMarked(h) && !slices.ContainsFunc(o.stepsOf(m), endsWithOwner):
 		o.violate("a mark goes with its step", "%s keeps it", m.Name)

@@ -29,13 +29,85 @@ func (o *Oracle) stepsOf(m *clusterv1.Machine) [][]v1beta1.Step {
 	}
 	var lists [][]v1beta1.Step
 	for _, policy := range policies {
-		if policy != nil && len(policy.Spec.Steps) > 0 {
+		ofGPU, ofOthers := o.ruleSteps(policy, m)
+		if ofGPU != nil {
+			lists = append(lists, ofGPU)
+		}
+		if ofOthers && policy != nil && len(policy.Spec.Steps) > 0 {
 			lists = append(lists, policy.Spec.Steps)
-		} else {
+		} else if ofOthers {
 			lists = append(lists, own)
 		}
 	}
 	return lists
+}
+
+// ruleSteps returns those of a policy's rule for GPU faults, if a repair may have begun with one, and whether it may have begun without.
+func (o *Oracle) ruleSteps(policy *v1beta1.RemediationPolicy, m *clusterv1.Machine) (ofGPU []v1beta1.Step, ofOthers bool) {
+	if policy == nil || len(policy.Spec.Rules) == 0 || policy.Spec.Rules[len(policy.Spec.Rules)-1].ReportOnly {
+		return nil, true
+	}
+	h, began := o.w.Host(m.Name), time.Now()
+	if r := o.openRecord(h); r != nil {
+		began = r.Spec.StartedAt.Time
+	}
+	if slices.ContainsFunc(h.Conditions[world.GPUFault].From(began.Add(-slowPass)), func(s world.Span) bool { return s.Status == corev1.ConditionTrue }) {
+		ofGPU = policy.Spec.Rules[len(policy.Spec.Rules)-1].Steps
+	}
+	certain := slices.ContainsFunc(o.checksOf(m), func(c check) bool {
+		return c.acts() && slices.ContainsFunc(c.faults(h, began.Add(time.Second)), func(f fault) bool {
+			return f.ofGPU && f.due.Add(rounding).Before(began) && !o.mayHaveMissed(f.began.Since, h) && o.timedFromItsStart(m, h, f.due) && h.WasReady()
+		})
+	})
+	return ofGPU, !certain || h.RestampsDetector || h.NameTaken
+}
+
+func (o *Oracle) openRecord(h *world.Host) *v1beta1.MachineRemediation {
+	for _, r := range world.All[v1beta1.MachineRemediation](o.w.Management) {
+		if r.Spec.MachineName == h.Name && r.Spec.Outcome == "" {
+			return r
+		}
+	}
+	return nil
+}
+
+func makes(step v1beta1.Step, kind, template string) bool {
+	return step.TemplateRef != nil && step.TemplateRef.Kind == kind+"Template" && step.TemplateRef.Name == template
+}
+
+// requestIsUnasked takes any request for a check's own, where that has one.
+func (o *Oracle) requestIsUnasked(s start) bool {
+	return s.request && !slices.ContainsFunc(o.stepsOf(s.machine), func(steps []v1beta1.Step) bool {
+		place := slices.IndexFunc(steps, func(step v1beta1.Step) bool { return makes(step, s.Kind, s.template) })
+		if place < 0 {
+			return steps[0].TemplateRef != nil && steps[0].TimeoutSeconds == 0
+		}
+		// A step that was begun goes on, though an edit has put another before it.
+		return o.w.Faults.EditedAfter(o.w.Began, world.PolicyKind, world.CheckKind, s.Name) ||
+			!slices.ContainsFunc(steps[:place], func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval && !o.isApproved(s.host, step) })
+	})
+}
+
+// isApproved reports whether a person has approved since the present repair began to wait, or the wait has had its time.
+func (o *Oracle) isApproved(h *world.Host, step v1beta1.Step) bool {
+	r := o.openRecord(h)
+	return r != nil && slices.ContainsFunc(r.Spec.Steps, func(wait v1beta1.StepRecord) bool {
+		timeout := seconds(step.TimeoutSeconds)
+		if o.w.Faults.EditedAfter(wait.StartedAt.Time, world.PolicyKind, world.CheckKind, h.Name) {
+			timeout = 400 * time.Second
+		}
+		return wait.Type == v1beta1.StepApproval && (timeout > 0 && o.unpausedSince(wait.StartedAt.Time)+rounding >= timeout ||
+			slices.ContainsFunc(h.Approvals, func(at time.Time) bool { return at.After(wait.StartedAt.Time) }))
+	})
+}
+
+// recoveredAfter reports whether a step of the present repair was followed by a recovery, which cannot have lasted.
+func (o *Oracle) recoveredAfter(h *world.Host, step v1beta1.Step) bool {
+	r := o.openRecord(h)
+	return r != nil && slices.ContainsFunc(r.Spec.Steps, func(had v1beta1.StepRecord) bool {
+		return had.Result == v1beta1.StepRecovered && had.TemplateRef != nil && *had.TemplateRef == *step.TemplateRef &&
+			slices.ContainsFunc(h.Ready().From(had.StartedAt.Time), func(s world.Span) bool { return s.Status == corev1.ConditionTrue })
+	})
 }
 
 func endsWithOwner(steps []v1beta1.Step) bool { return steps[len(steps)-1].Type == v1beta1.StepOwner }
@@ -63,11 +135,18 @@ func (o *Oracle) remediatorMarked(h *world.Host) bool {
 
 // hasHad reports whether a step has had its chance with a host, or does not apply.
 func (o *Oracle) hasHad(h *world.Host, step v1beta1.Step) bool {
+	if step.Type == v1beta1.StepApproval {
+		return o.isApproved(h, step)
+	}
+	if o.mayBeAtLimit(h, step) || o.recoveredAfter(h, step) {
+		return true
+	}
 	unhealthy := func(conditionType corev1.NodeConditionType, statuses ...corev1.ConditionStatus) bool {
 		return slices.ContainsFunc(h.Conditions[conditionType], func(s world.Span) bool { return slices.Contains(statuses, s.Status) })
 	}
 	if slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckNodeStartupTimeoutReason) && !h.WasReady() ||
-		slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckUnhealthyNodeReason) && (unhealthy(corev1.NodeReady, corev1.ConditionFalse, corev1.ConditionUnknown) || unhealthy(world.GPUFault, corev1.ConditionTrue)) {
+		slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckUnhealthyNodeReason) && (unhealthy(corev1.NodeReady, corev1.ConditionFalse, corev1.ConditionUnknown) ||
+			unhealthy(world.GPUFault, corev1.ConditionTrue) || unhealthy(world.Tainted, corev1.ConditionTrue) || unhealthy(world.InDeletion, corev1.ConditionTrue)) {
 		return true
 	}
 	timeout := seconds(step.TimeoutSeconds)

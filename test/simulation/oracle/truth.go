@@ -16,6 +16,8 @@ import (
 type check struct {
 	*clusterv1.MachineHealthCheck
 	policy *v1beta1.RemediationPolicy
+	// lent is the policy of the Machine that it is asked about, or nil.
+	lent *v1beta1.RemediationPolicy
 	// earlier is set where a continuous timer may count what was listed before an edit.
 	earlier []world.EarlierCheck
 }
@@ -49,13 +51,19 @@ func (c check) observes() bool { return c.rules().Mode == v1beta1.ModeObserve }
 func (c check) acts() bool     { return !c.observes() && !world.Paused(c) }
 
 func (o *Oracle) checksOf(m *clusterv1.Machine) []check {
-	return slices.DeleteFunc(o.checks(), func(c check) bool { return !c.selects(m) })
+	checks, own := slices.DeleteFunc(o.checks(), func(c check) bool { return !c.selects(m) }), o.policyOf(m)
+	for i := range checks {
+		if !checks[i].observes() {
+			checks[i].lent = own
+		}
+	}
+	return checks
 }
 
 // policyOf returns the enforcing policy of highest priority that covers a Machine, or nil.
 func (o *Oracle) policyOf(m *clusterv1.Machine) (policy *v1beta1.RemediationPolicy) {
-	for _, c := range o.checksOf(m) {
-		if c.policy != nil && !c.observes() && (policy == nil || c.policy.Spec.Priority > policy.Spec.Priority) {
+	for _, c := range o.checks() {
+		if c.selects(m) && c.policy != nil && !c.observes() && (policy == nil || c.policy.Spec.Priority > policy.Spec.Priority) {
 			policy = c.policy
 		}
 	}
@@ -75,6 +83,9 @@ type fault struct {
 	due   time.Time
 	// starting is true for a host that has not started.
 	starting bool
+	// dueAtFaceValue is earlier where only watching shows that a part of the time does not count.
+	dueAtFaceValue time.Time
+	ofGPU          bool
 }
 
 // faults returns those that a host had at an instant.
@@ -83,14 +94,14 @@ func (c check) faults(h *world.Host, at time.Time) []fault {
 	ready, detection := h.Ready().Until(at), c.rules().Detection
 	neverReady := !slices.ContainsFunc(ready, func(s world.Span) bool { return s.Status == corev1.ConditionTrue })
 	if ready.Last().Status == world.NotJoined || neverReady && detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
-		found = append(found, fault{ready[0], h.Born.Add(10 * time.Minute), true})
+		found = append(found, fault{began: ready[0], due: c.startupDue(h, at), starting: true})
 	}
 	if ready.Last().Status == world.NodeGone {
-		found = append(found, fault{ready.Last(), ready.Last().Since.Add(seconds(detection.NodeDeletedGraceSeconds)), false})
+		found = append(found, fault{began: ready.Last(), due: ready.Last().Since.Add(seconds(detection.NodeDeletedGraceSeconds))})
 	}
 	for _, entry := range c.Spec.Checks.UnhealthyNodeConditions {
 		timeline := h.Conditions[entry.Type].Until(at)
-		if timeline.Last().Status != entry.Status {
+		if timeline.Last().Status != entry.Status || entry.Type == world.GPUFault && c.onlyReports(h, at) {
 			continue
 		}
 		first := len(timeline) - 1
@@ -101,9 +112,13 @@ func (c check) faults(h *world.Host, at time.Time) []fault {
 		for _, span := range timeline[first:] {
 			began.Skew = min(began.Skew, span.Skew)
 		}
-		found = append(found, fault{began, began.Since.Add(seconds(*entry.TimeoutSeconds)), false})
+		f := fault{began: began, due: began.Since.Add(seconds(*entry.TimeoutSeconds)), ofGPU: entry.Type == world.GPUFault}
+		if agent := h.Conditions[world.AgentDown].Until(at); f.ofGPU && c.reportsAgents() && agent.Last().Since.After(began.Since) {
+			f.dueAtFaceValue, f.due = f.due, agent.Last().Since.Add(seconds(*entry.TimeoutSeconds))
+		}
+		found = append(found, f)
 	}
-	return found
+	return append(found, c.stateFaults(h, at)...)
 }
 
 // listed reports whether the check lists a status, or still did when that ended.
@@ -135,8 +150,7 @@ func (c check) downSince(h *world.Host, instant time.Time) bool {
 
 // healthyFor reports whether nothing has been wrong with a host for a time.
 func healthyFor(h *world.Host, d time.Duration) bool {
-	ready, gpu := h.Ready().Last(), h.Conditions[world.GPUFault].Last()
-	return ready.Status == corev1.ConditionTrue && gpu.Status == corev1.ConditionFalse && time.Since(ready.Since) >= d && time.Since(gpu.Since) >= d
+	return h.Is(corev1.NodeReady) && h.Conditions[world.GPUFault].Last().Status == corev1.ConditionFalse && !h.Is(world.Tainted) && !h.Is(world.InDeletion) && time.Since(h.LastChange()) >= d
 }
 
 // sometime reports whether something was true at an instant from one until now.

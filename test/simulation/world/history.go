@@ -1,6 +1,9 @@
 package world
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"time"
 )
 
@@ -24,7 +27,8 @@ var disturbances = []struct {
 	kind string
 	do   func(*World, dice)
 }{
-	{"host dies", hostDies}, {"host hangs", hostHangs}, {"kubelet is sick", kubeletIsSick}, {"GPU fails", gpuFails},
+	{"host dies", hostDies}, {"host hangs", hostHangs}, {"kubelet is sick", kubeletIsSick}, {"GPU fails", gpuFails}, {"host relapses", hostRelapses},
+	{"Node is tainted", nodeIsTainted}, {"Node hangs in deletion", nodeHangsInDeletion}, {"planned reboot", plannedReboot}, {"agents fail", agentsFail},
 
 	{"host returns", hostReturns}, {"blip", blip}, {"flapping", flapping}, {"swinging", swinging}, {"zone is cut", zoneIsCut}, {"all hosts are cut", allHostsAreCut},
 	{"clock is wrong", clockIsWrong}, {"detector breaks", detectorBreaks}, {"detector restamps", detectorRestamps}, {"Node is deleted", nodeIsDeleted},
@@ -34,14 +38,14 @@ var disturbances = []struct {
 	{"Machine is excluded", machineIsExcluded}, {"repair is asked for", repairIsAskedFor}, {"check is edited", checkIsEdited}, {"check is deleted", checkIsDeleted},
 	{"check is relabelled", checkIsRelabelled}, {"Machine is relabelled", machineIsRelabelled}, {"steps are edited", stepsAreEdited}, {"policy is replaced", policyIsReplaced},
 	{"pool is edited", poolIsEdited}, {"stops are resumed", stopsAreResumed}, {"template is deleted", templateIsDeleted}, {"records get finalizers", recordsGetFinalizers},
-	{"Cluster leaves the scope", clusterLeavesScope},
+	{"Cluster leaves the scope", clusterLeavesScope}, {"policy is paused", policyIsPaused}, {"repair is approved", repairIsApproved},
 
 	{"operator is killed", operatorIsKilled}, {"link is cut", linkIsCut}, {"token is renewed", tokenIsRenewed}, {"kubeconfig is wrong", kubeconfigIsWrong},
 	{"Node watch lags", nodeWatchLags}, {"management watch lags", managementWatchLags}, {"calls fail", callsFail}, {"calls are slow", callsAreSlow},
 	{"records are refused", recordsAreRefused}, {"requests are unreadable", requestsAreUnreadable}, {"move", move}, {"restore", restore},
 }
 
-const hostFailures = 4
+const hostFailures = 5
 
 // Draw returns the history of a seed. It keeps to a few kinds of disturbance, so that they meet each other often.
 func Draw(seed uint64) History {
@@ -56,7 +60,30 @@ func Draw(seed uint64) History {
 		at += d.seconds(0, 1, 5, 20, 58, 62, 118, 150, 295, 305, 420, 700) + time.Duration(d.IntN(1000))*time.Millisecond
 		history.Events = append(history.Events, Event{At: at, Kind: disturbances[oneOf(d, kinds...)].kind, seed: d.Uint64(), duringSlowCall: d.percent(30)})
 	}
+	for _, kind := range answeredBy(history.Setup) {
+		if d.percent(25) {
+			history.Events = append(history.Events, Event{At: time.Minute + time.Duration(d.Int64N(int64(at))), Kind: kind, seed: d.Uint64()})
+		}
+	}
+	slices.SortStableFunc(history.Events, func(a, b Event) int { return cmp.Compare(a.At, b.At) })
 	return history
+}
+
+// answeredBy returns the disturbances that a field of a policy is for. By chance alone the two would seldom meet.
+func answeredBy(setup Setup) (kinds []string) {
+	for _, name := range slices.Sorted(maps.Keys(setup.Policies)) {
+		detection := setup.Policies[name].Detection
+		if detection.Flapping != nil {
+			kinds = append(kinds, "flapping", "flapping")
+		}
+		if detection.NodeDeletingTimeoutSeconds > 0 {
+			kinds = append(kinds, "Node hangs in deletion")
+		}
+		if detection.PlannedWork != nil {
+			kinds = append(kinds, "planned reboot")
+		}
+	}
+	return kinds
 }
 
 // Schedule puts events on the agenda.
@@ -95,7 +122,7 @@ func (w *World) failMeanwhile(kind string, d dice) {
 		hostDies(w, d)
 		hostHangs(w, d)
 		repairIsAskedFor(w, d)
-	case kind == "template is deleted" || kind == "check is paused":
+	case kind == "template is deleted" || kind == "check is paused" || kind == "policy is paused":
 		hostDies(w, d)
 	case kind == "host dies" && len(w.Pools) > 1 && w.Pools[1].ControlPlane():
 		hostHangs(w, d)

@@ -44,6 +44,13 @@ func hostHangs(w *World, d dice) {
 	w.setKubelet(h, corev1.ConditionUnknown)
 }
 
+func hostRelapses(w *World, d dice) {
+	h := w.anyHost(d)
+	h.relapses, h.relapseAfter = 1+d.IntN(4), d.seconds(20, 250, 700)
+	w.Tell("%s hangs, and will again %s after a reboot", h.Name, h.relapseAfter)
+	w.setKubelet(h, corev1.ConditionUnknown)
+}
+
 func kubeletIsSick(w *World, d dice) {
 	h := w.anyHost(d)
 	h.broken = d.percent(40)
@@ -71,8 +78,9 @@ func blip(w *World, d dice) {
 
 func flapping(w *World, d dice) {
 	h, period := w.anyHost(d), d.seconds(10, 240)
+	lasts := oneOf(d, 2*time.Second, period*9/10)
 	for i := range 8 {
-		w.undoAfter(time.Duration(i)*period, func() { w.blip(h, corev1.ConditionFalse, 2*time.Second) })
+		w.undoAfter(time.Duration(i)*period, func() { w.blip(h, corev1.ConditionFalse, lasts) })
 	}
 }
 
@@ -122,7 +130,7 @@ func detectorBreaks(w *World, d dice) {
 
 func detectorRestamps(w *World, d dice) {
 	h := w.anyHost(d)
-	h.detector, h.restampsDetector = corev1.ConditionTrue, true
+	h.detector, h.RestampsDetector = corev1.ConditionTrue, true
 	w.report(h, false)
 }
 
@@ -137,14 +145,14 @@ func nameIsTaken(w *World, d dice) {
 	if h := w.troubledHost(d); h.Ready().Last().Status == corev1.ConditionUnknown && h.Deleted.IsZero() && !h.NameTaken {
 		w.Tell("%s: another host registers a Node with its name", h.Name)
 		h.NameTaken = true
-		w.Nodes.remove(nodeKind, h.NodeName)
+		w.removeNode(h)
 		w.Nodes.put(healthyNode(h.NodeName))
 	}
 }
 
 func badImage(w *World, d dice) {
 	pool := oneOf(d, w.Pools...)
-	pool.image = oneOf(d, JoinsLate, NeverJoins, NeverReady)
+	pool.image = oneOf(d, JoinsLate, NeverJoins, NeverReady, ProvisionsLate, ProvisionsTooLate)
 	w.undoAfter(d.seconds(900, 2400), func() { pool.image = Sound })
 }
 

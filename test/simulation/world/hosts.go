@@ -62,6 +62,12 @@ type Host struct {
 	SkewShown time.Time
 	// RefusalEnded is when its owner last took up a mark that it had refused.
 	RefusalEnded time.Time
+	// Provisioned is when its infrastructure was ready, or zero.
+	Provisioned time.Time
+	// Approvals are when a person has annotated its Machine so.
+	Approvals []time.Time
+	// RestampsDetector is true when its detector renews lastTransitionTime with each report.
+	RestampsDetector bool
 	// NameTaken is true once another host has registered a Node with its name.
 	NameTaken bool
 
@@ -69,7 +75,11 @@ type Host struct {
 	kubelet, detector corev1.ConditionStatus
 	// A broken host is beyond a reboot.
 	broken, joined, rebooting bool
-	restampsDetector          bool
+	slow                      bool
+	states                    map[corev1.NodeConditionType]bool
+	// It hangs again after each of so many reboots, this much later.
+	relapses     int
+	relapseAfter time.Duration
 }
 
 // Ready returns the timeline of its Ready condition.
@@ -97,7 +107,10 @@ func (w *World) newHost(pool *Pool, zone string) *Host {
 	name := fmt.Sprint(pool.Name, "-", len(w.Hosts))
 	h := &Host{
 		Name: name, NodeName: name, ProviderID: "sim://" + name, Zone: zone, Pool: pool, Born: time.Now(), kubelet: corev1.ConditionTrue, detector: corev1.ConditionFalse,
-		Conditions: map[corev1.NodeConditionType]Timeline{corev1.NodeReady: {{NotJoined, time.Now(), 0}}, GPUFault: {{NotJoined, time.Now(), 0}}},
+		Provisioned: time.Now(), Conditions: map[corev1.NodeConditionType]Timeline{}, states: map[corev1.NodeConditionType]bool{},
+	}
+	for _, each := range []corev1.NodeConditionType{corev1.NodeReady, GPUFault, Tainted, InDeletion, PlannedWork, AgentDown} {
+		h.Conditions[each] = Timeline{{NotJoined, time.Now(), 0}}
 	}
 	w.Hosts = append(w.Hosts, h)
 	w.Every(heartbeatInterval-time.Duration(len(w.Hosts))*100*time.Millisecond, func() bool {
@@ -132,8 +145,8 @@ func (w *World) report(h *Host, heartbeat bool) {
 			w.Tell("%s: %s=%s", h.Name, c.Type, status)
 			h.Conditions[c.Type], changed = append(timeline, Span{status, time.Now(), skew}), true
 		}
-		if c.Status != status {
-			c.Status, c.Reason, c.LastTransitionTime = status, reason, stamp(skew)
+		if c.Reason = reason; c.Status != status {
+			c.Status, c.LastTransitionTime = status, stamp(skew)
 		}
 	}
 	ready, gpu := &node.Status.Conditions[0], &node.Status.Conditions[1]
@@ -141,16 +154,20 @@ func (w *World) report(h *Host, heartbeat bool) {
 		set(ready, corev1.ConditionUnknown, "NodeStatusUnknown", 0)
 	} else {
 		set(ready, h.kubelet, "Kubelet", h.Skew)
-		set(gpu, h.detector, "Detector", h.Skew)
+		if changed = w.noteState(h, AgentDown) || changed; h.states[AgentDown] {
+			set(gpu, corev1.ConditionTrue, string(AgentDown), h.Skew)
+		} else {
+			set(gpu, h.detector, "Detector", h.Skew)
+		}
 		ready.LastHeartbeatTime, gpu.LastHeartbeatTime = stamp(h.Skew), stamp(h.Skew)
-		if h.restampsDetector && heartbeat {
+		if h.RestampsDetector && heartbeat {
 			gpu.LastTransitionTime = stamp(h.Skew)
 		}
 		if changed && h.SkewShown.IsZero() && stored != nil {
 			h.SkewShown = time.Now()
 		}
 	}
-	if changed {
+	if w.showStates(h, node) || changed {
 		w.Nodes.put(node)
 	}
 }
@@ -173,7 +190,7 @@ func (w *World) deleteNode(h *Host) {
 		return
 	}
 	w.Tell("%s: its Node is deleted", h.Name)
-	w.Nodes.remove(nodeKind, h.NodeName)
+	w.removeNode(h)
 	for conditionType, timeline := range h.Conditions {
 		h.Conditions[conditionType] = append(timeline, Span{NodeGone, time.Now(), 0})
 	}
@@ -181,6 +198,7 @@ func (w *World) deleteNode(h *Host) {
 
 func (w *World) cure(h *Host) {
 	h.kubelet, h.detector, h.broken = corev1.ConditionTrue, corev1.ConditionFalse, false
+	h.states[Tainted] = false
 	w.report(h, false)
 }
 
@@ -192,6 +210,10 @@ func (w *World) reboot(h *Host) {
 			w.report(h, false)
 		} else {
 			w.cure(h)
+		}
+		if h.relapses > 0 {
+			h.relapses--
+			w.undoAfter(h.relapseAfter, func() { w.setKubelet(h, corev1.ConditionUnknown) })
 		}
 	})
 }
@@ -205,5 +227,5 @@ func healthyNode(name string) *corev1.Node {
 
 // Restamping reports whether a detector goes on renewing the lastTransitionTime of a fault.
 func (w *World) Restamping() bool {
-	return slices.ContainsFunc(w.Living(), func(h *Host) bool { return h.restampsDetector && h.detector == corev1.ConditionTrue })
+	return slices.ContainsFunc(w.Living(), func(h *Host) bool { return h.RestampsDetector && h.Is(GPUFault) })
 }

@@ -34,6 +34,8 @@ const (
 	JoinsLate
 	NeverJoins
 	NeverReady
+	ProvisionsLate
+	ProvisionsTooLate
 )
 
 // Pool is a set of hosts, and the controller that keeps it at its size.
@@ -129,6 +131,12 @@ func (w *World) createMachine(h *Host) {
 func (w *World) linkNodes() {
 	for _, m := range All[clusterv1.Machine](w.Management) {
 		h := w.Host(m.Name)
+		infrastructure := map[bool]metav1.ConditionStatus{true: metav1.ConditionFalse, false: metav1.ConditionTrue}[h.Provisioned.IsZero()]
+		if h.slow && !meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, infrastructure) {
+			w.editMachine(h, func(m *clusterv1.Machine) {
+				setCondition(&m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, infrastructure, "Provider")
+			})
+		}
 		if node := Get[corev1.Node](w.Nodes, h.NodeName); w.core.initialized && !m.Status.NodeRef.IsDefined() && node != nil && node.Spec.ProviderID == h.ProviderID {
 			w.editMachine(h, func(m *clusterv1.Machine) {
 				m.Status.NodeRef.Name = node.Name
@@ -210,7 +218,7 @@ func (w *World) finishDeletion(h *Host) bool {
 		return false
 	}
 	if !h.NameTaken && !w.leavesNode(h) {
-		w.Nodes.remove(nodeKind, h.NodeName)
+		w.removeNode(h)
 	}
 	w.Management.setFinalizers(MachineKind, h.Name)
 	for _, kind := range []string{HCloud, Metal3} {
@@ -220,7 +228,7 @@ func (w *World) finishDeletion(h *Host) bool {
 }
 
 func (w *World) leavesNode(h *Host) bool {
-	return h.Pool.ReusesHosts && !h.NameTaken && h.Ready().Last().Status == corev1.ConditionUnknown
+	return h.Pool.ReusesHosts && !h.NameTaken && !h.Is(InDeletion) && h.Ready().Last().Status == corev1.ConditionUnknown
 }
 
 func (w *World) provision(pool *Pool) {
@@ -235,6 +243,14 @@ func (w *World) provision(pool *Pool) {
 	w.createMachine(h)
 	switch pool.image {
 	case NeverJoins:
+	case ProvisionsLate, ProvisionsTooLate:
+		h.slow, h.Provisioned = true, time.Time{}
+		w.undoAfter(map[Image]time.Duration{ProvisionsLate: 13 * time.Minute, ProvisionsTooLate: 20 * time.Minute}[pool.image], func() {
+			w.Tell("%s: its infrastructure is ready", h.Name)
+			h.Provisioned = time.Now()
+			w.changed()
+			w.After(100*time.Second, func() { w.join(h) })
+		})
 	case JoinsLate:
 		w.After(14*time.Minute, func() { w.join(h) })
 	default:

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -80,6 +81,47 @@ func clusterIsPaused(w *World, d dice) {
 	}
 }
 
+// policyIsPaused may leave it to the operator to end the pause.
+func policyIsPaused(w *World, d dice) {
+	name, lasts := oneOf(d, StrictPolicy, StrictPolicy, BasePolicy), d.pause()
+	if lasts == forGood || d.percent(50) {
+		w.annotateFor(lasts, PolicyKind, name, clusterv1.PausedAnnotation)
+		return
+	}
+	until := stamp(lasts).Format(time.RFC3339)
+	w.Tell("policy %s is paused for %s", name, lasts)
+	w.editFor(lasts, PolicyKind, name, func(policy client.Object, on bool) {
+		if on {
+			policy.SetAnnotations(labels.Set{clusterv1.PausedAnnotation: "", v1beta1.PauseUntilAnnotation: until})
+		}
+	})
+}
+
+// approve is no edit that the operator could be excused for missing.
+func (w *World) approve(h *Host) {
+	w.Tell("%s: a person approves", h.Name)
+	h.Approvals = append(h.Approvals, time.Now())
+	w.editMachine(h, func(m *clusterv1.Machine) {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1beta1.ApprovedAnnotation, "")
+	})
+}
+
+// repairIsApproved does not look whether any waits.
+func repairIsApproved(w *World, d dice) {
+	for _, h := range oneOf(d, w.Living(), []*Host{w.troubledHost(d)}) {
+		w.approve(h)
+	}
+}
+
+func (w *World) answerApprovals() {
+	for _, r := range All[v1beta1.MachineRemediation](w.Management) {
+		last, m := r.Spec.Steps[len(r.Spec.Steps)-1], Get[clusterv1.Machine](w.Management, r.Spec.MachineName)
+		if last.Type == v1beta1.StepApproval && last.Result == "" && m != nil && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation) && !w.Faults.now(Migrating) {
+			w.approve(w.Host(m.Name))
+		}
+	}
+}
+
 func poolIsPaused(w *World, d dice) {
 	pool := w.troubledHost(d).Pool
 	w.annotateFor(d.pause(), oneOf(d, pool.Kinds()...), pool.Name, clusterv1.PausedAnnotation)
@@ -128,7 +170,9 @@ func (w *World) editPolicy(name string, spec v1beta1.RemediationPolicySpec) {
 func stepsAreEdited(w *World, d dice) {
 	for _, policy := range All[v1beta1.RemediationPolicy](w.Management) {
 		spec := policy.Spec
-		spec.Steps = drawSteps(d)
+		if spec.Steps = drawSteps(d); d.percent(50) {
+			spec.Rules = drawRules(d)
+		}
 		w.editPolicy(policy.Name, spec)
 	}
 }

@@ -36,9 +36,11 @@ type Setup struct {
 	SpareNodes int
 	// WrongKubeconfig has the operator see another cluster before it has ever seen this one.
 	WrongKubeconfig bool
-	Checks          map[string]clusterv1.MachineHealthCheckSpec
-	Policies        map[string]v1beta1.RemediationPolicySpec
-	Remediators     map[string]Remediator
+	// OnCall answers each wait for approval within minutes.
+	OnCall      bool
+	Checks      map[string]clusterv1.MachineHealthCheckSpec
+	Policies    map[string]v1beta1.RemediationPolicySpec
+	Remediators map[string]Remediator
 }
 
 // HistoryMaxCount is the operator's flag in every history. It is low, so that records are pruned.
@@ -63,7 +65,7 @@ func drawSetup(d dice) Setup {
 		Zones: oneOf(d, 0, 2, 3), Remediators: map[string]Remediator{HCloud: oneOf(d, remediators...), Metal3: oneOf(d, remediators...)},
 		Checks: map[string]clusterv1.MachineHealthCheckSpec{MainCheck: drawCheck(d, MainCheck)}, Policies: map[string]v1beta1.RemediationPolicySpec{},
 	}
-	s.ZonesByLabel, s.WrongKubeconfig = s.Zones > 0 && d.percent(50), d.percent(2)
+	s.ZonesByLabel, s.WrongKubeconfig, s.OnCall = s.Zones > 0 && d.percent(50), d.percent(2), d.percent(60)
 	addPool := func(name, kind string, replicas int) {
 		s.Pools = append(s.Pools, Pool{
 			Name: name, OwnerKind: kind, Replicas: replicas, Defers: d.seconds(0, 0, 0, 45, 900), Refuses: d.percent(6), HangsInDeletion: d.percent(5), ReusesHosts: d.percent(15),
@@ -116,51 +118,6 @@ func drawCheck(d dice, name string) clusterv1.MachineHealthCheckSpec {
 	return spec
 }
 
-func drawPolicy(d dice, name string) v1beta1.RemediationPolicySpec {
-	spec := v1beta1.RemediationPolicySpec{
-		Detection: v1beta1.Detection{
-			TimeoutClock: oneOf(d, "", v1beta1.ClockContinuous), StartupEndsAt: oneOf(d, "", v1beta1.StartupEndsAtNodeReady),
-			NodeDeletedGraceSeconds: oneOf[int32](d, 0, 60), UpdateGraceSeconds: oneOf[int32](d, 0, 900),
-		},
-		Breaker: v1beta1.Breaker{MinAllowed: d.Int32N(2), CooldownSeconds: oneOf[int32](d, 0, 300)},
-		Steps:   drawSteps(d),
-	}
-	if name == StrictPolicy {
-		spec.Priority, spec.HealthCheckSelector.MatchLabels = 10, map[string]string{"tier": "metal"}
-	}
-	if d.percent(4) {
-		spec.Mode = v1beta1.ModeObserve
-	}
-	if d.percent(50) {
-		spec.Breaker.Ignore = []v1beta1.Lifecycle{v1beta1.LifecycleStarting, v1beta1.LifecycleDeleting}
-	}
-	if d.percent(50) {
-		spec.Breaker.FailureDomain = &v1beta1.FailureDomainBreaker{UnhealthyPercent: 55, MinUnhealthy: 2 + d.Int32N(2)}
-	}
-	if d.percent(60) {
-		spec.Pace.MaxInFlight = new(intstr.FromInt32(1 + d.Int32N(2)))
-	}
-	if d.percent(50) {
-		spec.Pace.Retry = &v1beta1.Retry{Limit: 1 + d.Int32N(3), BackoffSeconds: oneOf[int32](d, 0, 60), StableSeconds: 900}
-	}
-	return spec
-}
-
-func drawSteps(d dice) []v1beta1.Step {
-	external := func(kind, template string) v1beta1.Step {
-		step := v1beta1.Step{
-			Type: v1beta1.StepExternal, TimeoutSeconds: oneOf[int32](d, 150, 400),
-			TemplateRef: &v1beta1.TemplateReference{APIVersion: providerAPIVersion, Kind: kind + "Template", Name: template},
-		}
-		if d.percent(20) {
-			step.SkipFor = []v1beta1.VerdictReason{oneOf[v1beta1.VerdictReason](d, clusterv1.MachineHealthCheckNodeStartupTimeoutReason, clusterv1.MachineHealthCheckUnhealthyNodeReason)}
-		}
-		return step
-	}
-	soft, hard, owner := external(HCloud, "soft"), external(oneOf(d, HCloud, Metal3), "hard"), v1beta1.Step{Type: v1beta1.StepOwner}
-	return oneOf(d, nil, nil, []v1beta1.Step{owner}, []v1beta1.Step{soft}, []v1beta1.Step{soft, owner}, []v1beta1.Step{hard, owner}, []v1beta1.Step{soft, hard, owner}, []v1beta1.Step{soft, hard})
-}
-
 func (w *World) build() {
 	w.Management.put(&clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{Name: ClusterName}})
 	w.Management.put(kubeconfig(w.Nodes.name, 0))
@@ -188,6 +145,9 @@ func (w *World) build() {
 		w.writePolicy(name, w.Setup.Policies[name])
 	}
 	w.Every(time.Minute, func() bool { w.Nodes.bookmark(); return true })
+	if w.Setup.OnCall {
+		w.Every(200*time.Second, func() bool { w.answerApprovals(); return true })
+	}
 }
 
 func (w *World) fillClusterStatus(initialized bool) {

@@ -36,6 +36,10 @@ type Assessment struct {
 	State       health.State
 	// Causes are the Failing results, Running those with a deadline to come, and Unknown the Unknown ones.
 	Causes, Running, Unknown []Result
+	// Reported are the faults that rules only report, and Warnings the results that have one.
+	Reported, Warnings []Result
+	// PlannedWork is the result whose grace is the last to end, or nil while none runs.
+	PlannedWork *Result
 	// Doubt tells people why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string
 	// CanTell has an entry for each of the Machine's last failed checks that has a result now: whether there is evidence for it.
@@ -116,8 +120,17 @@ func assess(in Input, results []Result) Assessment {
 		if a.Changes = timers.Earliest(a.Changes, result.Changes); result.Problem != "" {
 			a.Problems = append(a.Problems, result.Problem)
 		}
+		if result.Warning != "" {
+			a.Warnings = append(a.Warnings, result)
+		}
+		if result.announcesWork() && (a.PlannedWork == nil || result.Changes.After(a.PlannedWork.Changes)) {
+			a.PlannedWork = new(result)
+		}
 		switch result.Status {
 		case Skipped, Clear:
+			continue
+		case Reported:
+			a.Reported = append(a.Reported, result)
 			continue
 		case Failing:
 			a.Causes = append(a.Causes, result)
@@ -159,7 +172,7 @@ func canTell(lastFailed []v1beta1.FailedCheck, results []Result) map[Key]bool {
 	}
 	keys := map[Key]bool{}
 	for _, result := range results {
-		if slices.ContainsFunc(lastFailed, func(failed v1beta1.FailedCheck) bool { return KeyOf(failed) == result.Key }) {
+		if (result.Field != FlappingField || result.Status == Failing) && slices.ContainsFunc(lastFailed, func(failed v1beta1.FailedCheck) bool { return KeyOf(failed) == result.Key }) {
 			sofar, seen := keys[result.Key]
 			keys[result.Key] = (sofar || !seen) && result.Status != Unknown && result.Status != Skipped
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -17,10 +18,15 @@ import (
 var checks = []check{
 	{run: remediateAnnotation, ungated: true},
 	{run: unhealthyNodeConditions, reads: nodeConditions},
+	{run: flapping, reads: nodeConditions},
 	{run: unhealthyMachineConditions, reads: nodeConditions},
 	{run: unhealthyExpressions, reads: nodeConditions},
 	{run: nodeDeleted},
 	{run: nodeStartupTimeout, reads: nodeConditions},
+	{run: unhealthyNodeTaints, taints: unhealthyTaints, enabled: func(p v1beta1.RemediationPolicySpec) bool { return len(rpol.Taints(p)) > 0 }},
+	{run: nodeDeleting, reads: nodeDeletion, enabled: func(p v1beta1.RemediationPolicySpec) bool { return p.Detection.NodeDeletingTimeoutSeconds > 0 }},
+	// Last, because it looks at what the others have found.
+	{run: plannedWork, taints: plannedWorkTaints, annotations: plannedWorkAnnotations, enabled: func(p v1beta1.RemediationPolicySpec) bool { return p.Detection.PlannedWork != nil }},
 }
 
 type check struct {
@@ -28,6 +34,8 @@ type check struct {
 	run func(in Input, results []Result) []Result
 	// reads copies the Node fields that run needs. No others are cached, watched for changes, or compared with a live read.
 	reads func(from, to *corev1.Node)
+	// annotations and taints return the keys of those that run needs. Each may be nil.
+	annotations, taints func(v1beta1.RemediationPolicySpec) []v1beta1.Key
 	// enabled is nil for a check that needs no policy field. Otherwise the check runs, and its Node fields are cached, only where it is true.
 	enabled func(v1beta1.RemediationPolicySpec) bool
 	// ungated lets it fail a Machine even while the Cluster is not ready, or its Nodes cannot be read.
@@ -63,6 +71,8 @@ const (
 	Skipped Status = iota
 	// Clear has seen that the fault is not there, and so can end a repair.
 	Clear
+	// Reported has a fault that a rule only reports. It counts as no failure, and as no recovery from one.
+	Reported
 	// Pending has a timeout running.
 	Pending
 	Failing
@@ -80,6 +90,10 @@ type Result struct {
 	Since, Deadline time.Time
 	// Changes is when time alone may change the result in another way than by its Deadline, or zero.
 	Changes time.Time
+	// Field names the field of a policy that has brought it about, and Rule the rule that only reports it.
+	Field, Rule string
+	// Warning, if set, is the reason under which the Message is given as one.
+	Warning string
 	// Problem is a mistake in the check that only running it shows.
 	Problem string
 	// Evidence, if set, is what `kubectl mhc explain` shows in place of the Message.
@@ -89,10 +103,13 @@ type Result struct {
 	Asked []expression.Query
 	// Timer, if not nil, is stored, and comes back in the next Input.
 	Timer *timers.Observation
+	// Failures and PlannedSince are stored likewise, if they are set. Planned work holds a repair until Changes.
+	Failures     *timers.Failures
+	PlannedSince time.Time
 
-	// A condition's result has the status that is Listed as unhealthy, its Timeout, and the status that was Observed.
-	Listed, Observed string
-	Timeout          time.Duration
+	// A condition's result has the status that is Listed as unhealthy, its Timeout, and the status that was Observed. Where they are the same, it has the condition's reason.
+	Listed, Observed, ConditionReason string
+	Timeout                           time.Duration
 }
 
 // timed returns a result that is Pending until its timeout has passed, and Failing from then on.
@@ -110,6 +127,15 @@ func (r Result) Timed() Result {
 		return *r.Basis
 	}
 	return r
+}
+
+// Cause returns a result as a record begins with it.
+func (r Result) Cause() v1beta1.Cause {
+	cause := v1beta1.Cause{Reason: r.Reason, Message: r.Message}
+	if condition := r.Timed(); condition.Listed != "" {
+		cause.ConditionType, cause.ConditionReason = condition.Name, condition.ConditionReason
+	}
+	return cause
 }
 
 // FailedCheck returns a result as a record keeps it.

@@ -52,6 +52,9 @@ func (f *facts) evaluate(entry *input.Expression) Result {
 		if suspected, _, _ := entry.Evaluate(f.atFaceValue); suspected == expression.Yes || f.in.failedBefore(result.Key) || f.in.failedBefore(unnamed) {
 			result.Status = Unknown
 		}
+		if only := f.onlyReported(queries, now); only != nil && result.Status == Unknown {
+			result.Status, result.Rule, result.Message = Reported, only.Rule, only.Message
+		}
 	}
 	at, next := now, result.Changes
 	for steps := 0; value != expression.Yes && !next.IsZero() && steps < maxLookAhead; steps++ {
@@ -99,6 +102,18 @@ func (f *facts) basis(queries []expression.Query, at time.Time) (last *Result) {
 		}
 	}
 	return last
+}
+
+// onlyReported returns a fact that a rule only reports, if there is no other reason for a doubt, or nil.
+func (f *facts) onlyReported(queries []expression.Query, now time.Time) (found *fact) {
+	for _, query := range queries {
+		if each := f.of(query); each.Status == Reported {
+			found = each
+		} else if each.answer(now) == expression.Doubt {
+			return nil
+		}
+	}
+	return found
 }
 
 func (f *facts) doubt(queries []expression.Query, now time.Time) string {

@@ -43,6 +43,9 @@ func (f *fact) answer(at time.Time) expression.Answer {
 		return expression.No
 	case f.Status == Skipped || f.Status == Unknown:
 		return expression.Doubt
+	case f.Status == Reported:
+		// No expression may fail a Machine by it, even through a negation.
+		return expression.Doubt
 	case !at.Before(f.Deadline):
 		return expression.Yes
 	case f.corrected:
@@ -114,7 +117,7 @@ func (f *fact) readMachine(in Input) {
 	switch {
 	case uninformed(stored):
 	case f.Status == Skipped && m.Node == nil && !in.Cluster.Unreachable && m.Namesake == nil && f.Observed != f.Listed,
-		(f.Status == Pending || f.Status == Failing) && !f.hasReason():
+		f.Status >= Reported && f.Status != Unknown && !f.hasReason():
 		f.Status, f.Since, f.Deadline, f.Timer = Clear, time.Time{}, time.Time{}, nil
 	}
 }
@@ -123,7 +126,7 @@ func (f *fact) describe() string {
 	switch {
 	case f.Status == Pending || f.Status == Failing:
 		return f.Condition(f.Listed) + " since " + text.Time(f.Since)
-	case f.Status == Unknown:
+	case f.Status == Unknown || f.Status == Reported:
 		return f.Message
 	case f.Status == Skipped:
 		return f.Condition(f.Observed) + ", which cannot be confirmed"
@@ -136,7 +139,7 @@ func (f *fact) describe() string {
 // timers returns results that only carry the timers to store. Queries about healthy conditions must not fill the annotation.
 func (f *facts) timers() (results []Result) {
 	for _, known := range f.known {
-		if timer := known.Timer; timer != nil && (timer.Inherited || timer.Skewed && (known.decides || known.query.For > 0) || known.decides && known.query.For > 0) {
+		if timer := known.Timer; timer != nil && (timer.Inherited || timer.Reported || timer.Skewed && (known.decides || known.query.For > 0) || known.decides && known.query.For > 0) {
 			results = append(results, Result{Key: expressionTimer(known.Key), Timer: timer})
 		}
 	}

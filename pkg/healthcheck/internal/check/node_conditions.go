@@ -64,6 +64,9 @@ const noticeableOffset = 10 * time.Second
 
 // matched times a condition that has its listed status. ofNode is the Node's condition whose time that is, or nil.
 func (in Input) matched(result Result, reason string, changed time.Time, ofNode *corev1.NodeCondition) Result {
+	if result.ConditionReason, result.Rule = text.Line(reason, 1024), reportedBy(in, result.Name, reason); result.Rule != "" {
+		return reported(result, stateOf(result, changed, ofNode))
+	}
 	var since time.Time
 	since, result.Timer = in.unhealthySince(result.Key, stateOf(result, changed, ofNode), ofNode)
 	if reason != "" {
@@ -73,10 +76,14 @@ func (in Input) matched(result Result, reason string, changed time.Time, ofNode 
 	if awaitsDetector(result.Timer, ofNode) {
 		timeout = max(timeout, detectorStartup)
 	}
-	if result.Timer != nil && result.Timer.Inherited {
+	switch timer := result.Timer; {
+	case timer == nil:
+	case timer.Inherited:
 		reason += "; it is older than the Machine, and is timed from the kubelet's report"
-	} else if ofNode != nil && result.Timer != nil && result.Timer.Skewed && !changed.IsZero() {
-		if offset := result.Timer.Began().Sub(changed); offset >= noticeableOffset {
+	case timer.WasReported:
+		reason += "; until then it was only reported"
+	case ofNode != nil && timer.Skewed && !changed.IsZero():
+		if offset := timer.Began().Sub(changed); offset >= noticeableOffset {
 			reason += "; the Node's clock is " + duration.HumanDuration(offset) + " behind"
 		} else if -offset >= noticeableOffset {
 			reason += "; the Node's clock is " + duration.HumanDuration(-offset) + " ahead"

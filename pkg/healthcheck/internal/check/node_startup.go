@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -27,7 +28,7 @@ func nodeStartupTimeout(in Input, results []Result) []Result {
 	switch registered := in.Cluster.Initialized && in.Machine.Object.Status.NodeRef.IsDefined(); {
 	case !registered && node == nil:
 		result = stillStarting(in, result, "has not registered", in.HealthCheck)
-		if result.Message != "" {
+		if result.Message != "" && result.Field == "" {
 			result.Message += unmatchedNode(in.Machine)
 		}
 	case in.inheritedNodeIsSilent():
@@ -67,14 +68,45 @@ func startupTimeout(h *input.HealthCheck) time.Duration {
 }
 
 func stillStarting(in Input, result Result, lack string, timedBy *input.HealthCheck) Result {
-	timeout := startupTimeout(timedBy)
-	if timeout == 0 {
+	since, timeout := startupBegan(in.Machine), provisioningTimeout(in, timedBy)
+	if timeout > 0 {
+		result.Field, result.Message = "detection.provisioningTimeoutSeconds", fmt.Sprintf("Its infrastructure has not been ready since %s (provisioning timeout %s)", text.Time(since), timeout)
+		return in.timed(result, since, timeout)
+	}
+	if timeout = startupTimeout(timedBy); timeout == 0 {
 		result.Status = Pending
 		return result
 	}
-	since := startupBegan(in.Machine)
 	result.Message = fmt.Sprintf("Its Node %s since startup began at %s (timeout %s)", lack, text.Time(since), timeout)
 	return in.timed(result, since, timeout)
+}
+
+// provisioningTimeout is 0 unless a policy has one, and the Machine's infrastructure is not ready yet. The Machine's own policy can only give another check more time.
+func provisioningTimeout(in Input, timedBy *input.HealthCheck) time.Duration {
+	m := in.Machine
+	own, lent := timers.Seconds(timedBy.Rules.Detection.ProvisioningTimeoutSeconds), timers.Seconds(m.PolicyCheck(timedBy).Rules.Detection.ProvisioningTimeoutSeconds)
+	switch ready := m.Condition(clusterv1.MachineInfrastructureReadyCondition); {
+	case ready == nil && m.Object.Spec.ProviderID != "", ready != nil && ready.Status == metav1.ConditionTrue:
+		return 0
+	case own > 0 || startupTimeout(timedBy) > 0 && lent > startupTimeout(timedBy):
+		return withTimeToStart(m, max(own, lent), startupTimeout(timedBy))
+	}
+	return 0
+}
+
+// A Machine gets its first InfrastructureReady within this time.
+const firstConditionTime = time.Minute
+
+// withTimeToStart lengthens a provisioning timeout if the infrastructure's condition has changed since: it may have been True, and begun the startup timeout.
+func withTimeToStart(m *input.Machine, timeout, startup time.Duration) time.Duration {
+	if ready := m.Condition(clusterv1.MachineInfrastructureReadyCondition); ready != nil {
+		if changed := ready.LastTransitionTime.Sub(startupBegan(m)); changed > firstConditionTime && startup == 0 {
+			return changed + timeout
+		} else if changed > firstConditionTime {
+			return max(timeout, min(changed, timeout)+startup)
+		}
+	}
+	return timeout
 }
 
 func startupBegan(m *input.Machine) time.Time {
@@ -102,7 +134,7 @@ func (in Input) lentTimeIsOver() bool {
 }
 
 func (in Input) startupIsOver(timedBy *input.HealthCheck) bool {
-	timeout := startupTimeout(timedBy)
+	timeout := cmp.Or(provisioningTimeout(in, timedBy), startupTimeout(timedBy))
 	return timeout > 0 && in.Cluster.Reached(startupBegan(in.Machine).Add(timeout))
 }
 

@@ -41,14 +41,11 @@ func storedTimers(m *input.Machine, h *input.HealthCheck) timers.Machine {
 		own.NeverReady, own.InheritedNodeAt = cmp.Or(own.NeverReady, known.NeverReady), timers.Latest(own.InheritedNodeAt, known.InheritedNodeAt)
 		own.BehindSeconds = max(own.BehindSeconds, known.BehindSeconds)
 		for name, seen := range known.Unhealthy {
-			if !seen.Skewed || !listsTimer(h, name, seen.Status) {
-				continue
-			} else if own.Unhealthy == nil {
-				own.Unhealthy = map[string]timers.Observation{}
+			if seen.Skewed && listsTimer(h, name, seen.Status) {
+				// A continuous timer is of the statuses that the other check lists.
+				seen.Since = seen.Began()
+				own.Unhealthy = with(own.Unhealthy, name, seen)
 			}
-			// A continuous timer is of the statuses that the other check lists.
-			seen.Since = seen.Began()
-			own.Unhealthy[name] = seen
 		}
 	}
 	return own
@@ -69,15 +66,17 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	next, stored := timers.Machine{BehindSeconds: int32(in.clockBehind() / time.Second)}, in.Timers
 	for _, result := range results {
 		switch {
+		case result.Failures != nil:
+			next.Flapping = with(next.Flapping, result.Name, *result.Failures)
+		case !result.PlannedSince.IsZero():
+			next.PlannedWork = with(next.PlannedWork, result.Name, result.PlannedSince)
 		case result.Timer == nil:
 		case result.Key == startupKey:
 			next.NeverReady = result.Timer
 		case result.Key == deletedKey:
 			next.MissingSince = result.Timer.Since
-		case next.Unhealthy == nil:
-			next.Unhealthy = map[string]timers.Observation{timerName(result.Key): *result.Timer}
 		default:
-			next.Unhealthy[timerName(result.Key)] = *result.Timer
+			next.Unhealthy = with(next.Unhealthy, timerName(result.Key), *result.Timer)
 		}
 	}
 	if in.nodeIsStarting() {
@@ -103,6 +102,15 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	return new(next)
 }
 
+// with makes a map only when there is something to put in it.
+func with[V any](values map[string]V, key string, value V) map[string]V {
+	if values == nil {
+		values = map[string]V{}
+	}
+	values[key] = value
+	return values
+}
+
 func (in Input) continuous() bool {
 	return in.HealthCheck.Rules.Detection.TimeoutClock == v1beta1.ClockContinuous && !in.forExpression
 }
@@ -117,15 +125,19 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 	transitions := in.transitions(condition)
 	began := in.began(state, condition, transitions)
 	switch seen.Since = began; {
+	case stored.Reported && stored.Shows(state):
+		began, seen.Since, seen.WasReported = timers.Start(in.Cluster.Now), timers.Start(in.Cluster.Now), true
 	case stored.Shows(state) && !stored.Skewed && len(transitions) == 0 && condition != nil && in.Machine.NodeHistory().Behind > 0:
 		// Its clock has only now shown to be behind.
 		began, seen.Seen = timers.Latest(stored.Changed, timers.Earliest(began, stored.Seen.Add(time.Second))), stored.Seen
 		seen.Since = stored.Since.Add(began.Sub(stored.Changed))
 	case stored.Shows(state):
 		began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited
+		seen.WasReported = stored.WasReported
 		if condition != nil || in.watchedSince(stored.Seen) {
 			seen.Seen = stored.Seen
 		}
+	case stored.Reported:
 	case len(transitions) > 0:
 		last := transitions[len(transitions)-1]
 		seen.Restamped = last.From.Status == state.Status && state.Changed.After(last.From.Changed)
@@ -133,7 +145,7 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		seen.Restamped = stored.Status == seen.Status && state.Changed.After(stored.Changed) && in.watchedSince(stored.Seen)
 	}
 	switch {
-	case !in.continuous():
+	case !in.continuous() || stored.Reported:
 		seen.Since = began
 	case stored.Shows(state):
 	case len(transitions) == 0 && !stored.Seen.IsZero() && in.watch() != nil && in.watch().Since.After(stored.Seen) && in.watch().Since.Sub(stored.Seen) <= quickRestart:

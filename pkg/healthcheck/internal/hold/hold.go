@@ -21,6 +21,9 @@ const (
 	RequestRefused      = "RequestRefused"
 )
 
+// Approval is the hold on a repair that waits at such a step.
+const Approval = "Approval"
+
 // RetryStopped is shown even while it holds no Machine.
 const RetryStopped = "RetryStopped"
 
@@ -53,8 +56,10 @@ type Rule struct {
 	OfSettings bool
 	// LiftedBy completes "it is lifted by", and Remedy "what to do:". Both are Markdown.
 	LiftedBy, Remedy string
-	Command          Command
-	Announce         Announce
+	// LookFor, if set, is what to rule out before the Command.
+	LookFor  string
+	Command  Command
+	Announce Announce
 }
 
 // Command is what `kubectl mhc explain` offers for a hold.
@@ -67,6 +72,8 @@ const (
 	EditPolicy
 	// Resume is for a hold that names a Record. Without one, the policy is to be edited.
 	Resume
+	ResumePolicy
+	Approve
 )
 
 // Announce is the event that tells of a hold.

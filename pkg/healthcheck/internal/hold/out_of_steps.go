@@ -4,12 +4,19 @@ import (
 	"fmt"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 func outOfSteps(in Input) *Hold {
 	r, result := in.Repair.Record, in.Repair.Record.Step().Result
 	why := fmt.Sprintf("no step is left (last step: %s)", result)
 	switch {
+	case r.AsksApproval && in.Repair.PolicyIsGone():
+		why = "its policy, which asks for approval, has gone"
+	case r.NeverBegun() && len(in.Machine.Steps.OverLimit) > 0:
+		why = "every step that applies has reached its limit, until " + text.Time(in.Machine.Steps.LimitEases)
+	case result == v1beta1.StepRecovered:
+		why = "it failed again within recovery.healthyForSeconds, and no step is left"
 	case r.NeverBegun():
 		why = "skipFor passes over every step of the policy: add a step for this cause, or repair it by hand"
 	case result == v1beta1.StepProviderStopped:

@@ -5,6 +5,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -42,6 +43,17 @@ func PausedCheckOver(m *verdict.Machine) (_ *input.HealthCheck, byPolicy bool) {
 		}
 	}
 	return nil, false
+}
+
+func policyPaused(in Input) *Hold {
+	paused := in.Machine.PausedPolicy(in.Cluster)
+	if paused == nil {
+		return nil
+	}
+	if until := rpol.PauseOf(paused).Until; !until.IsZero() {
+		return &Hold{Until: until, Message: fmt.Sprintf("RemediationPolicy %s is paused until %s", paused.Name, text.Time(until))}
+	}
+	return &Hold{Message: fmt.Sprintf("RemediationPolicy %s is paused; it waits until that is resumed", paused.Name)}
 }
 
 func poolPaused(in Input) *Hold {

@@ -11,6 +11,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -21,6 +22,8 @@ type underWay struct {
 	history repair.History
 	// slots has an entry for each policy that sets pace.maxInFlight.
 	slots map[*v1beta1.RemediationPolicy]*slots
+	// begun has an entry for each policy that sets pace.rate, the first to expire first.
+	begun map[*v1beta1.RemediationPolicy][]begun
 	// holders are the records that have a slot, by name.
 	holders map[string]holder
 	// These name, in order, the control-plane Machines that have a request or may have, and those that are marked, being deleted, being replaced or starting.
@@ -48,13 +51,17 @@ type slots struct {
 }
 
 func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Repair) *underWay {
-	u := &underWay{history: history, slots: map[*v1beta1.RemediationPolicy]*slots{}, holders: map[string]holder{}}
+	u := &underWay{history: history, slots: map[*v1beta1.RemediationPolicy]*slots{}, holders: map[string]holder{}, begun: map[*v1beta1.RemediationPolicy][]begun{}}
 	for _, h := range c.HealthChecks {
 		if h.Rules.Pace.MaxInFlight != nil && u.slots[h.Policy] == nil {
 			u.slots[h.Policy] = &slots{limit: slotsUnder(c, h.Policy)}
 		}
+		if h.Rules.Pace.Rate != nil {
+			u.begun[h.Policy] = nil
+		}
 	}
 	for _, r := range history.Records {
+		u.countForRate(r, c.Now)
 		if u.count(r); repair.HoldsPool(r, c.Now) {
 			u.relapses = append(u.relapses, r)
 		}
@@ -93,7 +100,7 @@ const bootTime = 5 * time.Minute
 
 // bootsUntil returns until when a Machine may be booting, or zero.
 func bootsUntil(r repair.Repair) time.Time {
-	if r.Record == nil || r.Record.Step().RequestedAt.Time.IsZero() || !r.Record.StepOpen() && r.Record.Step().Result != v1beta1.StepWithdrawn {
+	if r.Record == nil || !record.Requested(r.Record.Step()) || !r.Record.StepOpen() && r.Record.Step().Result != v1beta1.StepWithdrawn {
 		return time.Time{}
 	}
 	if until := timers.Latest(r.Record.LastBegun(), r.Record.Step().EndedAt.Time).Add(bootTime); !r.Machine.Cluster.Reached(until) {
@@ -129,12 +136,13 @@ func slotsUnder(c *verdict.Cluster, policy *v1beta1.RemediationPolicy) int {
 func (u *underWay) add(r repair.Repair) {
 	for _, edited := range r.Edited {
 		u.count(edited)
+		u.countForRate(edited, r.Machine.Cluster.Now)
 	}
 	switch {
 	case r.State != repair.Begun || !r.Machine.ControlPlane():
 	case r.Step().TemplateRef != nil:
 		u.controlPlaneRequests = withName(u.controlPlaneRequests, r.Machine.Name)
-	default:
+	case step.Of(r.Step().Type).Marks():
 		u.controlPlaneLeaving = withName(u.controlPlaneLeaving, r.Machine.Name)
 	}
 }

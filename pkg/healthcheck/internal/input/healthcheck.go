@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -22,9 +23,10 @@ type HealthCheck struct {
 	Object      *clusterv1.MachineHealthCheck
 	Expressions []*Expression
 	// Policy is nil, and Rules the zero value, when no policy selects it.
-	Policy     *v1beta1.RemediationPolicy
-	Overridden []*v1beta1.RemediationPolicy
-	Rules      v1beta1.RemediationPolicySpec
+	Policy      *v1beta1.RemediationPolicy
+	Overridden  []*v1beta1.RemediationPolicy
+	Rules       v1beta1.RemediationPolicySpec
+	PolicyPause rpol.Pause
 	// OwnStep has the one step that the MachineHealthCheck implies.
 	OwnStep []v1beta1.Step
 	// Selector matches nothing when there is a SelectorError, or no Cluster.
@@ -52,6 +54,7 @@ func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v
 	})
 	if len(policies) > 0 {
 		h.Policy, h.Overridden, h.Rules = policies[0], policies[1:], policies[0].Spec
+		h.PolicyPause = rpol.PauseOf(h.Policy)
 	}
 	if h.Selector, h.SelectorError = SelectorOf(mhc); h.SelectorError != nil || snapshot.Cluster == nil {
 		h.Selector = labels.Nothing()
@@ -61,9 +64,9 @@ func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v
 
 // Templates returns those that its repairs would use.
 func (h *HealthCheck) Templates() (refs []v1beta1.TemplateReference) {
-	steps := h.Rules.Steps
-	if len(steps) == 0 {
-		steps = h.OwnStep
+	steps := rpol.Steps(h.Rules)
+	if len(h.Rules.Steps) == 0 {
+		steps = append(steps, h.OwnStep...)
 	}
 	for _, step := range steps {
 		if step.TemplateRef != nil {

@@ -103,7 +103,12 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 	}, now)
 
 	records, nodeOf := record.ByMachine(in.Records), nodeFinder(c)
-	zones := map[string]string{}
+	zones, histories := map[string]string{}, map[string][]*record.Record{}
+	for _, r := range in.Records {
+		if r.HasMachine {
+			histories[r.MachineName] = append(histories[r.MachineName], r)
+		}
+	}
 	for _, h := range in.HealthChecks {
 		h.StoredTimers.Zones.AddTo(zones)
 	}
@@ -119,7 +124,7 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		if m.Namesake = namesake; m.FailureDomain == "" && len(zones) > 0 {
 			m.FailureDomain = zones[timers.ZoneKey(object)]
 		}
-		m.Index, m.Cluster, m.HealthChecks, m.Record = i, c, selecting, records[m.Name]
+		m.Index, m.Cluster, m.HealthChecks, m.Record, m.Records = i, c, selecting, records[m.Name], histories[m.Name]
 		m.Requests, m.RequestsProblem = requestsOf(m)
 		m.LastFailed = lastFailed(m)
 		in.Machines[i] = m

@@ -3,7 +3,6 @@ package input
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -13,7 +12,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/messages"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -43,7 +41,9 @@ type Machine struct {
 	RequestCondition *metav1.Condition
 
 	// Record is its open record, else its newest, else nil.
-	Record   *record.Record
+	Record *record.Record
+	// Records are all of its own, the oldest first.
+	Records  []*record.Record
 	Requests []targets.Request
 	// RequestsProblem is set when it may have a request that cannot be read.
 	RequestsProblem string
@@ -122,38 +122,12 @@ func (m *Machine) MarkIsRefused() bool {
 	return m.Marked() && !m.Deleting && m.Condition(clusterv1.MachineOwnerRemediatedCondition).Reason == clusterv1.MachineSetMachineCannotBeRemediatedReason
 }
 
-// RecordedPolicy returns the policy under which its open repair began, or nil.
+// RecordedPolicy returns the policy under which its open or interrupted repair began, or nil.
 func (m *Machine) RecordedPolicy() *v1beta1.RemediationPolicy {
-	if !m.Record.Open() {
+	if !m.Record.Open() && !m.Record.Interrupted() {
 		return nil
 	}
 	return m.Cluster.Policy(m.Record.Policy)
-}
-
-// policyCheck returns the MachineHealthCheck that has the Machine's own policy. No second check gets round the time which that gives a Node.
-func (m *Machine) policyCheck(h *HealthCheck) *HealthCheck {
-	first := h
-	for _, other := range m.HealthChecks {
-		if !h.Observes() && !other.Observes() && ByPriority(other.Policy, first.Policy) < 0 {
-			first = other
-		}
-	}
-	return first
-}
-
-// ReadyAwaitedBy returns the MachineHealthCheck whose startup timeout, for h, runs until the Node is Ready, or nil.
-func (m *Machine) ReadyAwaitedBy(h *HealthCheck) *HealthCheck {
-	for _, each := range [...]*HealthCheck{m.policyCheck(h), h} {
-		if each.Rules.Detection.StartupEndsAt == v1beta1.StartupEndsAtNodeReady {
-			return each
-		}
-	}
-	return nil
-}
-
-// NodeDeletedGrace returns the longer of a MachineHealthCheck's and the Machine's own policy's.
-func (m *Machine) NodeDeletedGrace(h *HealthCheck) time.Duration {
-	return timers.Seconds(max(h.Rules.Detection.NodeDeletedGraceSeconds, m.policyCheck(h).Rules.Detection.NodeDeletedGraceSeconds))
 }
 
 // ControlPlane reports whether the Machine belongs to the control plane.

@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -26,13 +27,13 @@ func (m *Machine) RequestKinds() []schema.GroupVersionKind {
 		}
 	}
 	for _, h := range m.HealthChecks {
-		for _, step := range h.Rules.Steps {
+		for _, step := range rpol.Steps(h.Rules) {
 			add(step.TemplateRef)
 		}
 		add(h.OwnStep[0].TemplateRef)
 	}
-	if policy := m.RecordedPolicy(); policy != nil {
-		for _, step := range policy.Spec.Steps {
+	if began := m.RecordedPolicy(); began != nil {
+		for _, step := range rpol.Steps(began.Spec) {
 			add(step.TemplateRef)
 		}
 	}

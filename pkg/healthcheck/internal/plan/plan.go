@@ -53,7 +53,7 @@ func (p *Plan) WakeAt() time.Time {
 	}
 	consider(p.RestoringUntil, p.RecordsAwaited)
 	for _, h := range p.HealthChecks {
-		consider(h.CooldownEnd(h.Timers.CooldownFrom), repair.TakeoverDeadline(p.Cluster, h), pauseEnd(h.Pause))
+		consider(h.CooldownEnd(h.Timers.CooldownFrom), repair.TakeoverDeadline(p.Cluster, h), pauseEnd(h.Pause), h.PolicyPause.Until)
 		for _, machine := range h.Timers.Machines {
 			consider(h.CooldownEnd(machine.ResumedAt))
 		}
@@ -66,7 +66,7 @@ func (p *Plan) WakeAt() time.Time {
 			}
 		}
 		if consider(pauseEnd(m.Pause)); m.By != nil {
-			consider(m.Steps.Deadline(p.Repairs[i].Record), p.Repairs[i].HalfTime())
+			consider(m.Steps.Deadline(p.Repairs[i].Record), p.Repairs[i].HalfTime(), m.Steps.LimitEases)
 		}
 	}
 	for _, holds := range p.Holds {
@@ -125,9 +125,9 @@ func (p *Plan) AwaitsPool(r *record.Record) bool {
 // StallTime is how long a repair may stay at one point before people are told.
 const StallTime = 15 * time.Minute
 
-// StalledAt returns when an open repair has stalled, or zero. One that has a timeout to come will move on by itself.
+// StalledAt returns when an open repair has stalled, or zero. One that has a timeout to come will move on by itself, and one that waits for approval has said so.
 func (p *Plan) StalledAt(r *record.Record) time.Time {
-	if !r.Open() {
+	if !r.Open() || r.AtApproval() || !p.Reached(p.History.ProvenAt(r)) {
 		return time.Time{}
 	}
 	moved := timers.Latest(r.LastBegun(), r.Step().EndedAt.Time)

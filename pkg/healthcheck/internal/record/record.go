@@ -11,6 +11,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // Record is a MachineRemediation as a decision would leave it. It has at least one step.
@@ -40,6 +41,11 @@ func (r *Record) Open() bool {
 // GaveUp reports whether there is a record, its repair gave up, and nothing has lifted that.
 func (r *Record) GaveUp() bool {
 	return r != nil && r.Outcome == v1beta1.OutcomeGaveUp && !r.Lifted()
+}
+
+// Interrupted reports whether there is a record whose rule or approval still binds, though it was withdrawn: its Machine has not been healthy since.
+func (r *Record) Interrupted() bool {
+	return r != nil && r.Outcome == v1beta1.OutcomeWithdrawn && (r.Rule != "" || r.AsksApproval) && r.HealthySince.IsZero()
 }
 
 // Lifted reports whether the record has stopped holding repairs back.
@@ -78,6 +84,24 @@ func (r *Record) NeverBegun() bool {
 // LastBegun returns when the last step last had its mark or its request made.
 func (r *Record) LastBegun() time.Time {
 	return slices.MaxFunc([]time.Time{r.Step().StartedAt.Time, r.Step().RequestedAt.Time, r.Interruptions.RepeatedAt.Time}, time.Time.Compare)
+}
+
+// BegunAt returns when the repair began, or began again. It is zero for one that never did.
+func (r *Record) BegunAt() time.Time {
+	if r.NeverBegun() && r.Outcome == v1beta1.OutcomeGaveUp {
+		return time.Time{}
+	}
+	return timers.Latest(r.StartedAt.Time, r.ReopenedAt.Time)
+}
+
+// AtApproval reports whether there is a record, and its open step is an Approval.
+func (r *Record) AtApproval() bool {
+	return r.StepOpen() && r.Step().Type == v1beta1.StepApproval
+}
+
+// Requested reports whether a recorded step has had a request made from its template.
+func Requested(step v1beta1.StepRecord) bool {
+	return step.TemplateRef != nil && !step.RequestedAt.IsZero()
 }
 
 // Step returns the newest step.
@@ -149,7 +173,16 @@ func (r *Record) WithStepEnded(result v1beta1.StepResult, now time.Time) *Record
 
 // Finished returns the record of a repair that has ended. result is for its open step, if it has one.
 func (r *Record) Finished(result v1beta1.StepResult, outcome v1beta1.Outcome, message string, now time.Time) *Record {
-	return r.WithStepEnded(result, now).With(func(r *Record) { r.Outcome, r.Message, r.FinishedAt = outcome, message, Stamp(now) })
+	return r.WithStepEnded(result, now).With(func(r *Record) {
+		r.Outcome, r.Message, r.FinishedAt = outcome, message, Stamp(now)
+		for i, step := range slices.Backward(r.Steps) {
+			// A pause is how a person takes the latest approval back.
+			if step.Type == v1beta1.StepApproval && outcome == v1beta1.OutcomeWithdrawn {
+				r.Steps[i].Void = true
+				break
+			}
+		}
+	})
 }
 
 // WithLift returns a record that holds no repair back.

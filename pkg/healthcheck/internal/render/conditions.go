@@ -14,6 +14,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -48,6 +49,8 @@ func allowedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 		return condition(allowed, metav1.ConditionFalse, h.Problem.Reason, h.Problem.Message)
 	case p.Annotated:
 		return condition(allowed, metav1.ConditionFalse, v1beta1.ClusterPausedReason, "No repair starts while the Cluster has the annotation "+clusterv1.PausedAnnotation)
+	case h.PolicyPause.Holds(p.Now):
+		return condition(allowed, metav1.ConditionFalse, v1beta1.PolicyPausedReason, fmt.Sprintf("No repair starts while RemediationPolicy %s is paused%s", h.Policy.Name, PauseTerms(h.Policy)))
 	case p.Standby != "":
 		return condition(allowed, metav1.ConditionFalse, v1beta1.StandingByReason, p.Standby)
 	case p.Unreachable:
@@ -56,6 +59,10 @@ func allowedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 		field, v1beta1Field := h.LimitField()
 		return condition(allowed, metav1.ConditionFalse, clusterv1.MachineHealthCheckTooManyUnhealthyReason,
 			fmt.Sprintf("No repair starts: %s for %s (%s in v1beta1).\n%s", h.Breaker.Excess(), field, v1beta1Field, h.Breaker))
+	case h.Outages[timers.WholeCluster] != verdict.Outage{}:
+		outage := h.Outages[timers.WholeCluster]
+		return condition(allowed, metav1.ConditionFalse, v1beta1.ClusterOutageReason,
+			fmt.Sprintf("No repair starts: %d of the Cluster's %d Machines under its policy have failed or are pending, which has reached breaker.cluster", outage.Unhealthy, outage.Total))
 	}
 	return condition(allowed, metav1.ConditionTrue, clusterv1.MachineHealthCheckRemediationAllowedReason, "")
 }
@@ -104,6 +111,8 @@ func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("RemediationPolicy %s holds all repairs: %v", h.Policy.Name, err)
 	} else if h.Observes() {
 		reason, message = v1beta1.ObservingReason, message+", and only observes: nothing is repaired"
+	} else if h.PolicyPause.Holds(p.Now) {
+		reason, message = v1beta1.PolicyPausedReason, message+", and is paused"+PauseTerms(h.Policy)+": nothing is repaired"
 	}
 	var overridden []string
 	for _, other := range h.Overridden {
@@ -112,7 +121,7 @@ func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	if len(overridden) > 0 {
 		message += "; it overrides " + strings.Join(text.First(overridden, 3), ", ")
 	}
-	if len(h.Rules.Steps) > 0 {
+	if len(h.Rules.Steps)+len(h.Rules.Rules) > 0 {
 		message = strings.Join(append([]string{message}, templateProblems(p, h)...), "\n")
 	}
 	return condition(v1beta1.PolicyEnforcedCondition, status, reason, message)

@@ -17,6 +17,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -25,10 +26,36 @@ import (
 // Repair tells how far a repair under way has come. It is alike before and after a step is written, so that the status is written once.
 func Repair(p *plan.Plan, m *verdict.Machine) string {
 	r := &p.Repairs[m.Index]
+	if r.State == repair.Recovering {
+		return "its repair ends at " + text.Time(p.History.ProvenAt(r.Record)) + " if it stays healthy"
+	}
 	if r.Event != repair.Failed && r.Event != repair.Undecided || p.Hold(m) != nil {
 		return ""
 	}
-	switch request := r.Request(); {
+	if progress := describeProgress(r); progress != "" {
+		return progress + ChoiceOfSteps(r)
+	}
+	return ""
+}
+
+// ChoiceOfSteps tells which rule has given a repair its steps, and which of those their limits pass over. It follows other words.
+func ChoiceOfSteps(r *repair.Repair) string {
+	var notes []string
+	if rule := r.Machine.Steps.Rule; rule != "" {
+		notes = append(notes, "rule "+rule)
+	}
+	for _, place := range r.OverLimit() {
+		limit := r.Machine.Steps.Steps[place].Limit
+		notes = append(notes, fmt.Sprintf("step %d has reached its limit of %d in %s", place+1, limit.Count, timers.Seconds(limit.WithinSeconds)))
+	}
+	if len(notes) == 0 {
+		return ""
+	}
+	return " (" + strings.Join(notes, "; ") + ")"
+}
+
+func describeProgress(r *repair.Repair) string {
+	switch m, request := r.Machine, r.Request(); {
 	case r.State == repair.Begun:
 		return step.Of(r.Step().Type).Describe(m.Machine, r.Step()) + ownersAnswer(m, step.Of(r.Step().Type).Marks())
 	case r.MarkHeldBy != "" && belongsToK3s(m):
@@ -41,11 +68,11 @@ func Repair(p *plan.Plan, m *verdict.Machine) string {
 		return described + ownersAnswer(m, true)
 	case request != nil:
 		return "handed to " + request.GetKind() + " " + m.Name + stepTimeout(r)
-	case r.State == repair.Running:
+	case r.State == repair.Running || r.State == repair.AwaitingApproval:
 		_, place := m.Steps.Place(r.Record)
 		return step.Of(r.Record.Step().Type).Describe(m.Machine, m.Steps.Steps[place]) + stepTimeout(r)
 	case r.Record.Open() && !r.Record.StepOpen():
-		return "its repair waits for a verdict before the next step"
+		return "its next step waits until it is seen to fail"
 	}
 	return ""
 }
@@ -110,6 +137,7 @@ func describeFate(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) stri
 		if others := ruleNames(p.Holds[m.Name][1:]); others != "" {
 			fate += "; also held by " + others
 		}
+		fate += ChoiceOfSteps(&p.Repairs[m.Index])
 	}
 	if m.By != h {
 		return "left to MachineHealthCheck " + m.By.Name + "; " + fate
@@ -142,6 +170,9 @@ func describeWait(p *plan.Plan, m *verdict.Machine, h *verdict.HealthCheck) stri
 	} else if len(parts) == 0 {
 		parts = append(parts, "its Node has not started, and the startup timeout is off")
 	}
+	if work := m.AssessmentBy(h.HealthCheck).PlannedWork; work != nil {
+		parts = append(parts, work.Message)
+	}
 	if earlier := Repair(p, m); earlier != "" && h.Acts() {
 		parts = append(parts, "from an earlier failure, "+earlier)
 	}
@@ -173,6 +204,8 @@ func describeRecord(p *plan.Plan, r *record.Record) string {
 	switch {
 	case !r.Open():
 		outcome = fmt.Sprintf("%s at %s: %s", r.Outcome, text.Time(r.FinishedAt.Time), r.Message)
+	case !p.History.ProvenAt(r).IsZero():
+		outcome = "deleted, and the repair ends at " + text.Time(p.History.ProvenAt(r)) + " if its replacement " + r.Replacement + " stays healthy"
 	case r.Replacement != "":
 		outcome = "deleted, and its replacement " + r.Replacement + " is not healthy yet"
 	}

@@ -30,7 +30,7 @@ func statusEvents(p *plan.Plan, h *verdict.HealthCheck, desired *clusterv1.Machi
 		if healthAfter.Reason == v1beta1.MachinesFailedReason && (before.Reason != after.Reason || firstFailure) {
 			events = append(events, Event{Warning: true, Reason: "RemediationRestricted", Message: text.Line(after.Message, maxLine)})
 		}
-	case "", clusterv1.MachineHealthCheckRemediationAllowedReason, v1beta1.WorkloadClusterUnreachableReason:
+	case "", clusterv1.MachineHealthCheckRemediationAllowedReason, v1beta1.WorkloadClusterUnreachableReason, v1beta1.ClusterOutageReason:
 	default:
 		ofSpec := after.Reason == v1beta1.InvalidSelectorReason || after.Reason == v1beta1.InvalidLimitReason
 		if before.Reason != after.Reason || ofSpec && before.ObservedGeneration != after.ObservedGeneration {

@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -47,7 +48,7 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	s.set(pausedCondition(p, h, marker, ofPause))
 	if h.Pause != nil && h.Pause.Ends {
 		desired.Annotations = maps.Clone(desired.Annotations)
-		maps.DeleteFunc(desired.Annotations, func(key, _ string) bool { return slices.Contains(PauseAnnotations(), key) })
+		maps.DeleteFunc(desired.Annotations, func(key, _ string) bool { return slices.Contains(rpol.PauseAnnotations(), key) })
 		report.MetadataEvents = pauseExpired("MachineHealthCheck", h.Object)
 	}
 	paused := h.Paused || p.Paused

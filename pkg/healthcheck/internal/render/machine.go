@@ -3,6 +3,7 @@ package render
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -10,6 +11,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -77,23 +79,31 @@ func Machine(p *plan.Plan, m *verdict.Machine) (w MachineWrites) {
 		}
 	}
 	w.shieldFromK3s(r)
+	w.useUpApproval(r)
 	if r.State == repair.Begun {
 		if step.Of(r.Step().Type).Marks() {
 			w.setMark(m)
 		}
-		w.Events = append(w.Events, Event{Reason: "MachineMarkedUnhealthy", Message: fmt.Sprintf("Machine %s failed MachineHealthCheck %s: %s; %s",
-			m.Name, m.By.Name, m.Causes[0].Message, Repair(p, m))})
+		event := Event{Reason: "MachineMarkedUnhealthy", Message: fmt.Sprintf("Machine %s failed MachineHealthCheck %s: %s; %s", m.Name, m.By.Name, m.Causes[0].Message, Repair(p, m))}
+		if r.Step().Type == v1beta1.StepApproval {
+			event = Event{Warning: true, Reason: "ApprovalNeeded", Message: fmt.Sprintf("%s. Run kubectl mhc approve %s -n %s", event.Message, m.Name, m.Object.Namespace)}
+		}
+		w.Events = append(w.Events, event)
 	}
 	if r.Event != repair.Untouchable {
 		w.setRequest(r, p.Hold(m))
 	}
 	if r.Recovered && len(r.DeleteRequests) > 0 && r.Withdrawn != "" && !r.Unmark {
-		w.Events = append(w.Events, Event{Reason: "MachineRecovered", Message: fmt.Sprintf("Machine %s has recovered, and its %s is deleted", m.Name, r.DeleteRequests[0].GetKind())})
+		message := fmt.Sprintf("Machine %s has recovered, and its %s is deleted", m.Name, r.DeleteRequests[0].GetKind())
+		if r.State == repair.Recovering {
+			message += "; " + Repair(p, m)
+		}
+		w.Events = append(w.Events, Event{Reason: "MachineRecovered", Message: message})
 	} else if r.Withdrawn != "" {
 		w.Events = append(w.Events, Event{Reason: "RemediationWithdrawn", Message: fmt.Sprintf("The repair of Machine %s is withdrawn: %s", m.Name, r.Withdrawn)})
 	}
 	if m.Pause != nil && m.Pause.Ends {
-		w.RemoveAnnotations, w.Events = PauseAnnotations(), append(w.Events, pauseExpired("Machine", m.Object)...)
+		w.RemoveAnnotations, w.Events = append(w.RemoveAnnotations, rpol.PauseAnnotations()...), append(w.Events, pauseExpired("Machine", m.Object)...)
 	}
 	return w
 }
@@ -109,6 +119,23 @@ func (w *MachineWrites) setUnhealthy(m *verdict.Machine, holds []hold.Hold) {
 	w.setV1Beta1(m, clusterv1.Condition{
 		Type: verdictCondition, Status: corev1.ConditionFalse, Severity: clusterv1.ConditionSeverityWarning, Reason: v1beta1Reasons[reason], Message: strings.Join(causes, "; "),
 	})
+}
+
+// useUpApproval removes one that has served, and one that is older than the wait which begins now.
+func (w *MachineWrites) useUpApproval(r *repair.Repair) {
+	m := r.Machine
+	if !input.Annotated(m.Object, v1beta1.ApprovedAnnotation) || r.Record == nil || m.By == nil || m.Deleting || m.Cluster.Restoring() {
+		return
+	}
+	switch {
+	case slices.Contains(r.Passed, repair.Approved):
+		w.Events = append(w.Events, Event{Reason: "Approved", Message: fmt.Sprintf("The repair of Machine %s has been approved, and goes on", m.Name)})
+	case r.State == repair.Begun && r.Record.AtApproval() && r.Record.Step().RequestedAt.Time.IsZero():
+		w.Events = append(w.Events, Event{Warning: true, Reason: "ApprovalIgnored", Message: fmt.Sprintf("Machine %s had the annotation %s before its repair asked for it, so that is removed", m.Name, v1beta1.ApprovedAnnotation)})
+	case r.Record.AtApproval() || !slices.ContainsFunc(r.Record.Steps, func(s v1beta1.StepRecord) bool { return s.Type == v1beta1.StepApproval }):
+		return
+	}
+	w.RemoveAnnotations, w.Routine = append(w.RemoveAnnotations, v1beta1.ApprovedAnnotation), false
 }
 
 // shieldFromK3s keeps the deprecated verdict from being False without a mark: k3s's control plane deletes on that alone.

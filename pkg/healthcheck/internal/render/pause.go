@@ -13,11 +13,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
-// PauseAnnotations returns those that a pause with an end consists of.
-func PauseAnnotations() []string {
-	return []string{clusterv1.PausedAnnotation, v1beta1.PauseUntilAnnotation, v1beta1.PauseReasonAnnotation}
-}
-
 // PauseTerms words the expiry and the reason beside a pause.
 func PauseTerms(object metav1.Object) string {
 	terms := ""
@@ -49,4 +44,12 @@ func pauseWarnings(kind string, object metav1.Object, expiry *verdict.PauseExpir
 			kind, object.GetName(), text.Time(expiry.Until), strings.Join(text.First(expiry.Unhealthy, 3), ", "))}}
 	}
 	return nil
+}
+
+// policyPauseWarnings tells why a policy's pause has no end.
+func policyPauseWarnings(h *verdict.HealthCheck) []warning {
+	if !h.PolicyPause.Annotated {
+		return nil
+	}
+	return pauseWarnings("RemediationPolicy", h.Policy, &verdict.PauseExpiry{Unreadable: h.PolicyPause.Unreadable})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -37,13 +38,17 @@ func EvidenceOf(m *input.Machine, h *input.HealthCheck) []Evidence {
 			e.Result = "failed"
 		case r.Status == check.Pending:
 			e.Result = "running"
+		case r.Status == check.Reported || r.Warning != "":
+			e.Result = "reported"
+		case r.Field == check.PlannedWorkField:
+			e.Result, e.Deadline = "running", r.Changes
 		case r.Listed != "" && pitfall.Status(r.Listed) != "":
 			e.Result, e.Evidence = "unknown", fmt.Sprintf("%s, and is never %s, which is listed", r.Condition(observed(m, r)), r.Listed)
 		case r.Listed != "":
 			e.Evidence = fmt.Sprintf("%s, not %s (which fails after %s)", r.Condition(observed(m, r)), r.Listed, r.Timeout)
 			// Another entry has that status, and has said so.
 			if slices.ContainsFunc(results, func(other check.Result) bool {
-				return other.Key == r.Key && other.Status >= check.Pending && other.Listed == r.Observed && r.Listed != r.Observed
+				return other.Key == r.Key && other.Status >= check.Reported && other.Listed == r.Observed && r.Listed != r.Observed
 			}) {
 				e.Evidence = fmt.Sprintf("%s (%s would fail after %s)", r.Condition("not "+r.Listed), r.Listed, r.Timeout)
 			}
@@ -72,16 +77,23 @@ func observed(m *input.Machine, r check.Result) string {
 }
 
 // Command returns the command that answers a hold, and what it is for.
-func Command(m *verdict.Machine, held hold.Hold) (purpose, command string) {
+func Command(p *plan.Plan, m *verdict.Machine, held hold.Hold) (purpose, command string) {
 	switch {
 	case held.Rule.Command == hold.Resume && held.Record != "":
 		purpose, command = "To try again now", "mhc resume machine/"+m.Name
+	case held.Rule.Command == hold.Approve:
+		purpose, command = "To see what follows, and approve it", "mhc approve "+m.Name
+	case held.Rule.Command == hold.ResumePolicy && m.By.Policy != nil:
+		purpose, command = "To end the pause", "mhc resume policy/"+cmp.Or(m.PausedPolicy(p.Cluster), m.By.Policy).Name
 	case held.Rule.Command == hold.EditHealthCheck:
 		purpose, command = "Look for a common cause first. To change the limit", "edit machinehealthcheck "+m.By.Name
 	case held.Rule.Command != hold.Describe && m.By.Policy != nil:
 		purpose, command = "To change that rule", "edit remediationpolicy "+m.By.Policy.Name
 	default:
 		purpose, command = "For more", "describe machinehealthcheck "+m.By.Name
+	}
+	if held.Rule.LookFor != "" {
+		purpose = "Look for " + held.Rule.LookFor + " first. " + purpose
 	}
 	return purpose, "kubectl " + command + " -n " + m.Object.Namespace
 }

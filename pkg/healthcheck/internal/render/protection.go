@@ -20,6 +20,8 @@ func Protection(p *plan.Plan) string {
 	for _, h := range p.HealthChecks {
 		if why := protectionBy(h.Policy); why != "" {
 			return why
+		} else if h.PolicyPause.Holds(p.Now) {
+			return fmt.Sprintf("RemediationPolicy %s is paused", h.Policy.Name)
 		}
 	}
 	switch {

@@ -18,6 +18,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -29,7 +30,10 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w.add("PolicyGone", "%s %s stays stopped, though RemediationPolicy %s does not cover it any more", r.Pool.Kind, r.Pool.Name, r.Policy)
 		}
 	}
-	if h.OutlastsPolicy {
+	if h.OutlastsPolicy && slices.Contains(h.Timers.HeldDomains, timers.WholeCluster) {
+		w.add("PolicyGone", "The Cluster's outage stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.cluster",
+			text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
+	} else if h.OutlastsPolicy {
 		w.add("PolicyGone", "Failure domain %s stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.failureDomain",
 			text.Line(strings.Join(h.Timers.HeldDomains, ", "), 200), text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
@@ -23,7 +24,11 @@ const recentRepairs = 3
 // it leads with what has failed, and gives a cause that many Machines share once.
 func summary(p *plan.Plan, h *verdict.HealthCheck, warnings []warning) string {
 	inState := map[health.State][]*verdict.Machine{}
+	var recovering []*verdict.Machine
 	for _, m := range h.Machines {
+		if p.Repairs[m.Index].State == repair.Recovering {
+			recovering = append(recovering, m)
+		}
 		if state := m.StateUnder(h.HealthCheck); state != health.Healthy {
 			inState[state] = append(inState[state], m)
 		}
@@ -36,6 +41,8 @@ func summary(p *plan.Plan, h *verdict.HealthCheck, warnings []warning) string {
 		failedSection(p, h, inState[health.Failed]),
 		waitingSection(p, h, "Pending", inState[health.Pending]),
 		section("Warnings", warnings, func(w warning) string { return w.message }),
+		reportedSection(h),
+		section("Recovering", recovering, func(m *verdict.Machine) string { return m.Name + ": " + Repair(p, m) }),
 		waitingSection(p, h, "Starting", inState[health.Starting]),
 		deletingSection(inState[health.Deleting]),
 		section("Not checked", inState[health.Excluded], func(m *verdict.Machine) string { return m.Name + ": " + describeExclusion(m) }),
@@ -148,6 +155,16 @@ func waitingSection(p *plan.Plan, h *verdict.HealthCheck, title string, waiting 
 		lines = slices.Concat(lines, wrap(headline+"."), nameLines(g.machines))
 	}
 	return append(lines, section(title, others, func(m *verdict.Machine) string { return m.Name + ": " + describeWait(p, m, h) })...)
+}
+
+func reportedSection(h *verdict.HealthCheck) []string {
+	say := func(m *verdict.Machine) string { return describeCauses(m.AssessmentBy(h.HealthCheck).Reported) }
+	groups, others := groupBy(reportedUnder(h), say)
+	var lines []string
+	for _, g := range groups {
+		lines = slices.Concat(lines, wrap(fmt.Sprintf("%d Machines are not repaired for this: %s.", len(g.machines), g.shared)), nameLines(g.machines))
+	}
+	return append(lines, section("Only reported", others, func(m *verdict.Machine) string { return m.Name + ": " + say(m) })...)
 }
 
 func deletingSection(deleting []*verdict.Machine) []string {

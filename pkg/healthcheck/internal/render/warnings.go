@@ -33,7 +33,7 @@ func (w *warnings) add(reason, format string, args ...any) {
 
 // warningsOf lists what a person should look at under a MachineHealthCheck, the most pressing first.
 func warningsOf(p *plan.Plan, h *verdict.HealthCheck) warnings {
-	return slices.Concat(repairWarnings(p, h), evidenceWarnings(p, h), setupWarnings(p, h))
+	return slices.Concat(repairWarnings(p, h), evidenceWarnings(p, h), ruleWarnings(h), policyPauseWarnings(h), setupWarnings(p, h))
 }
 
 // evidenceWarnings are about what a Node says, and cannot be taken at its word.
@@ -48,7 +48,11 @@ func evidenceWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w.add("NodeNameTaken", "Node %s has the providerID %s, and Machine %s has %s: another host has taken the name, so nothing tells whether the Machine works. Look at both",
 				m.Namesake.Name, text.Line(m.Namesake.Spec.ProviderID, 200), m.Name, text.Line(m.Object.Spec.ProviderID, 200))
 		}
-		for _, running := range m.AssessmentBy(h.HealthCheck).Restamped() {
+		a := m.AssessmentBy(h.HealthCheck)
+		for _, result := range a.Warnings {
+			w.add(result.Warning, "On Machine %s, %s", m.Name, result.Message)
+		}
+		for _, running := range a.Restamped() {
 			w.add("ConditionRestamped", "On Machine %s, %s, and its writer renews lastTransitionTime, so the timeout begins again: fix that writer, or use a policy with detection.timeoutClock: Continuous",
 				m.Name, running.Condition(running.Listed))
 		}
@@ -72,6 +76,11 @@ func setupWarnings(p *plan.Plan, h *verdict.HealthCheck) warnings {
 	}
 	for _, message := range known.on("MachineHealthCheck", h.Object) {
 		w.add("MistypedAnnotation", "%s", message)
+	}
+	if h.Policy != nil {
+		for _, message := range known.on("RemediationPolicy", h.Policy) {
+			w.add("MistypedAnnotation", "%s", message)
+		}
 	}
 	w = append(w, expressionWarnings(h)...)
 	overlaps, checked := map[string]bool{}, 0

@@ -33,8 +33,12 @@ const (
 	Unattended Event = "Unattended"
 	// Held has a mark that waits for its owner, under a hold that withdraws marks.
 	Held Event = "Held"
+	// PolicyPaused has a repair under a policy that is paused. Its verdict goes on.
+	PolicyPaused Event = "PolicyPaused"
 
-	Healthy Event = "Healthy"
+	// NewlyHealthy has not been so for recovery.healthyForSeconds yet.
+	NewlyHealthy Event = "NewlyHealthy"
+	Healthy      Event = "Healthy"
 	// CauseGone is pending or starting for reasons of its own, and Undecided may still have its old fault.
 	CauseGone Event = "CauseGone"
 	Undecided Event = "Undecided"
@@ -43,7 +47,7 @@ const (
 
 // restsOnNode is false for an event that a person or a limit brings about, whatever the Node says.
 func (e Event) restsOnNode() bool {
-	return !slices.Contains([]Event{Excluded, Paused, Observed, Deselected, Unattended, Held}, e)
+	return !slices.Contains([]Event{Excluded, Paused, Observed, Deselected, Unattended, Held, PolicyPaused}, e)
 }
 
 // eventOf returns the event and, for one that ends a repair, why. held is the message of a hold that withdraws marks.
@@ -59,8 +63,12 @@ func eventOf(c *verdict.Cluster, r Repair, held string) (Event, string) {
 		return Undecided, ""
 	case m.By == nil:
 		return uncheckedEvent(r)
+	case m.State == health.Healthy && r.Record.Open() && !c.Reached(provenAt(r.Record, m.By.Policy)):
+		return NewlyHealthy, "the Machine is healthy again"
 	case m.State == health.Healthy:
 		return Healthy, "the Machine is healthy again"
+	case (r.Record.Open() || r.Request() != nil) && !c.Restoring() && m.PausedPolicy(c) != nil:
+		return PolicyPaused, fmt.Sprintf("RemediationPolicy %s is paused", m.PausedPolicy(c).Name)
 	case m.Undecided && unattended(c, r) != "":
 		return Unattended, unattended(c, r)
 	case (m.Undecided || m.State == health.Failed) && held != "" && (r.State == Marked || r.State == UnrecordedMark):
@@ -73,9 +81,9 @@ func eventOf(c *verdict.Cluster, r Repair, held string) (Event, string) {
 	return CauseGone, "the cause of the repair has gone"
 }
 
-// hasHandoff is false between steps, where a repair keeps its place: a slow reboot would start it over for ever.
+// hasHandoff is false between steps and at an Approval, where a repair keeps its place: a slow reboot would start it over for ever.
 func hasHandoff(r Repair) bool {
-	return r.Marked() || r.Request() != nil || r.Record.StepOpen() || r.Machine.HasMark && !r.Record.Open()
+	return r.Marked() || r.Request() != nil || r.Record.StepOpen() && !r.Record.AtApproval() || r.Machine.HasMark && !r.Record.Open()
 }
 
 func uncheckedEvent(r Repair) (Event, string) {

@@ -25,7 +25,7 @@ func FollowUp(c *verdict.Cluster, stored []*record.Record) History {
 	if c.Paused || c.Restoring() {
 		return h
 	}
-	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, finishReplaced, countPauses, countRequestPauses, forgetOutages, liftForNewTemplates, liftForRecoveries, liftPools} {
+	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, timeRecoveries, endInterruptions, finishReplaced, countPauses, countRequestPauses, forgetOutages, liftForNewTemplates, liftForRecoveries, liftPools} {
 		h = h.With(update(h)...)
 	}
 	return withRelapses(h)
@@ -40,7 +40,7 @@ func newHistory(c *verdict.Cluster, records []*record.Record) History {
 	}
 	for _, r := range records {
 		// Under pace.retry any repair may turn out not to have lasted.
-		if h.limiting = r.Policy != "" && (r.Open() || h.retryOf(r) != nil) || r.GaveUp() && r.HasMachine || HoldsPool(r, c.Now); h.limiting {
+		if h.limiting = r.Policy != "" && (r.Open() || h.retryOf(r) != nil || !c.Reached(h.countsUntil(r))) || r.GaveUp() && r.HasMachine || HoldsPool(r, c.Now); h.limiting {
 			break
 		}
 	}

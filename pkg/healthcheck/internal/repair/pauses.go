@@ -15,7 +15,7 @@ import (
 func countPauses(h History) []*record.Record {
 	return h.each(func(r *record.Record) *record.Record {
 		m := h.MachineOf(r)
-		if !r.StepOpen() || m == nil || m.By == nil || m.Steps.Deadline(r).IsZero() {
+		if !r.StepOpen() || m == nil || m.By == nil || r.AtApproval() || m.Steps.Deadline(r).IsZero() {
 			return nil
 		}
 		requested, paused, now := r.Step().RequestedAt.Time, m.By.Stored(clusterv1.PausedCondition).LastTransitionTime, h.cluster.Now

@@ -5,8 +5,11 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // Retention limits the finished records. A zero field keeps them.
@@ -49,11 +52,13 @@ func inStreaks(h History) map[*record.Record]bool {
 
 func stillNeeded(h History, r *record.Record) bool {
 	// A Machine that is still unhealthy may have a request or a mark that only its record explains.
-	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State != health.Healthy && r.Outcome != v1beta1.OutcomeRecovered || m.State == health.Failed || r.GaveUp()) {
+	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State != health.Healthy && r.Outcome != v1beta1.OutcomeRecovered || m.State == health.Failed || r.GaveUp() || r.Interrupted()) {
 		return true
 	}
 	retry := h.retryOf(r)
 	switch m := h.repaired(r); {
+	case !h.cluster.Reached(h.countsUntil(r)):
+		return true
 	case retry == nil:
 		return r.Stored == nil || h.AwaitsTemplate(r)
 	case r.Relapse != nil:
@@ -64,11 +69,37 @@ func stillNeeded(h History, r *record.Record) bool {
 	}
 }
 
+// RateCountsUntil returns until when a repair counts for a pace.rate, which may be nil, or zero. Its start has lost up to a second to rounding.
+func RateCountsUntil(r *record.Record, rate *v1beta1.Rate) time.Time {
+	if rate == nil || r.BegunAt().IsZero() {
+		return time.Time{}
+	}
+	return r.BegunAt().Add(timers.Seconds(rate.PerSeconds) + time.Second)
+}
+
+// countsUntil returns until when a finished repair counts for pace.rate, or for the limit of a step, or zero.
+func (h History) countsUntil(r *record.Record) time.Time {
+	p := h.PolicyOf(r)
+	if p == nil || r.Open() {
+		return time.Time{}
+	}
+	until := RateCountsUntil(r, p.Spec.Pace.Rate)
+	if !r.HasMachine {
+		return until
+	}
+	if window := step.LongestLimit(rpol.Steps(p.Spec)); window > 0 {
+		until = timers.Latest(until, r.FinishedAt.Add(window))
+	}
+	return until
+}
+
 // Deadlines returns the instants at which time alone changes what a record means. Some may be past, or zero.
 func Deadlines(h History, r *record.Record, retention Retention) []time.Time {
 	var deadlines []time.Time
-	if at := h.recoveredAt(r); !at.IsZero() {
-		deadlines = append(deadlines, at)
+	for _, at := range [...]time.Time{h.recoveredAt(r), h.ProvenAt(r), h.countsUntil(r), h.unseenCauseEnds(r)} {
+		if !h.cluster.Reached(at) {
+			deadlines = append(deadlines, at)
+		}
 	}
 	if r.Relapse != nil && !r.Lifted() {
 		deadlines = append(deadlines, r.Relapse.RetryAfter.Time)

@@ -136,7 +136,7 @@ func forgetOutages(h History) []*record.Record {
 			return nil
 		}
 		ofOutage := func(rule string, since time.Time) bool {
-			return (rule == "Breaker" || rule == "FailureDomain") && since.Before(r.Relapse.At.Add(time.Second))
+			return (rule == "Breaker" || rule == "FailureDomain" || rule == "ClusterOutage") && since.Before(r.Relapse.At.Add(time.Second))
 		}
 		// The holds go to the record of a repair that begins before the Machine is back.
 		m, next := h.repaired(r), h.current[cmp.Or(r.Replacement, r.MachineName)]
@@ -167,7 +167,14 @@ func liftPools(h History) []*record.Record {
 func withRelapses(h History) History {
 	for _, r := range h.Records {
 		m := h.repaired(r)
-		if m == nil || r.Relapse != nil || m.State != health.Failed || m.InOutage(h.cluster) {
+		if m == nil || r.Relapse != nil || m.State != health.Failed || m.InOutage(h.cluster) || m.PlannedWork(h.cluster) != nil {
+			continue
+		}
+		// A limit deals with this host, so it need not stop its pool.
+		didNotLast := func(earlier, later *record.Record) bool {
+			return later.UnhealthySince.Time.Before(stableAt(earlier, h.retryOf(r)))
+		}
+		if r.Outcome == v1beta1.OutcomeRecovered && m.Steps.Escalates(m.Records, didNotLast) {
 			continue
 		}
 		if retry := h.retryOf(r); retry != nil && (r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry))) {

@@ -46,6 +46,12 @@ func (r Repair) SoFar() *record.Record {
 	if sofar == nil || sofar.Outcome != v1beta1.OutcomeWithdrawn || sofar.Stored != nil && sofar.Stored.DeletionTimestamp != nil {
 		return nil
 	}
+	// Its own reboot may have changed the causes, so only health ends a repair that has a rule or an approval.
+	if r.Record.Interrupted() && r.Machine.Interrupted() {
+		return sofar
+	} else if !sofar.HealthySince.IsZero() || sofar.Rule != r.Machine.Steps.Rule {
+		return nil
+	}
 	withdrawn := sofar.FinishedAt.Time
 	if !slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool {
 		if cause.Since.IsZero() {
@@ -84,7 +90,7 @@ func wasHandedOver(sofar *record.Record) bool {
 	if step.Of(last.Type).Marks() {
 		return last.Result == v1beta1.StepWithdrawn
 	}
-	return !last.RequestedAt.IsZero() && (last.Result == "" || last.Result == v1beta1.StepWithdrawn)
+	return record.Requested(last) && (last.Result == "" || last.Result == v1beta1.StepWithdrawn)
 }
 
 // lastChance returns when a step that will not be begun again is over, or zero if it will be.
@@ -158,19 +164,26 @@ func withLapsedStep(r Repair, sofar *record.Record) *record.Record {
 func withStepBegun(r Repair, index int) *record.Record {
 	m, sofar, now := r.Machine, r.SoFar(), r.now()
 	if r.Next = index; sofar == nil {
-		return newRecord(m, m.Causes).WithStep(index, m.Steps.Steps[index], now)
+		return m.Steps.WithStep(newRecord(m, m.Causes), index, now)
 	}
 	repeats, again := r.repeats(sofar), wasHandedOver(sofar)
 	reopened := withLapsedStep(r, sofar).With(func(edited *record.Record) {
 		if !sofar.Open() {
 			edited.Outcome, edited.Message, edited.FinishedAt = "", "", metav1.Time{}
 		}
+		if !sofar.Open() && m.By.Rules.Pace.Rate != nil {
+			edited.ReopenedAt = record.Stamp(now)
+		}
 	})
-	if !repeats || sofar.Step().Result == v1beta1.StepHandedToOwner {
-		return reopened.WithStep(index, m.Steps.Steps[index], now)
+	if last := sofar.Step(); !repeats || last.Result == v1beta1.StepHandedToOwner || last.Type == v1beta1.StepApproval && last.Result != "" && (last.Void || last.Result != v1beta1.StepRecovered) {
+		return m.Steps.WithStep(reopened, index, now)
 	}
 	return reopened.With(func(edited *record.Record) {
 		last := &edited.Steps[len(edited.Steps)-1]
+		if last.Type == v1beta1.StepApproval && last.Result == "" {
+			// The wait begins anew, so that no approval from in between counts.
+			last.StartedAt, last.RequestedAt, edited.Interruptions = record.Stamp(now), metav1.Time{}, v1beta1.Interruptions{}
+		}
 		if again {
 			edited.Interruptions.Repeats, edited.Interruptions.RepeatedAt = edited.Interruptions.Repeats+1, record.Stamp(now)
 		}

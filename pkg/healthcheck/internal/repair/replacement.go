@@ -117,7 +117,7 @@ func finishReplaced(h History) []*record.Record {
 			return nil
 		}
 		switch m, now := h.cluster.Machine(r.Replacement), h.cluster.Now; {
-		case m == nil:
+		case m == nil || m.State == health.Healthy && !h.cluster.Reached(h.ProvenAt(r)):
 		case (m.State == health.Healthy || m.By == nil) && input.NodeIsReady(m.Node):
 			return replaced(r, "its replacement "+m.Name+" is healthy", now).With(func(r *record.Record) { r.ReplacementHealthy = true })
 		case len(m.HealthChecks) == 0 || m.State == health.Excluded:

@@ -31,6 +31,11 @@ const (
 	MarkedByRemediator State = "MarkedByRemediator"
 	// Running has a step at work, such as a request.
 	Running State = "Running"
+	// AwaitingApproval waits for a person, and Approved has just had the answer.
+	AwaitingApproval State = "AwaitingApproval"
+	Approved         State = "Approved"
+	// Recovering has a healthy Machine, which has not been so for long enough yet.
+	Recovering State = "Recovering"
 	// UnrecordedMark and UnrecordedRequest were begun by the built-in controller, or their record could not be written.
 	UnrecordedMark    State = "UnrecordedMark"
 	UnrecordedRequest State = "UnrecordedRequest"
@@ -48,7 +53,7 @@ const (
 	// StepBlocked has a next step whose request needs the name of one that does not go.
 	StepBlocked State = "StepBlocked"
 
-	// OutOfSteps has just used its last step, and GaveUp has recorded that. With NoStepApplies, skipFor passes over all.
+	// OutOfSteps has just used its last step, and GaveUp has recorded that. With NoStepApplies, skipFor and limits pass over all.
 	OutOfSteps    State = "OutOfSteps"
 	GaveUp        State = "GaveUp"
 	NoStepApplies State = "NoStepApplies"
@@ -76,6 +81,8 @@ func stateOf(r Repair) State {
 		return RequestsUnreadable
 	case waitsForPerson(r):
 		return GaveUp
+	case approvalIsLost(r):
+		return OutOfSteps
 	case unrecordedStep(r) >= 0:
 		return UnrecordedRequest
 	}
@@ -102,7 +109,7 @@ func stepState(r Repair) State {
 	if !r.Record.StepOpen() {
 		return BetweenSteps
 	}
-	if _, place := m.Steps.Place(r.Record); place < 0 || step.Skipped(m.Steps.Steps[place], r.Record) {
+	if _, place := m.Steps.Place(r.Record); place < 0 || m.Steps.Skipped(place, r.Record) {
 		return StepEdited
 	}
 	seen := observeStep(r)
@@ -112,6 +119,8 @@ func stepState(r Repair) State {
 	}
 	switch {
 	case m.Cluster.Unreachable:
+	case seen.Progress == step.Approved:
+		return Approved
 	case seen.Progress == step.GaveUp:
 		return RemediatorGaveUp
 	case seen.Progress == step.Stopped:
@@ -119,10 +128,14 @@ func stepState(r Repair) State {
 	case !deadline.IsZero() && m.Cluster.Reached(deadline):
 		return TimedOut
 	}
-	if seen.Progress == step.NotStarted {
+	switch seen.Progress {
+	case step.NotStarted:
 		return NotStarted
+	case step.Waiting, step.Approved:
+		return AwaitingApproval
+	default:
+		return Running
 	}
-	return Running
 }
 
 func observeStep(r Repair) step.Observation {
@@ -135,18 +148,33 @@ func (r Repair) StepsLeft() (places []int) {
 		return slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return cause.Reason == reason })
 	}
 	list, sofar := r.Machine.Steps, r.SoFar()
-	spent, last := make([]bool, len(list.Steps)), -1
+	spent, last, overLimit := make([]bool, len(list.Steps)), -1, r.OverLimit()
 	if sofar != nil {
 		causedBy = sofar.CausedBy
 		spent, last = list.Place(withLapsedStep(r, sofar))
 	}
+	asks := func(place int) bool { return list.Steps[place].Type == v1beta1.StepApproval }
 	for i, s := range list.Steps {
 		switch {
-		case spent[i] || slices.ContainsFunc(s.SkipFor, causedBy):
+		case spent[i] || slices.ContainsFunc(s.SkipFor, causedBy) || slices.Contains(overLimit, i):
 		// A step that was begun goes on, though another has been put before it.
-		case i == last && s.TemplateRef != nil:
+		case i == last && s.TemplateRef != nil && !slices.ContainsFunc(places, asks):
 			places = slices.Insert(places, 0, i)
 		default:
+			places = append(places, i)
+		}
+	}
+	return places
+}
+
+// OverLimit returns the places of the steps that their limits pass over. A repair goes by the counts at its start.
+func (r Repair) OverLimit() (places []int) {
+	list, found := r.Machine.Steps, r.Machine.Steps.OverLimit
+	if sofar := r.SoFar(); sofar != nil {
+		found = sofar.OverLimit
+	}
+	for i := range list.Steps {
+		if list.IsOverLimit(i, found) {
 			places = append(places, i)
 		}
 	}
@@ -158,11 +186,11 @@ func nextStep(r Repair) int {
 	return append(r.StepsLeft(), len(r.Machine.Steps.Steps))[0]
 }
 
-// markHasStep reports whether the steps, as they are now, would have led to the Machine's mark. One that was adopted passes over those before it.
+// markHasStep reports whether the steps, as they are now, would have led to the Machine's mark. One that was adopted passes over those before it, but for an approval.
 func markHasStep(r Repair) bool {
 	steps := r.Machine.Steps.Steps
 	last := len(steps) - 1
-	if !step.Of(steps[last].Type).Marks() {
+	if !step.Of(steps[last].Type).Marks() || slices.ContainsFunc(r.StepsLeft(), func(i int) bool { return steps[i].Type == v1beta1.StepApproval }) {
 		return false
 	}
 	if !r.Record.Open() {
@@ -221,6 +249,11 @@ func waitsForPerson(r Repair) bool {
 	}
 	// Without steps, deleting the request that its remediator is done with asks for another.
 	return r.Record.Policy != "" && result != v1beta1.StepProviderStopped && result != v1beta1.StepProviderGaveUp
+}
+
+// approvalIsLost reports whether a repair would go on by steps that ask nobody, only because its policy has gone.
+func approvalIsLost(r Repair) bool {
+	return (r.Record.Open() || r.Record.Interrupted() && r.Machine.Interrupted()) && r.Record.AsksApproval && nameOf(r.Machine.Policy) != r.Record.Policy && !r.Machine.Steps.AsksApproval()
 }
 
 // PolicyIsGone reports whether the policy of the Machine's record no longer covers it.

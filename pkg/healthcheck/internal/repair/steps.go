@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -19,7 +20,7 @@ import (
 
 // These actions take a failed Machine through its steps.
 
-// Beyond what a person reads, skipFor needs one cause of each reason.
+// Beyond what a person reads, skipFor needs one cause of each reason, and rules the one that chose the steps.
 const maxCauses = 10
 
 const maxHolds = 20
@@ -47,7 +48,12 @@ func Begin(r Repair) Repair {
 	}
 	r = r.in(Begun)
 	r.AfterRecords = m.By.Policy != nil
-	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) { begun.HealthCheck, begun.Policy = m.By.Name, nameOf(m.Policy) })))
+	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) {
+		if i := slices.IndexFunc(m.Causes, func(cause check.Result) bool { return choseRule(m, cause.Cause()) }); i >= 0 && begun.Rule != m.Steps.Rule {
+			begun.Causes = input.AppendNew(slices.Clip(begun.Causes), m.Causes[i].Cause())
+		}
+		begun.HealthCheck, begun.Policy, begun.Rule, begun.AsksApproval = m.By.Name, nameOf(m.Policy), m.Steps.Rule, m.Steps.AsksApproval()
+	})))
 }
 
 func adoptMark(r Repair) Repair {
@@ -101,14 +107,22 @@ func giveUpWithRemediator(r Repair) Repair {
 }
 
 func giveUp(r Repair) Repair {
-	return r.withRecord(withLapsedStep(r, r.Record).Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "no step is left", r.now()))
+	why := "no step is left"
+	if approvalIsLost(r) {
+		why = "its policy, which asks for approval, has gone"
+	}
+	return r.withRecord(withLapsedStep(r, r.Record).Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, why, r.now()))
 }
 
 // giveUpAtOnce leaves a record though no step was begun, so that the Machine goes on waiting if its policy goes.
 func giveUpAtOnce(r Repair) Repair {
 	r = freeReplacedSlot(r)
 	unbegun := newRecord(r.Machine, r.Machine.Causes).WithStep(0, r.Machine.Steps.Steps[0], r.now())
-	return r.withRecord(unbegun.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, "skipFor passes over every step", r.now()))
+	why := "skipFor passes over every step"
+	if len(unbegun.OverLimit) > 0 {
+		why = "every step that applies has reached its limit"
+	}
+	return r.withRecord(unbegun.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, why, r.now()))
 }
 
 func waitForPerson(r Repair) Repair {
@@ -168,14 +182,24 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		ClusterName: snapshot.Cluster.Name, ClusterUID: snapshot.Cluster.UID,
 		MachineName: m.Name, MachineUID: m.Object.UID, NodeName: m.Object.Status.NodeRef.Name,
 		Pool: m.Pool(), FailureDomain: m.FailureDomain, ControlPlane: m.ControlPlane(),
-		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
+		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, AsksApproval: m.Steps.AsksApproval(), OverLimit: m.Steps.OverLimit,
+		UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
 	}}
-	for _, cause := range causes {
-		if len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) {
-			r.Causes = append(r.Causes, v1beta1.Cause{Reason: cause.Reason, Message: cause.Message})
+	for _, result := range causes {
+		if cause := result.Cause(); len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) || choseRule(m, cause) {
+			r.Causes = append(r.Causes, cause)
 		}
 	}
 	return r
+}
+
+func choseRule(m *verdict.Machine, cause v1beta1.Cause) bool {
+	if m.Steps.Rule == "" {
+		return false
+	}
+	rules := m.Policy.Spec.Rules
+	i := rpol.RuleFor(rules, cause.ConditionType, cause.ConditionReason)
+	return i < len(rules) && rules[i].Name == m.Steps.Rule
 }
 
 func nameOf(policy *v1beta1.RemediationPolicy) string {

@@ -41,7 +41,7 @@ func TestEachStateAndEventHasItsRowAndIsDrawn(t *testing.T) {
 	}
 	for _, state := range constants(t, "state.go") {
 		// stateOf never names these for a failed Machine.
-		if !slices.Contains([]State{Queued, Begun, Replacing}, State(state)) && !hasRow(Failed, State(state)) {
+		if !slices.Contains([]State{Queued, Begun, Replacing, Recovering}, State(state)) && !hasRow(Failed, State(state)) {
 			t.Errorf("no row says what becomes of a failed Machine in the state %s", state)
 		}
 		if !regexp.MustCompile(`\b` + state + `\b`).Match(drawing) {

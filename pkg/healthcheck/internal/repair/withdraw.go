@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -19,7 +21,10 @@ func finishRecovered(r Repair) Repair {
 	if r.Recovered = doubt == ""; !r.Recovered {
 		result, outcome, r.Why = v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, "no check fails the Machine any more, but "+doubt
 	}
-	r = end(unmark(r, r.Why), result, outcome)
+	wasOpen := r.Record.Open()
+	if r = end(unmark(r, r.Why), result, outcome); wasOpen && !r.Record.Open() && !r.Recovered {
+		r = r.withRecord(r.Record.With(func(edited *record.Record) { edited.HealthySince = metav1.Time{} }))
+	}
 	// Metal3 gives up on the deprecated list alone.
 	r.Unmark = r.Unmark || r.Machine.HasV1Beta1Mark
 	if r.Record.GaveUp() && r.Recovered {
@@ -61,12 +66,17 @@ func withdrawWithVerdict(r Repair) Repair {
 	return r
 }
 
-// withdrawForPause leaves a remediator's mark, and a verdict that may still be true.
-func withdrawForPause(r Repair) Repair {
+// withdrawOurs leaves a remediator's mark, and the verdict.
+func withdrawOurs(r Repair) Repair {
 	if !r.Machine.MarkedByRemediator() {
 		r = unmark(r, r.Why)
 	}
-	r = end(r, v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn)
+	return end(r, v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn)
+}
+
+// withdrawForPause leaves only a verdict that may still be true.
+func withdrawForPause(r Repair) Repair {
+	r = withdrawOurs(r)
 	a := pausedAssessment(r.Machine)
 	r.DropVerdict = r.Machine.StoredUnhealthy && (a.State == health.Healthy || a.State != health.Failed && a.Doubt == "" && !r.Marked())
 	return r

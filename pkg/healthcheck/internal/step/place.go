@@ -14,6 +14,11 @@ type List struct {
 	Steps []v1beta1.Step
 	// OfPolicy is false for the one step that a MachineHealthCheck implies.
 	OfPolicy bool
+	// Rule names the policy's rule that they are of, if any.
+	Rule string
+	// OverLimit are those that a repair which began now would pass over. Time alone next changes that at LimitEases.
+	OverLimit  []v1beta1.StepOverLimit
+	LimitEases time.Time
 }
 
 // Same reports whether a recorded step does what a step of the list would. A check's own template is
@@ -27,12 +32,18 @@ func (l List) Same(recorded v1beta1.StepRecord, step v1beta1.Step) bool {
 
 // Spent reports whether a step has had its chance.
 func Spent(recorded v1beta1.StepRecord) bool {
-	return recorded.Result == v1beta1.StepTimedOut || recorded.Result == v1beta1.StepProviderGaveUp || recorded.Result == v1beta1.StepProviderStopped
+	switch recorded.Result {
+	case v1beta1.StepTimedOut, v1beta1.StepProviderGaveUp, v1beta1.StepProviderStopped, v1beta1.StepApproved:
+		return true
+	default:
+		// A repair goes on after a recovery only if that did not last.
+		return recorded.Result == v1beta1.StepRecovered && record.Requested(recorded)
+	}
 }
 
-// Skipped reports whether skipFor passes over a step in a repair.
-func Skipped(step v1beta1.Step, r *record.Record) bool {
-	return slices.ContainsFunc(step.SkipFor, r.CausedBy)
+// Skipped reports whether skipFor or its limit passes over a step in a repair.
+func (l List) Skipped(place int, r *record.Record) bool {
+	return slices.ContainsFunc(l.Steps[place].SkipFor, r.CausedBy) || l.IsOverLimit(place, r.OverLimit)
 }
 
 // Place finds a record's steps by what they are, since the list may have been edited. It returns
@@ -43,16 +54,23 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 		last = -1
 		for i, step := range l.Steps {
 			// A skipFor that was added to the recorded step itself does not make it a later one.
-			if l.Same(recorded, step) && (last < 0 || spent[last] || last < int(recorded.Index) && Skipped(l.Steps[last], r)) {
+			if l.Same(recorded, step) && (step.Type != v1beta1.StepApproval || l.asksTheSame(recorded, i)) && (last < 0 || spent[last] || last < int(recorded.Index) && l.Skipped(last, r)) {
 				last = i
 			}
 		}
 		// The newest is not used up by an earlier one that an edit has left in its place.
 		if last >= 0 && (Spent(recorded) || n == len(r.Steps)-1) {
-			spent[last] = Spent(recorded)
+			spent[last] = Spent(recorded) && !asksAgain(recorded, l.Steps[last])
 		}
 	}
 	return spent, last
+}
+
+// WithStep returns a record in which the step at a place has begun.
+func (l List) WithStep(r *record.Record, place int, now time.Time) *record.Record {
+	return r.WithStep(place, l.Steps[place], now).With(func(r *record.Record) {
+		r.Steps[len(r.Steps)-1].FollowedBy = l.askedAbout(place)
+	})
 }
 
 // Timeout returns that of a record's last step, or 0.

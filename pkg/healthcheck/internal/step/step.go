@@ -11,6 +11,7 @@ import (
 var types = map[v1beta1.StepType]Type{
 	v1beta1.StepOwner:    owner{},
 	v1beta1.StepExternal: external{},
+	v1beta1.StepApproval: approval{},
 }
 
 // Type is one way to repair a Machine. Whatever its type, a step that has a templateRef begins with
@@ -34,7 +35,10 @@ const (
 	// NotStarted has no handoff, which is then made again.
 	NotStarted Progress = iota
 	Running
-	// GaveUp leads to the next step.
+	// Waiting is Running, for a step that waits for a person.
+	Waiting
+	// Approved and GaveUp lead to the next step.
+	Approved
 	GaveUp
 	// Stopped ends the repair: somebody wants the Machine left alone.
 	Stopped

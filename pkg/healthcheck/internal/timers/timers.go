@@ -21,6 +21,8 @@ type Set struct {
 	CooldownFrom time.Time `json:"cooldownFrom,omitzero"`
 	// CooldownAfter tells people what has ended.
 	CooldownAfter string `json:"cooldownAfter,omitempty"`
+	// PolicyPaused is true while its policy is, so that the end of that starts a cooldown.
+	PolicyPaused bool `json:"policyPaused,omitempty"`
 	// AboveRangeSince is kept for an unhealthyInRange with a lower bound, of which the status does not say on which side the count is.
 	AboveRangeSince time.Time `json:"aboveRangeSince,omitzero"`
 	HeldDomains     []string  `json:"heldDomains,omitempty"`
@@ -31,10 +33,14 @@ type Set struct {
 	Machines         map[types.UID]Machine `json:"machines,omitempty"`
 }
 
-// DomainLimit is the breaker.failureDomain of a policy.
+// WholeCluster stands among the failure domains for an outage of all Machines.
+const WholeCluster = "*"
+
+// DomainLimit is the breaker.failureDomain and breaker.cluster of a policy. It may lack either.
 type DomainLimit struct {
 	Policy string `json:"policy"`
 	v1beta1.FailureDomainBreaker
+	Cluster v1beta1.FailureDomainBreaker `json:"cluster,omitzero"`
 }
 
 // Machine is the timers of one Machine.
@@ -53,6 +59,10 @@ type Machine struct {
 	InheritedNodeAt time.Time `json:"inheritedNodeAt,omitzero"`
 	// MayBeCopySince is when it came, late after a move or a restore, on a Node that had failed. It is set until that Node changes.
 	MayBeCopySince time.Time `json:"mayBeCopySince,omitzero"`
+	// Flapping is by the type of a Node's condition.
+	Flapping map[string]Failures `json:"flapping,omitempty"`
+	// PlannedWork has, for each annotation or taint that announces some, when its grace began.
+	PlannedWork map[string]time.Time `json:"plannedWork,omitempty"`
 	// Held is only for history.
 	Held []Held `json:"held,omitempty"`
 }
@@ -60,7 +70,27 @@ type Machine struct {
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
 	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.InheritedNodeAt.IsZero() && m.MayBeCopySince.IsZero() &&
-		m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy) == 0
+		m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy)+len(m.Flapping)+len(m.PlannedWork) == 0
+}
+
+// onlyReports is true of the timers that many Machines get at once when a detector breaks.
+func (m Machine) onlyReports() bool {
+	for _, seen := range m.Unhealthy {
+		if !seen.Reported {
+			return false
+		}
+	}
+	m.Unhealthy = nil
+	return m.IsZero()
+}
+
+// Failures are the times at which a condition has turned unhealthy, the oldest first.
+type Failures struct {
+	At []time.Time `json:"at,omitempty"`
+	// Unhealthy is true when it was so at the last look.
+	Unhealthy bool `json:"unhealthy,omitempty"`
+	// After is when the count began anew, for a request, an outage or planned work.
+	After time.Time `json:"after,omitzero"`
 }
 
 // Observation is a condition as it was last seen, and when its trouble began.
@@ -77,6 +107,9 @@ type Observation struct {
 	Inherited bool `json:"inherited,omitempty"`
 	// Restamped is true when Changed was renewed, and the status was not.
 	Restamped bool `json:"restamped,omitempty"`
+	// Reported is true while a rule only reports the condition. WasReported is true once its reason has changed to one that counts, from when it is timed.
+	Reported    bool `json:"reported,omitempty"`
+	WasReported bool `json:"wasReported,omitempty"`
 }
 
 // Shows reports whether it is of a condition in this very state.
@@ -103,7 +136,15 @@ func Parse(annotation string) Set {
 
 // Encode returns the annotation, which is empty when there is no timer.
 func (s Set) Encode() string {
-	for uids := slices.Sorted(maps.Keys(s.Machines)); ; {
+	var needed, reporting []types.UID
+	for _, uid := range slices.Sorted(maps.Keys(s.Machines)) {
+		if s.Machines[uid].onlyReports() {
+			reporting = append(reporting, uid)
+		} else {
+			needed = append(needed, uid)
+		}
+	}
+	for uids := slices.Concat(needed, reporting); ; {
 		encoded, err := json.Marshal(s)
 		if err != nil || string(encoded) == "{}" {
 			return ""

@@ -50,7 +50,7 @@ func timersOf(c *input.Cluster, h *HealthCheck) timers.Set {
 	if next = withHeldDomains(next, c, h); !cools {
 		return next
 	}
-	if c.Unreachable {
+	if next.PolicyPaused = h.PolicyPause.Holds(c.Now); c.Unreachable {
 		next.AboveRangeSince = stored.AboveRangeSince
 	} else if h.Breaker.Min > 0 && h.overLimit() {
 		next.AboveRangeSince = cmp.Or(stored.AboveRangeSince, timers.Start(c.Now))
@@ -69,18 +69,26 @@ const shortestOutage = 15 * time.Second
 // disturbanceEnded tells what has ended since the last pass, and so starts a cooldown.
 func disturbanceEnded(c *input.Cluster, h *HealthCheck) string {
 	lasted := func(since time.Time) bool { return c.Reached(since.Add(shortestOutage)) }
-	switch allowed := h.Stored(clusterv1.MachineHealthCheckRemediationAllowedCondition); {
+	cleared := func(domain string) bool {
+		return h.Outages[domain] == Outage{} && lasted(h.StoredTimers.DomainsHeldSince[domain])
+	}
+	switch allowed, pause := h.Stored(clusterv1.MachineHealthCheckRemediationAllowedCondition), h.PolicyPause; {
 	case h.WasPaused():
 		return "the pause ended"
+	case h.StoredTimers.PolicyPaused && !h.PolicyPause.Holds(c.Now),
+		// It may have begun and ended unseen.
+		pause.Annotated && pause.Expired(c.Now) && h.StoredTimers.CooldownFrom.Before(pause.Until) && !c.Reached(h.CooldownEnd(pause.Until)):
+		return "the pause of its policy ended"
 	case c.Unreachable:
 	case h.WasUnreachable() && lasted(h.Stored(v1beta1.WorkloadClusterReachableCondition).LastTransitionTime.Time):
 		return "the connection returned"
 	case h.Breaker.Min == 0 && allowed.Reason == clusterv1.MachineHealthCheckTooManyUnhealthyReason && !h.TooManyUnhealthy && lasted(allowed.LastTransitionTime.Time),
 		!h.StoredTimers.AboveRangeSince.IsZero() && !h.overLimit() && lasted(h.StoredTimers.AboveRangeSince):
 		return "the breaker cleared"
-	case !c.Restoring() && slices.ContainsFunc(h.StoredTimers.HeldDomains, func(domain string) bool {
-		return h.Outages[domain] == Outage{} && lasted(h.StoredTimers.DomainsHeldSince[domain])
-	}):
+	case c.Restoring():
+	case slices.Contains(h.StoredTimers.HeldDomains, timers.WholeCluster) && cleared(timers.WholeCluster):
+		return "the Cluster's outage ended"
+	case slices.ContainsFunc(h.StoredTimers.HeldDomains, cleared):
 		return "a failure domain cleared"
 	}
 	return ""

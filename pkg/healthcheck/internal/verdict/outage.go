@@ -8,19 +8,23 @@ import (
 	"strings"
 	"time"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
-// Outage counts the Machines of a failure domain that has reached the policy's breaker.failureDomain.
+// Outage counts the Machines of a failure domain that has reached the policy's breaker.failureDomain, or of a Cluster that has reached its breaker.cluster.
 type Outage struct{ Unhealthy, Total int }
+
+var noLimit v1beta1.FailureDomainBreaker
 
 // ownDomainLimit returns that of a MachineHealthCheck's policy, or nil.
 func ownDomainLimit(h *HealthCheck) *timers.DomainLimit {
-	if limit := h.Rules.Breaker.FailureDomain; limit != nil {
-		return &timers.DomainLimit{Policy: h.Policy.Name, FailureDomainBreaker: *limit}
+	if limits := h.Rules.Breaker; limits.FailureDomain != nil || limits.Cluster != nil {
+		return &timers.DomainLimit{Policy: h.Policy.Name, FailureDomainBreaker: ptr.Deref(limits.FailureDomain, noLimit), Cluster: ptr.Deref(limits.Cluster, noLimit)}
 	}
 	return nil
 }
@@ -33,8 +37,9 @@ func earlierDomainLimit(c *input.Cluster, h *HealthCheck) *timers.DomainLimit {
 		return stored.DomainsHeldBy
 	}
 	created := h.Policy.CreationTimestamp.Time
-	answers := ownDomainLimit(h) != nil && created.After(c.MovedBefore) &&
-		!slices.ContainsFunc(stored.HeldDomains, func(domain string) bool { return created.Before(stored.DomainsHeldSince[domain]) })
+	answers := ownDomainLimit(h) != nil && created.After(c.MovedBefore) && !slices.ContainsFunc(stored.HeldDomains, func(domain string) bool {
+		return created.Before(stored.DomainsHeldSince[domain]) || limitOn(domain, ownDomainLimit(h)) == noLimit
+	})
 	if answers || h.Policy.Name == stored.DomainsHeldBy.Policy {
 		return nil
 	}
@@ -76,19 +81,28 @@ func (c *Cluster) countedFor(limit *timers.DomainLimit) iter.Seq2[*Machine, heal
 	})
 }
 
-func outagesAmong(machines iter.Seq2[*Machine, health.State], limit *timers.DomainLimit) map[string]Outage {
-	domains := map[string]Outage{}
+func outagesAmong(machines iter.Seq2[*Machine, health.State], limits *timers.DomainLimit) map[string]Outage {
+	domains, whole := map[string]Outage{}, Outage{}
 	for m, state := range machines {
 		domain := domains[m.FailureDomain]
-		if domain.Total++; state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown() {
-			domain.Unhealthy++
+		if domain.Total, whole.Total = domain.Total+1, whole.Total+1; state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown() {
+			domain.Unhealthy, whole.Unhealthy = domain.Unhealthy+1, whole.Unhealthy+1
 		}
 		domains[m.FailureDomain] = domain
 	}
+	domains[timers.WholeCluster] = whole
 	maps.DeleteFunc(domains, func(name string, domain Outage) bool {
-		return name == "" || domain.Unhealthy < max(int(limit.MinUnhealthy), 1) || domain.Unhealthy*100 < int(limit.UnhealthyPercent)*domain.Total
+		limit := limitOn(name, limits)
+		return name == "" || limit == noLimit || domain.Unhealthy < max(int(limit.MinUnhealthy), 1) || domain.Unhealthy*100 < int(limit.UnhealthyPercent)*domain.Total
 	})
 	return domains
+}
+
+func limitOn(domain string, limits *timers.DomainLimit) v1beta1.FailureDomainBreaker {
+	if domain == timers.WholeCluster {
+		return limits.Cluster
+	}
+	return limits.FailureDomainBreaker
 }
 
 // withHeldDomains returns timers that remember the Outages.
@@ -111,7 +125,7 @@ const maxStoredZones = 8000
 
 // zonesOf returns the zones to remember, where a policy counts by them.
 func zonesOf(c *input.Cluster, h *HealthCheck) timers.Zones {
-	if domainLimit(c, h) == nil {
+	if limits := domainLimit(c, h); limits == nil || limits.FailureDomainBreaker == noLimit {
 		return nil
 	}
 	keys := map[string][]string{}

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
@@ -34,14 +35,29 @@ func problemOf(c *input.Cluster, h *input.HealthCheck, limitErr error) *Problem 
 }
 
 // ValidatePolicy returns the reason why a policy that passed its schema cannot be applied.
-func ValidatePolicy(policy *v1beta1.RemediationPolicy) error {
-	if _, err := metav1.LabelSelectorAsSelector(&policy.Spec.HealthCheckSelector); err != nil {
+func ValidatePolicy(p *v1beta1.RemediationPolicy) error {
+	if _, err := metav1.LabelSelectorAsSelector(&p.Spec.HealthCheckSelector); err != nil {
 		return fmt.Errorf("correct spec.healthCheckSelector: %s", text.Line(err.Error(), 500))
 	}
-	for i, s := range policy.Spec.Steps {
-		// After a rollback the CRD may be newer than the operator.
+	for i, rule := range p.Spec.Rules {
+		if _, err := rpol.Pattern(rule.Match.ReasonPattern); err != nil {
+			return fmt.Errorf("correct spec.rules[%d].match.reasonPattern: %s", i, text.Line(err.Error(), 500))
+		}
+		if err := validateSteps(rule.Steps); err != nil {
+			return fmt.Errorf("spec.rules[%d].%w", i, err)
+		}
+	}
+	if err := validateSteps(p.Spec.Steps); err != nil {
+		return fmt.Errorf("spec.%w", err)
+	}
+	return nil
+}
+
+// After a rollback the CRD may be newer than the operator.
+func validateSteps(steps []v1beta1.Step) error {
+	for i, s := range steps {
 		if !step.Known(s.Type) {
-			return fmt.Errorf("spec.steps[%d] has the type %q, which this mhc-manager does not implement: remove the step, or upgrade mhc-manager", i, text.Line(string(s.Type), 40))
+			return fmt.Errorf("steps[%d] has the type %q, which this mhc-manager does not implement: remove the step, or upgrade mhc-manager", i, text.Line(string(s.Type), 40))
 		}
 	}
 	return nil

@@ -5,10 +5,12 @@ import (
 	"slices"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // These settle under which MachineHealthCheck, and by which steps, a Machine is repaired.
@@ -28,12 +30,16 @@ func outranks(m *input.Machine, a, b check.Assessment) bool {
 
 // stepsOf returns the policy that gives a Machine's steps, or nil, and the steps. A repair under way keeps its policy while that exists.
 func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
-	policy := m.By.Policy
-	if began := m.RecordedPolicy(); began != nil && began.Spec.Mode != v1beta1.ModeObserve && ValidatePolicy(began) == nil {
-		policy = began
+	inForce := m.By.Policy
+	if began := m.RecordedPolicy(); began != nil && (m.Record.Open() || m.Interrupted()) && began.Spec.Mode != v1beta1.ModeObserve && ValidatePolicy(began) == nil {
+		inForce = began
 	}
-	if policy != nil && len(policy.Spec.Steps) > 0 {
-		return policy, step.List{Steps: policy.Spec.Steps, OfPolicy: true}
+	if inForce != nil {
+		if rule := ruleOf(m, inForce.Spec.Rules); rule != nil && len(rule.Steps) > 0 {
+			return inForce, step.List{Steps: rule.Steps, OfPolicy: true, Rule: rule.Name}.WithLimits(m.Records, m.Cluster.Now)
+		} else if len(inForce.Spec.Steps) > 0 {
+			return inForce, step.List{Steps: inForce.Spec.Steps, OfPolicy: true}.WithLimits(m.Records, m.Cluster.Now)
+		}
 	}
 	// Any template wins over the owner, who deletes.
 	own := m.By.OwnStep
@@ -42,7 +48,30 @@ func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
 			own = h.OwnStep
 		}
 	}
-	return policy, step.List{Steps: own}
+	return inForce, step.List{Steps: own}
+}
+
+// PausedPolicy returns a paused policy that the Machine's repair is under, or nil.
+func (m *Machine) PausedPolicy(c *Cluster) *v1beta1.RemediationPolicy {
+	if m.Policy != nil && rpol.PauseOf(m.Policy).Holds(c.Now) {
+		return m.Policy
+	}
+	for _, h := range m.Guards(c) {
+		if h.PolicyPause.Holds(c.Now) {
+			return h.Policy
+		}
+	}
+	return nil
+}
+
+// PlannedWork returns the result that announces work on the Machine's Node, or nil.
+func (m *Machine) PlannedWork(c *Cluster) *check.Result {
+	for _, h := range m.Guards(c) {
+		if work := m.AssessmentBy(h.HealthCheck).PlannedWork; work != nil {
+			return work
+		}
+	}
+	return nil
 }
 
 // Guards returns the MachineHealthChecks whose limits hold for a Machine's repair: the one that repairs it, the one whose
@@ -67,7 +96,7 @@ func (m *Machine) Guards(c *Cluster) []*HealthCheck {
 // InOutage reports whether a Machine is down together with many, or their cooldown is running. That says nothing about its own last repair.
 func (m *Machine) InOutage(c *Cluster) bool {
 	for _, h := range m.Guards(c) {
-		if h.overLimit() || h.Outages[m.FailureDomain] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
+		if h.overLimit() || h.Outages[m.FailureDomain] != (Outage{}) || h.Outages[timers.WholeCluster] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
 			return true
 		}
 	}

@@ -1,0 +1,26 @@
+package check
+
+import (
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+)
+
+func nodeDeleting(in Input, results []Result) []Result {
+	result := Result{Key: Key{UnhealthyNode, "metadata.deletionTimestamp"}, Field: "detection.nodeDeletingTimeoutSeconds"}
+	switch timeout := timers.Seconds(in.HealthCheck.Rules.Detection.NodeDeletingTimeoutSeconds); {
+	case !in.nodeConditionsCount():
+	case in.Machine.Node.DeletionTimestamp == nil:
+		result.Status, result.Evidence = Clear, fmt.Sprintf("Its Node is not being deleted (which fails after %s)", timeout)
+	default:
+		since := timers.Latest(in.Machine.Node.DeletionTimestamp.Time, in.Machine.InheritedNodeAt())
+		result.Message = fmt.Sprintf("Its Node has been in deletion since %s (timeout %s)", text.Time(since), timeout)
+		result = in.timed(result, since, timeout)
+	}
+	return append(results, result)
+}
+
+func nodeDeletion(from, to *corev1.Node) { to.DeletionTimestamp = from.DeletionTimestamp }

@@ -1,0 +1,18 @@
+package hold
+
+import (
+	"fmt"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+)
+
+func awaitingApproval(in Input) *Hold {
+	steps := in.Machine.Steps
+	_, place := steps.Place(in.Repair.Record)
+	hold := &Hold{Until: steps.Deadline(in.Repair.Record), Message: fmt.Sprintf("step %d of %d asks a person; it waits for kubectl mhc approve, or the annotation %s", place+1, len(steps.Steps), v1beta1.ApprovedAnnotation)}
+	if !hold.Until.IsZero() {
+		hold.Message += ", and goes on unapproved at " + text.Time(hold.Until)
+	}
+	return hold
+}

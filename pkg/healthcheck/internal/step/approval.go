@@ -1,0 +1,69 @@
+package step
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+)
+
+// approval waits for a person. It begins by removing any earlier approval, and has its requestedAt only once that is done.
+type approval struct{}
+
+// Any other value approves, so that it can be a name or a ticket.
+var refusals = []string{"false", "no", "n", "0", "off", "deny", "denied", "reject", "rejected", "pending", "never"}
+
+func (approval) Marks() bool                   { return false }
+func (approval) TakesSlot(*input.Machine) bool { return false }
+
+func (approval) Observe(m *input.Machine, step v1beta1.StepRecord) Observation {
+	answer, answered := m.Object.Annotations[v1beta1.ApprovedAnnotation]
+	switch {
+	case step.RequestedAt.IsZero():
+		return Observation{Progress: NotStarted}
+	case answered && !slices.Contains(refusals, strings.ToLower(strings.TrimSpace(answer))):
+		return Observation{Progress: Approved}
+	}
+	return Observation{Progress: Waiting}
+}
+
+func (approval) Describe(*input.Machine, v1beta1.Step) string {
+	return "left to wait for approval"
+}
+
+func isApproval(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }
+
+// AsksApproval reports whether any step does.
+func (l List) AsksApproval() bool {
+	return slices.ContainsFunc(l.Steps, isApproval)
+}
+
+// askedAbout names the steps from an Approval to the next one. It is empty for any other step.
+func (l List) askedAbout(place int) string {
+	var names []string
+	for _, step := range l.Steps[place+1:] {
+		if isApproval(step) || !isApproval(l.Steps[place]) {
+			break
+		}
+		if ref := step.TemplateRef; ref != nil {
+			names = append(names, ref.Kind+"/"+ref.Name)
+		} else {
+			names = append(names, string(step.Type))
+		}
+	}
+	if len(names) > 0 && l.Rule != "" {
+		return strings.Join(names, ", ") + " (rule " + l.Rule + ")"
+	}
+	return strings.Join(names, ", ")
+}
+
+// asksTheSame keeps an edit from turning the approval of a reboot into that of a deletion.
+func (l List) asksTheSame(recorded v1beta1.StepRecord, place int) bool {
+	return int(recorded.Index) == place && recorded.FollowedBy == l.askedAbout(place)
+}
+
+// asksAgain reports whether a recorded step has ended in a way that does not answer an Approval step.
+func asksAgain(recorded v1beta1.StepRecord, step v1beta1.Step) bool {
+	return recorded.Void || isApproval(step) && recorded.Result == v1beta1.StepTimedOut && step.TimeoutSeconds == 0
+}
