@@ -69,6 +69,7 @@ func (l *Linter) addPolicy(root value) {
 	if err := healthcheck.ValidatePolicy(policy); err != nil {
 		root.at("spec.healthCheckSelector").fail("%v", err)
 	}
+	lintPolicy(root, policy)
 	l.policies = append(l.policies, policy)
 }
 

@@ -46,6 +46,22 @@ func expressions(source string) string {
 
 // mistakes maps a manifest to the start of its only finding, and to words of that.
 var mistakes = map[string][]string{
+	policy + "  rules: [{name: a, match: {conditionType: GPU, reasonPattern: DCGM*}, reportOnly: true}]\n":                                                              {"6 warning", "write DCGM.*"},
+	policy + "  rules: [{name: a, match: {reasonPattern: .*}, reportOnly: true}]\n":                                                                                     {"6 warning", "dead kubelet"},
+	policy + "  rules: [{name: a, match: {conditionType: Ready=False}, reportOnly: true}]\n":                                                                            {"6 error", "only the name"},
+	policy + "  detection: {provisioningTimeoutSeconds: 5}\n":                                                                                                           {"6 warning", "every new Machine"},
+	policy + "  detection: {plannedWork: {graceSeconds: 60, nodeTaints: [node.kubernetes.io/unreachable]}}\n":                                                           {"6 warning", "every failed Node"},
+	policy + "  detection: {plannedWork: {graceSeconds: 60, nodeTaints: [a/b:NoSchedule]}}\n":                                                                           {"6 error", "or an effect"},
+	policy + "  detection: {plannedWork: {graceSeconds: 60, nodeTaints: [a]}, unhealthyNodeTaints: [{key: a, timeoutSeconds: 60}]}\n":                                   {"6 warning", "one of them"},
+	policy + "  breaker: {cluster: {minUnhealthy: 1}}\n":                                                                                                                {"6 warning", "its own repair"},
+	policy + "  steps: [{type: External, templateRef: {apiVersion: a.b/v1, kind: ATemplate, name: a}, timeoutSeconds: 900, limit: {count: 2, withinSeconds: 24}}]\n":    {"6 warning", "86400"},
+	policy + "  rules:\n  - {name: a, match: {conditionType: GPU}, reportOnly: true}\n  - {name: b, match: {conditionType: GPU, reasonPattern: X}, reportOnly: true}\n": {"8 warning spec.rules[1].match", "never used"},
+	policy + "  rules: [{name: a, match: {conditionType: ready}, reportOnly: true}]\n":                                                                                  {"6 error", "write Ready"},
+	policy + "  detection: {unhealthyNodeTaints: [{key: node.kubernetes.io/unschedulable, timeoutSeconds: 60}]}\n":                                                      {"6 warning", "working Nodes keep"},
+	policy + "  detection: {unhealthyNodeTaints: [{key: a, timeoutSeconds: 0}]}\n":                                                                                      {"6 warning", "every new Machine"},
+	strings.Replace(policy, "name: p", "name: p, labels: {cluster.x-k8s.io/paused: ''}", 1):                                                                             {"3 warning", "protects nothing"},
+	strings.Replace(policy, "name: p", "name: p, annotations: {healthcheck.cluster.x-k8s.io/pause-until: soon}", 1):                                                     {"3 warning", "never ends"},
+
 	older + "  unhealthyConditions: [{type: Ready, status: Unknown, timeout: 5mm}]\n" + selector: {"6 error spec.unhealthyConditions[0].timeout", "5mm is not a duration"},
 	older + "  unhealthyConditions: [{type: Ready, status: Unknown, timeout: 300}]\n" + selector: {"6 error", "with a unit"},
 	older + "  unhealthyConditions: [{type: Ready, status: unknown, timeout: 5m}]\n" + selector:  {"6 error", `write "Unknown"`},

@@ -105,6 +105,7 @@ func validate(spec value, kind, version string) error {
 }
 
 var (
+	keyFields    = regexp.MustCompile(`(rules\[\d+\]\.name|conditionType|Taints\[\d+\](\.key)?|nodeAnnotations\[\d+\])$`)
 	indexPattern = regexp.MustCompile(`\[\d+\]`)
 	inBody       = regexp.MustCompile(`^\S* ?in body `)
 	typePattern  = regexp.MustCompile(`must be of type ([\w,]+): "(\w+)"`)
@@ -124,6 +125,8 @@ func explainInvalid(invalid *field.Error) string {
 		return fmt.Sprintf("YAML reads this as a %s, and a string is needed: put it in quotes", strings.Replace(types[2], "integer", "number", 1))
 	case types != nil && types[1] == "integer":
 		return "a whole number is needed: write one without quotes or a unit"
+	case types == nil && strings.Contains(detail, "should match") && keyFields.MatchString(invalid.Field):
+		return fmt.Sprintf("%q is not a name: write only the name or key, without a space, a value, a status or an effect", fmt.Sprint(invalid.BadValue))
 	case types != nil:
 		return fmt.Sprintf("this is of type %s: make it of type %s", types[2], types[1])
 	}
