@@ -1,8 +1,11 @@
 package envtest
 
 import (
+	"strings"
 	"testing"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -150,4 +153,68 @@ func TestSampleProductionPolicy(t *testing.T) {
 	w.Reach(w.Now().Add(17 * time.Second))
 	w.AddNode("m1", w.Ready("True"))
 	w.WantHeld("m0", healthcheck.HeldByCooldown)
+}
+
+// The samples' hours pass on the fake clock. test/clusterapi has them replace real Machines.
+func TestSampleProductionPolicyThroughADay(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sample("policy-production.yaml")
+	run(w, some("a", "b", "c"))
+	w.EditNode("a", "metadata: {annotations: {weave.works/kured-reboot-in-progress: now}}")
+	w.Pend("a")
+	w.Pass(30 * time.Minute)
+	w.WantHeld("a", "PlannedWork")
+	w.Heal("a")
+	w.EditNode("a", "metadata: {annotations: null}")
+	w.Pend("b", "c")
+	w.Pass(time.Hour)
+	w.WantHeld("b", "ClusterOutage")
+	w.Heal("b", "c")
+	w.Pass(time.Hour)
+	for range 3 {
+		flap(w, "a")
+		w.Pass(4 * time.Minute)
+	}
+	w.Pend("a")
+	w.WantMarkedAfter(w.Now(), "a")
+}
+
+func TestSampleBareMetalAsksAfterFourRebootsInADay(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sample("policy-bare-metal.yaml")
+	w.Pool(3)
+	run(w, some("a", "b", "c"))
+	for reboots := 1; reboots <= 4; reboots++ {
+		w.AllowRequests(reboots, "a")
+		w.Down("a")
+		w.Await(func() error { return rig.Require(w.RequestsMade("a") == reboots, "it has not had reboot %d", reboots) })
+		w.Heal("a")
+		w.Pass(20 * time.Minute)
+	}
+	w.Down("a")
+	w.Pass(48 * time.Hour)
+	w.WantHeld("a", healthcheck.HeldByApproval)
+}
+
+func TestSampleGPUGivesEachAgentsReasonItsRepair(t *testing.T) {
+	for fault, want := range map[[3]string]string{
+		{gpu, "False", "DCGMError"}: "detector-down only reports", {"GpuDcgmConnectivityFailure", "True", "GpuDcgmConnectivityFailureIsNotHealthy"}: "nvsentinel-down only reports",
+		{gpu, "False", "NvidiaXID79Error"}: "gpu-broken", {gpu, "False", "NvidiaFabricError"}: "gpu-broken", {gpu, "False", "NeuronDMAError"}: "gpu-broken",
+		{gpu, "False", "NvidiaXID48Error"}: "gpu-fault", {gpu, "False", "DCGMDiagnosticFailure"}: "gpu-fault",
+		{"GpuMemWatch", "True", "GpuMemWatchIsNotHealthy"}: "nvsentinel-fault", {"SysLogsXIDError", "True", "SysLogsXIDErrorIsNotHealthy"}: "nvsentinel-fault",
+	} {
+		t.Run(fault[2], func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Machines("a", "b", "c")
+			w.Sample("policy-gpu.yaml")
+			w.Start()
+			if strings.HasSuffix(want, "-fault") {
+				w.AllowRequests(1, "a")
+			}
+			w.Detect(corev1.NodeConditionType(fault[0]), corev1.ConditionStatus(fault[1]), fault[2], 0, "a")
+			w.Pass(15 * time.Minute)
+			w.WantSaid("a", "rule "+want)
+			w.Must(rig.Require(w.CountEvents("demo-gpu", "Warning/RuleNeverMatches") == 0, "a rule is taken for a typo"))
+		})
+	}
 }
