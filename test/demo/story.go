@@ -75,26 +75,30 @@ func (s *story) reboot(ctx context.Context) {
 
 func (s *story) escalate(ctx context.Context) {
 	victim := s.machines[1]
-	chapter("Under a RemediationPolicy a reboot comes first; it does not help %s, so replacement follows", victim)
-	s.create(ctx, `
+	chapter("Under a RemediationPolicy a reboot comes first; it does not help %s, so a person is asked before it is replaced", victim)
+	policy := `kind: RemediationPolicy
 apiVersion: healthcheck.cluster.x-k8s.io/v1beta1
-kind: RemediationPolicy
 metadata: {name: careful}
 spec:
   healthCheckSelector: {}
   breaker: {cooldownSeconds: 300, failureDomain: {unhealthyPercent: 55, minUnhealthy: 3}}
   steps:
-  - {type: External, timeoutSeconds: 6, templateRef: `+sandbox.RebootTemplateRef("sandbox-reboot")+`}
-  - {type: Owner}
-`)
+  - {type: External, timeoutSeconds: 6, templateRef: ` + sandbox.RebootTemplateRef("sandbox-reboot") + `}
+  - {type: Approval}
+  - {type: Owner}`
+	s.do(func() error { _, err := fmt.Println(policy); return err })
+	s.create(ctx, policy)
 	s.kubectl(ctx, "wait", "machinehealthcheck/workers", "--for=condition=PolicyEnforced")
 	s.do(func() error {
 		_, err := s.Workload.Kubectl(ctx, "annotate", "node", victim, sandbox.BeyondRebootAnnotation+"=")
 		return err
 	})
 	s.setReady(ctx, "False", victim)
-	s.awaitReport(ctx, "step 1 of 2", 1)
+	s.awaitReport(ctx, "step 1 of 3", 1)
+	s.awaitReport(ctx, "held by Approval", 1)
 	s.showReport(ctx)
+	s.requireUntouched(ctx, []string{victim})
+	s.kubectl(ctx, "mhc", "approve", victim, "--yes")
 	s.awaitOutcome(ctx, victim, "Replaced")
 	s.awaitHealthy(ctx, workers)
 }
