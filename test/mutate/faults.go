@@ -13,6 +13,7 @@ const (
 	leases      suite = "./internal/operator/lease"
 	passes      suite = "./internal/operator/reconciler"
 	expressions suite = "-short ./test/envtest -run Expression"
+	approvals   suite = "-short ./test/envtest -run Approval"
 	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
@@ -62,6 +63,31 @@ var faults = []fault{
 	{"plan: an expression that turns false wakes nobody", stages + "plan/plan.go", "consider(m.Assessments[j].Changes)", "", expressions},
 	{"render: a policy does not keep its claim from lapsing", stages + "render/protection.go", "policy.Spec.WhenOperatorDown == v1beta1.WhenDownHandBack", "policy.Spec.WhenOperatorDown != v1beta1.WhenDownHold", protections},
 	{"render: a Machine that waits for a person is handed back", stages + "render/protection.go", "if held.Rule.NeedsPerson && !held.Rule.BuiltInToo && ", "if false && ", protections},
+
+	{"rules: the last rule that matches wins", stages + "verdict/rule.go", "first = min(first, i)", "first = i", fakeClock},
+	{"rules: a repair gets no rule's steps", stages + "verdict/steps.go", "rule != nil && len(rule.Steps) > 0", "rule != nil && len(rule.Steps) > 9", simulation},
+	{"rules: a part of a reason matches", "internal/shared/rpol/rpol.go", "slices.Equal(pattern.FindStringIndex(reason), []int{0, len(reason)})", "pattern.MatchString(reason)", fakeClock},
+	{"reportOnly: the cause fails its Machine", stages + "check/report_only.go", "&& rules[i].ReportOnly {", "&& false {", simulation},
+	{"reportOnly: the time that was reported counts", stages + "check/timers.go", "case stored.Reported && stored.Shows(state):", "case false:", fakeClock},
+	{"approval: nobody is waited for", stages + "step/approval.go", "return Observation{Progress: Waiting}", "return Observation{Progress: Approved}", simulation},
+	{"approval: an early one counts", stages + "render/machine.go", "case r.State == repair.Begun && r.Record.AtApproval() && r.Record.Step().RequestedAt.Time.IsZero():", "case false:", fakeClock},
+	{"approval: the wait has a slot", stages + "step/approval.go", "TakesSlot(*input.Machine) bool { return false }", "TakesSlot(*input.Machine) bool { return true }", fakeClock},
+	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", approvals},
+	{"approval: it outlasts a withdrawal", stages + "step/place.go", " && !asksAgain(recorded, l.Steps[last])", "", approvals},
+	{"approval: it goes with its policy", stages + "repair/state.go", "case approvalIsLost(r):", "case false:", approvals},
+	{"limit: a step is had once too often", stages + "step/limit.go", "count >= max(", "count > max(", simulation},
+	{"limit: a relapse that will escalate stops its pool", stages + "repair/relapse.go", "&& m.Steps.Escalates(", "&& false && m.Steps.Escalates(", fakeClock},
+	{"limit: pruning forgets what counts", stages + "repair/prune.go", "case !h.cluster.Reached(h.countsUntil(r)):", "case false:", fakeClock},
+	{"recovery: half the time will do", stages + "repair/recovery.go", "return r.HealthySince.Add(healthyFor(p))", "return r.HealthySince.Add(healthyFor(p) / 2)", simulation},
+	{"flapping: one failure less will do", stages + "check/flapping.go", "len(failures.At) == int(limit.Failures)", "len(failures.At) >= int(limit.Failures)-1", simulation},
+	{"taints: the timeout ends early", stages + "check/node_taints.go", "in.timed(result, result.Timer.Since, timeout)", "in.timed(result, result.Timer.Since, timeout/2)", simulation},
+	{"node deletion: the timeout ends early", stages + "check/node_deleting.go", "in.timed(result, since, timeout)", "in.timed(result, since, timeout/2)", simulation},
+	{"provisioning: it has no time of its own", stages + "check/node_startup.go", "withTimeToStart(m, max(own, lent), startupTimeout(timedBy))", "0", fakeClock},
+	{"planned work: the annotation is not cached", stages + "check/node_fields.go", "if input.Annotated(node, key) {", "if false && input.Annotated(node, key) {", simulation},
+	{"planned work: a tenant begins the grace again", stages + "check/planned_work.go", "if present || known && troubled {", "if present || known && false {", fakeClock},
+	{"breaker.cluster: an outage is not held", stages + "verdict/outage.go", "domains[timers.WholeCluster] = whole", "", simulation},
+	{"rate: it is off by one", stages + "hold/rate.go", "len(counted) < max(", "len(counted) <= max(", simulation},
+	{"policy pause: it is ignored", "internal/shared/rpol/pause.go", "return p.Annotated && !p.Expired(now)", "return false", simulation},
 
 	{"plan: a timeout wakes nobody", stages + "plan/plan.go", "consider(running.Deadline)", "_ = running", simulation},
 	{"render: the timers are not stored", stages + "render/healthcheck.go", "v1beta1.ClocksAnnotation: running.Encode(), ", "", fakeClock},
