@@ -25,10 +25,13 @@ const (
 
 	// Every field is set, and none holds a repair here. The reboot is skipped, because the mark is what is timed.
 	policyManifest = `{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: RemediationPolicy, metadata: {name: full}, spec: {healthCheckSelector: {}, priority: 1, mode: Enforce,
-  detection: {timeoutClock: Continuous, startupEndsAt: NodeReady, nodeDeletedGraceSeconds: 60, updateGraceSeconds: 1800},
-  breaker: {minAllowed: 1, ignore: [Starting, Deleting], cooldownSeconds: 300, failureDomain: {unhealthyPercent: 55, minUnhealthy: 3}},
-  pace: {maxInFlight: 100%%, retry: {limit: 3, backoffSeconds: 60, stableSeconds: 3600}},
-  steps: [{type: External, templateRef: %s, timeoutSeconds: 180, skipFor: [UnhealthyNode]}, {type: Owner}]}}`
+  detection: {timeoutClock: Continuous, startupEndsAt: NodeReady, nodeDeletedGraceSeconds: 60, updateGraceSeconds: 1800, provisioningTimeoutSeconds: 3600,
+    flapping: {failures: 50, withinSeconds: 3600}, unhealthyNodeTaints: [{key: example.com/broken, timeoutSeconds: 900}], nodeDeletingTimeoutSeconds: 600,
+    plannedWork: {nodeAnnotations: [example.com/reboot], nodeTaints: [example.com/reboot], graceSeconds: 3600}},
+  breaker: {minAllowed: 1, ignore: [Starting, Deleting], cooldownSeconds: 300, failureDomain: {unhealthyPercent: 55, minUnhealthy: 3}, cluster: {unhealthyPercent: 55, minUnhealthy: 3}},
+  pace: {maxInFlight: 100%%, retry: {limit: 3, backoffSeconds: 60, stableSeconds: 3600}, rate: {limit: 100000, perSeconds: 3600}}, recovery: {healthyForSeconds: 1},
+  rules: [{name: detector-down, match: {conditionType: Ready, reasonPattern: "DCGM.*"}, reportOnly: true}, {name: gpu, match: {conditionType: GPU}, steps: [{type: Approval}, {type: Owner}]}],
+  steps: [{type: External, templateRef: %s, timeoutSeconds: 180, skipFor: [UnhealthyNode], limit: {count: 2, withinSeconds: 86400}}, {type: Owner}]}}`
 )
 
 var longAgo = metav1.NewTime(time.Now().Add(-time.Hour).Truncate(time.Second))
