@@ -60,7 +60,7 @@ test-upgrade: ## Upgrade Cluster API from its previous minor release, and mhc-ma
 	MHC_TEST_RELEASED=$(CURDIR)/bin/released/mhc-manager $(GOTEST) -v -run Pairing ./test/failover
 	MHC_TEST_CORE=capi-core-previous $(GOTEST) -v -run CoreManagerIsDown ./test/handover
 
-compare: ## Count the Machines that each controller destroys in five incidents
+compare: ## Count the Machines that each controller destroys in eight incidents
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	MHC_TEST_BUILTIN=1 $(GOTEST) -v -run Incident ./test/clusterapi
 

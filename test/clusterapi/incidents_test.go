@@ -208,3 +208,72 @@ func TestIncidentARebootDoesNotHelp(t *testing.T) {
 func TestIncidentARebootHelps(t *testing.T) {
 	compare(t, "useful", toll{0, 1}, toll{0, 1}, rebooting(true))
 }
+
+func TestIncidentADetectorFailsOnEveryNode(t *testing.T) {
+	compare(t, "detector", toll{1, 1}, toll{4, 1}, func(i *incident) int {
+		machines := i.Provision(4)
+		i.watchOver(machines, `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: AcceleratedHardwareReady, status: "False", timeoutSeconds: 300}]}`,
+			"rules: [{name: detector-down, match: {conditionType: AcceleratedHardwareReady, reasonPattern: DCGMError}, reportOnly: true}]")
+		i.Detect("AcceleratedHardwareReady", "False", "DCGMError", rig.LongAgo, machines...)
+		if i.ours {
+			i.WantSaid(machines[3], "only reports")
+			// One host has really died meanwhile.
+			i.fail(machines[0])
+			i.WantRecord(machines[0], v1beta1.OutcomeReplaced)
+		} else {
+			// It may have lost its Node already.
+			_ = sandbox.SetNodeCondition(i.Context(), i.Workload, machines[0], "Ready", "Unknown", i.Now().Add(-rig.LongAgo))
+			i.Reach(i.Now().Add(builtInPatience))
+		}
+		i.AwaitMachines(4)
+		return i.repaired(4)
+	})
+}
+
+func TestIncidentAHostRelapsesAfterEachReboot(t *testing.T) {
+	const failures = 4
+	compare(t, "relapse", toll{1, 1}, toll{0, 0}, func(i *incident) int {
+		machines := i.Provision(3)
+		limited := strings.Replace(rig.RebootStep(600), "timeoutSeconds", "limit: {count: 2, withinSeconds: 86400}, timeoutSeconds", 1)
+		i.watchOver(machines, rig.Reboot, "steps: ["+limited+", {type: Owner}]")
+		host, reboots := machines[0], map[bool]int{true: 2, false: failures}[i.ours]
+		i.AllowRequests(reboots, host)
+		for made := 1; made <= reboots; made++ {
+			i.Down(host)
+			i.Await(func() error { return rig.Require(i.RequestsMade(host) == made, "it has not had reboot %d", made) })
+			i.WantNoRequest(host)
+			i.Await(func() error {
+				return rig.Require(!slices.ContainsFunc(i.Records(), func(r v1beta1.MachineRemediation) bool { return r.Spec.Outcome == "" }), "the repair has not ended")
+			})
+		}
+		if !i.ours {
+			// It is Ready just now, and as broken as ever.
+			return 0
+		}
+		i.Down(host)
+		i.WantRecord(host, v1beta1.OutcomeReplaced)
+		i.AwaitMachines(3)
+		return i.repaired(3)
+	})
+}
+
+func TestIncidentARollingPlannedReboot(t *testing.T) {
+	const announcement = "weave.works/kured-reboot-in-progress"
+	compare(t, "planned", toll{0, 0}, toll{3, 0}, func(i *incident) int {
+		machines := i.Provision(3)
+		i.watchOver(machines, rig.Limit("40%"), "detection: {plannedWork: {nodeAnnotations: ["+announcement+"], graceSeconds: 3600}}")
+		for _, name := range machines {
+			i.AnnotateNode(name, announcement)
+			i.fail(name)
+			if i.ours {
+				i.WantHeld(name, "PlannedWork")
+			}
+			if slices.Contains(i.MachineNames(), name) {
+				i.Heal(name)
+				i.EditNode(name, "metadata: {annotations: null}")
+			}
+			i.AwaitMachines(3)
+		}
+		return 0
+	})
+}
