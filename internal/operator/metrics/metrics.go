@@ -2,24 +2,16 @@
 package metrics
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"sync"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/trial"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
-	"github.com/mhc-manager/mhc-manager/pkg/remediation"
-	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const prefix = "mhc_manager_"
@@ -142,153 +134,6 @@ func (m *Metrics) Activate() {
 // SetFailover says whether --failover-after works.
 func (m *Metrics) SetFailover(available bool) {
 	m.failover.WithLabelValues().Set(OneIf(available))
-}
-
-// OneIf returns the value of a gauge that says yes or no.
-func OneIf(b bool) float64 {
-	if b {
-		return 1
-	}
-	return 0
-}
-
-func byReason[R ~string](desc *prometheus.Desc, healthCheck string, counts map[R]int) (samples []sample) {
-	for reason, count := range counts {
-		samples = append(samples, sample{desc, float64(count), []string{healthCheck, string(reason)}})
-	}
-	return samples
-}
-
-// Handover tells who has a Cluster.
-type Handover struct {
-	Ours, Lapses, Yielding bool
-	// HandedBack is the reason for which the built-in controller has it, or "".
-	HandedBack string
-}
-
-// Observe replaces a Cluster's gauges. plan is nil for a Cluster that was not decided.
-func (m *Metrics) Observe(snapshot *targets.Snapshot, plan *healthcheck.Plan, handover Handover) {
-	var samples []sample
-	add := func(desc *prometheus.Desc, value float64, labels ...string) {
-		samples = append(samples, sample{desc, value, labels})
-	}
-	for _, mhc := range snapshot.HealthChecks {
-		add(claimed, OneIf(handover.Ours), mhc.Name)
-	}
-	if len(snapshot.HealthChecks) > 0 {
-		add(contested, OneIf(handover.Yielding))
-		if handover.Ours {
-			add(lapses, OneIf(handover.Lapses))
-		}
-	}
-	if handover.HandedBack != "" {
-		add(handedBack, 1, handover.HandedBack)
-	}
-	troubled := false
-	if plan != nil {
-		for _, check := range plan.HealthChecks {
-			name := check.Stored.Name
-			troubled = troubled || check.States[healthcheck.Pending]+check.States[healthcheck.Failed] > 0
-			for _, state := range states {
-				add(machines, float64(check.States[state]), name, string(state))
-			}
-			samples = append(samples, slices.Concat(byReason(held, name, check.Held), byReason(holds, name, check.Holds), byReason(unrepaired, name, check.Unrepaired), byReason(warnings, name, check.Warnings))...)
-			samples = append(samples, slices.Concat(byReason(reported, name, check.Reported), byReason(affected, name, check.Affected))...)
-			add(stopped, float64(len(check.StoppedPools)), name)
-			add(paused, OneIf(check.Paused || isFrozen(check) || snapshot.Cluster != nil && metav1.HasAnnotation(snapshot.Cluster.ObjectMeta, clusterv1.PausedAnnotation)), name)
-			add(overLimit, OneIf(check.Held[healthcheck.HeldByBreaker]+check.Held[healthcheck.HeldByClusterOutage] > 0), name)
-			add(excluded, float64(check.ExcludedUnhealthy), name)
-		}
-		if link := snapshot.Workload.Link; link == targets.LinkUp || link == targets.LinkDown && plan.Unreachable {
-			add(reachable, OneIf(!plan.Unreachable))
-		}
-		var began time.Time
-		for _, record := range snapshot.Records {
-			if since := underWaySince(record.Spec); !since.IsZero() && (began.IsZero() || since.Before(began)) {
-				began = since
-			}
-		}
-		if !began.IsZero() {
-			add(oldest, float64(began.Unix()))
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.clusters[snapshot.Key] = samples; troubled && !m.counting.Has(snapshot.Key) {
-		m.counting.Insert(snapshot.Key)
-		m.startCounters(snapshot.Key)
-	}
-}
-
-// isFrozen reports whether a check's policy is paused.
-func isFrozen(check *healthcheck.CheckPlan) bool {
-	enforced := meta.FindStatusCondition(check.Desired.Status.Conditions, v1beta1.PolicyEnforcedCondition)
-	return enforced != nil && enforced.Reason == v1beta1.PolicyPausedReason
-}
-
-// underWaySince leaves out a wait for approval, which has an alert of its own, and all before it. It is zero for a repair that has ended.
-func underWaySince(spec v1beta1.MachineRemediationSpec) time.Time {
-	if spec.Outcome != "" {
-		return time.Time{}
-	}
-	for _, step := range slices.Backward(spec.Steps) {
-		if step.Type == v1beta1.StepApproval {
-			return step.EndedAt.Time
-		}
-	}
-	return spec.StartedAt.Time
-}
-
-// startCounters has a Cluster's counters at 0 before its first repair, which increase() would miss. One that never has trouble needs none.
-func (m *Metrics) startCounters(key types.NamespacedName) {
-	for _, cause := range []string{
-		clusterv1.MachineHealthCheckHasRemediateAnnotationReason, clusterv1.MachineHealthCheckUnhealthyMachineReason, clusterv1.MachineHealthCheckNodeDeletedReason,
-		clusterv1.MachineHealthCheckNodeStartupTimeoutReason, clusterv1.MachineHealthCheckUnhealthyNodeReason,
-	} {
-		for _, action := range []v1beta1.StepType{v1beta1.StepOwner, v1beta1.StepExternal} {
-			m.steps.WithLabelValues(key.Namespace, key.Name, cause, string(action))
-			for _, outcome := range []v1beta1.Outcome{v1beta1.OutcomeRecovered, v1beta1.OutcomeReplaced, v1beta1.OutcomeWithdrawn, v1beta1.OutcomeGaveUp} {
-				m.repairs.WithLabelValues(key.Namespace, key.Name, cause, string(action), string(outcome))
-			}
-		}
-	}
-}
-
-// Count adds what a pass has done.
-func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now time.Time) {
-	for _, machine := range result.Written {
-		if start := machine.Change.Start; start != nil {
-			m.steps.WithLabelValues(key.Namespace, key.Name, string(machine.Causes[0].Reason), string(start.Step.Type)).Inc()
-			if machine.PolicyRule != "" {
-				m.ruleSteps.WithLabelValues(key.Namespace, key.Name, machine.PolicyRule, string(start.Step.Type)).Inc()
-			}
-			if !start.Due.IsZero() {
-				m.delay.Observe(now.Sub(start.Due).Seconds())
-			}
-		}
-	}
-	for _, record := range result.Finished {
-		spec := record.Spec
-		m.repairs.WithLabelValues(key.Namespace, key.Name, string(spec.Causes[0].Reason), string(spec.Steps[len(spec.Steps)-1].Type), string(spec.Outcome)).Inc()
-		if spec.Outcome == v1beta1.OutcomeRecovered || spec.ReplacementHealthy {
-			m.recovery.Observe(cmp.Or(spec.HealthySince.Time, spec.FinishedAt.Time).Sub(spec.UnhealthySince.Time).Seconds())
-		}
-	}
-}
-
-// CountDryAction adds something that a dry run would have done.
-func (m *Metrics) CountDryAction(key types.NamespacedName, action string) {
-	m.dryActions.WithLabelValues(key.Namespace, key.Name, action).Inc()
-}
-
-// CountDryAgreement adds a repair that both controllers begin alike.
-func (m *Metrics) CountDryAgreement(key types.NamespacedName) {
-	m.dryAgreements.WithLabelValues(key.Namespace, key.Name).Inc()
-}
-
-// CountDryDifference adds a disagreement with the built-in controller.
-func (m *Metrics) CountDryDifference(key types.NamespacedName, difference string) {
-	m.dryDifferences.WithLabelValues(key.Namespace, key.Name, difference).Inc()
 }
 
 // Census counts the Clusters that have been decided, and the unreachable ones.
