@@ -32,7 +32,7 @@ var faults = []fault{
 	{"input: the lowest priority wins", stages + "input/policies.go", "cmp.Compare(b.Spec.Priority, a.Spec.Priority)", "cmp.Compare(a.Spec.Priority, b.Spec.Priority)", simulation},
 
 	{"check: a timeout ends 5 s early", stages + "check/checks.go", "since, since.Add(timeout)", "since, since.Add(timeout-5*time.Second)", simulation},
-	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", simulation},
+	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", fakeClock},
 	{"check: a timer is lost at a restart", stages + "check/timers.go", "began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited", "", fakeClock},
 	{"check: a timer runs while nobody watches", stages + "check/timers.go", "const quickRestart = 20 * time.Second", "const quickRestart = 20 * time.Hour", fakeClock},
 	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "grace > 0 {", "grace < 0 {", simulation},
