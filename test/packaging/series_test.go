@@ -99,8 +99,10 @@ var troubles = map[string]struct {
 	}, []string{"MHCMachineReplaced", "MHCRetryStopped", "MHCPoolStopped"}},
 	"rules": {func(w *rig.World, a, b string) {
 		w.Policy("rules", "healthCheckSelector: {matchLabels: {cluster.x-k8s.io/cluster-name: rules}}",
-			"rules: [{name: sick, match: {reasonPattern: Sick}, reportOnly: true}]", "steps: [{type: Approval}, {type: Owner}]")
+			"rules: [{name: sick, match: {reasonPattern: Sick}, reportOnly: true}]", "steps: [{type: Approval}, {type: Owner}]",
+			"detection: {plannedWork: {nodeAnnotations: [example.com/reboot], graceSeconds: 3600}}")
 		w.WantCheck(w.Key.Name, v1beta1.PolicyEnforcedCondition, "True")
+		w.AnnotateNode(b, "example.com/reboot")
 		w.Detect("Ready", "False", "Sick", 0, b)
 		w.Down(a)
 		w.WantHeld(a, healthcheck.HeldByApproval)
@@ -180,7 +182,7 @@ func TestTheAlertsAndTheDashboardWorkOnTheSeriesThatWeExport(t *testing.T) {
 	var troubled, tried sandbox.Samples
 	w.Await(func() error {
 		troubled = w.Scrape(leader)
-		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools reported_machines unrepaired_machines oldest_repair_start_timestamp_seconds"),
+		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools reported_machines affected_machines unrepaired_machines oldest_repair_start_timestamp_seconds"),
 			rig.Require(troubled.Sum("mhc_manager_held_repairs") == 4, "%v repairs are held", troubled.Sum("mhc_manager_held_repairs")),
 			rig.Require(troubled.Sum("mhc_manager_workload_cluster_reachable", `"unreachable"`) == 0, "the link seems to be up"))
 	})
