@@ -24,8 +24,12 @@ func BenchmarkDecideOn20000Machines(b *testing.B) {
 		s.HealthChecks = append(s.HealthChecks, mhc)
 	}
 	s.Policies = []*v1beta1.RemediationPolicy{{Spec: v1beta1.RemediationPolicySpec{
-		Detection: v1beta1.Detection{TimeoutClock: v1beta1.ClockContinuous, StartupEndsAt: v1beta1.StartupEndsAtNodeReady},
-		Breaker:   v1beta1.Breaker{CooldownSeconds: 60, FailureDomain: &v1beta1.FailureDomainBreaker{MinUnhealthy: 3}},
+		Detection: v1beta1.Detection{
+			TimeoutClock: v1beta1.ClockContinuous, StartupEndsAt: v1beta1.StartupEndsAtNodeReady, NodeDeletingTimeoutSeconds: 600,
+			Flapping: &v1beta1.Flapping{Failures: 4, WithinSeconds: 3600}, UnhealthyNodeTaints: &[]v1beta1.UnhealthyNodeTaint{{Key: "broken", TimeoutSeconds: 600}},
+			PlannedWork: &v1beta1.PlannedWork{NodeAnnotations: []v1beta1.Key{"rebooting"}, GraceSeconds: 600},
+		},
+		Breaker: v1beta1.Breaker{CooldownSeconds: 60, FailureDomain: &v1beta1.FailureDomainBreaker{MinUnhealthy: 3}, Cluster: &v1beta1.FailureDomainBreaker{MinUnhealthy: 3}},
 	}}}
 	for i, machine := range s.Machines {
 		machine.Labels[clusterv1.MachineDeploymentNameLabel], machine.Labels[clusterv1.MachineSetNameLabel] = fmt.Sprint("md-", i/2000), "set"

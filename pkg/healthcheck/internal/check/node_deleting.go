@@ -14,7 +14,9 @@ func nodeDeleting(in Input, results []Result) []Result {
 	switch timeout := timers.Seconds(in.HealthCheck.Rules.Detection.NodeDeletingTimeoutSeconds); {
 	case !in.nodeConditionsCount():
 	case in.Machine.Node.DeletionTimestamp == nil:
-		result.Status, result.Evidence = Clear, fmt.Sprintf("Its Node is not being deleted (which fails after %s)", timeout)
+		if result.Status = Clear; in.explains {
+			result.Evidence = fmt.Sprintf("Its Node is not being deleted (which fails after %s)", timeout)
+		}
 	default:
 		since := timers.Latest(in.Machine.Node.DeletionTimestamp.Time, in.Machine.InheritedNodeAt())
 		result.Message = fmt.Sprintf("Its Node has been in deletion since %s (timeout %s)", text.Time(since), timeout)

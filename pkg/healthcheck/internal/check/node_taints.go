@@ -21,7 +21,9 @@ func unhealthyNodeTaints(in Input, results []Result) []Result {
 		switch taint := taintOf(in.Machine.Node, entry.Key); {
 		case !in.nodeConditionsCount():
 		case taint == nil:
-			result.Status, result.Evidence = Clear, fmt.Sprintf("Its Node does not have the taint %s (which fails after %s)", entry.Key, timeout)
+			if result.Status = Clear; in.explains {
+				result.Evidence = fmt.Sprintf("Its Node does not have the taint %s (which fails after %s)", entry.Key, timeout)
+			}
 		default:
 			result.Timer = taintTimer(in, result.Key, taint, timeout)
 			result.Message = fmt.Sprintf("Its Node has had the taint %s since %s (timeout %s)", entry.Key, text.Time(result.Timer.Since), timeout)
