@@ -9,6 +9,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -22,17 +23,16 @@ func (r Repair) StepsLeft() (places []int) {
 		return slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return cause.Reason == reason })
 	}
 	list, sofar := r.Machine.Steps, r.SoFar()
-	spent, last, overLimit := make([]bool, len(list.Steps)), -1, r.OverLimit()
+	spent, last, limited := make([]bool, len(list.Steps)), -1, overLimit(list, sofar)
 	if sofar != nil {
 		causedBy = sofar.CausedBy
 		spent, last = list.Place(withLapsedStep(r, sofar))
 	}
-	asks := func(place int) bool { return list.Steps[place].Type == v1beta1.StepApproval }
 	for i, s := range list.Steps {
 		switch {
-		case spent[i] || slices.ContainsFunc(s.SkipFor, causedBy) || slices.Contains(overLimit, i):
+		case spent[i] || slices.ContainsFunc(s.SkipFor, causedBy) || slices.Contains(limited, i):
 		// A step that was begun goes on, though another has been put before it.
-		case i == last && s.TemplateRef != nil && !slices.ContainsFunc(places, asks):
+		case i == last && s.TemplateRef != nil && !slices.ContainsFunc(places, list.AsksAt):
 			places = slices.Insert(places, 0, i)
 		default:
 			places = append(places, i)
@@ -42,9 +42,13 @@ func (r Repair) StepsLeft() (places []int) {
 }
 
 // OverLimit returns the places of the steps that their limits pass over. A repair goes by the counts at its start.
-func (r Repair) OverLimit() (places []int) {
-	list, found := r.Machine.Steps, r.Machine.Steps.OverLimit
-	if sofar := r.SoFar(); sofar != nil {
+func (r Repair) OverLimit() []int {
+	return overLimit(r.Machine.Steps, r.SoFar())
+}
+
+func overLimit(list step.List, sofar *record.Record) (places []int) {
+	found := list.OverLimit
+	if sofar != nil {
 		found = sofar.OverLimit
 	}
 	for i := range list.Steps {
@@ -62,18 +66,15 @@ func nextStep(r Repair) int {
 
 // markHasStep reports whether the steps, as they are now, would have led to the Machine's mark. One that was adopted passes over those before it, but for an approval.
 func markHasStep(r Repair) bool {
-	steps := r.Machine.Steps.Steps
-	last := len(steps) - 1
-	if !step.Of(steps[last].Type).Marks() || slices.ContainsFunc(r.StepsLeft(), func(i int) bool { return steps[i].Type == v1beta1.StepApproval }) {
+	list, left := r.Machine.Steps, r.StepsLeft()
+	last := len(list.Steps) - 1
+	if !step.Of(list.Steps[last].Type).Marks() || slices.ContainsFunc(left, list.AsksAt) {
 		return false
 	}
-	if !r.Record.Open() {
+	if !r.Record.Open() || r.Record.Step().TemplateRef != nil {
 		return true
 	}
-	if r.Record.Step().TemplateRef != nil {
-		return true
-	}
-	left, adopted := r.StepsLeft(), r.Record.Step().StartedAt.After(r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time)
+	adopted := r.Record.Step().StartedAt.After(r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time)
 	return slices.Contains(left, last) && (left[0] == last || adopted && last > 0 && int(r.Record.Step().Index) == last)
 }
 

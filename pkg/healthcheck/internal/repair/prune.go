@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
@@ -87,7 +86,11 @@ func (h History) countsUntil(r *record.Record) time.Time {
 	if !r.HasMachine {
 		return until
 	}
-	if window := step.LongestLimit(rpol.Steps(p.Spec)); window > 0 {
+	window := step.LongestLimit(p.Spec.Steps)
+	for _, rule := range p.Spec.Rules {
+		window = max(window, step.LongestLimit(rule.Steps))
+	}
+	if window > 0 {
 		until = timers.Latest(until, r.FinishedAt.Add(window))
 	}
 	return until

@@ -107,13 +107,10 @@ func lastBreak(m *verdict.Machine, r *record.Record) (last time.Time) {
 
 // awaitProof takes the mark or the request back at once, as a remediator would act again. The record keeps the slot and the step.
 func awaitProof(r Repair) Repair {
-	if r.Request() != nil {
-		r.Withdrawn = r.Why
-	}
 	if r.Record.StepOpen() {
 		r = startTimeout(r)
 	}
-	r = deleteRequests(unmark(r, r.Why), nil)
-	r.Recovered, r.Unmark = RecoveryDoubt(r.Machine, r.Record) == "", r.Unmark || r.Machine.HasV1Beta1Mark
+	r = withdrawRequests(unmarkHealthy(r))
+	r.Recovered = RecoveryDoubt(r.Machine, r.Record) == ""
 	return r.withRecord(r.Record.WithStepEnded(v1beta1.StepRecovered, r.now()))
 }

@@ -47,7 +47,7 @@ func (r Repair) SoFar() *record.Record {
 		return nil
 	}
 	// Its own reboot may have changed the causes, so only health ends a repair that has a rule or an approval.
-	if r.Record.Interrupted() && r.Machine.Interrupted() {
+	if r.interrupted() {
 		return sofar
 	} else if !sofar.HealthySince.IsZero() || sofar.Rule != r.Machine.Steps.Rule {
 		return nil
@@ -62,6 +62,11 @@ func (r Repair) SoFar() *record.Record {
 		return nil
 	}
 	return sofar
+}
+
+// interrupted asks the record too, which this decision may have changed since the verdict.
+func (r Repair) interrupted() bool {
+	return r.Record.Interrupted() && r.Machine.Interrupted()
 }
 
 // failedEverSince is for a cause that has no time of its own.

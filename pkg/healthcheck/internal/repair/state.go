@@ -82,12 +82,14 @@ func stateOf(r Repair) State {
 	case unrecordedStep(r) >= 0:
 		return UnrecordedRequest
 	}
-	switch state := stepState(r); {
-	case state != Idle && state != NotStarted && state != BetweenSteps:
+	state := stepState(r)
+	if state != Idle && state != NotStarted && state != BetweenSteps {
 		return state
-	case nextStep(r) == len(r.Machine.Steps.Steps) && r.SoFar() == nil:
+	}
+	switch noneLeft := len(r.StepsLeft()) == 0; {
+	case noneLeft && r.SoFar() == nil:
 		return NoStepApplies
-	case nextStep(r) == len(r.Machine.Steps.Steps):
+	case noneLeft:
 		return OutOfSteps
 	case nextStepIsBlocked(r):
 		return StepBlocked
@@ -158,7 +160,7 @@ func waitsForPerson(r Repair) bool {
 
 // approvalIsLost reports whether a repair would go on by steps that ask nobody, only because its policy has gone.
 func approvalIsLost(r Repair) bool {
-	return (r.Record.Open() || r.Record.Interrupted() && r.Machine.Interrupted()) && r.Record.AsksApproval && nameOf(r.Machine.Policy) != r.Record.Policy && !r.Machine.Steps.AsksApproval()
+	return (r.Record.Open() || r.interrupted()) && r.Record.AsksApproval && nameOf(r.Machine.Policy) != r.Record.Policy && !r.Machine.Steps.AsksApproval()
 }
 
 // PolicyIsGone reports whether the policy of the Machine's record no longer covers it.

@@ -22,11 +22,9 @@ func finishRecovered(r Repair) Repair {
 		result, outcome, r.Why = v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, "no check fails the Machine any more, but "+doubt
 	}
 	wasOpen := r.Record.Open()
-	if r = end(unmark(r, r.Why), result, outcome); wasOpen && !r.Record.Open() && !r.Recovered {
+	if r = end(unmarkHealthy(r), result, outcome); wasOpen && !r.Record.Open() && !r.Recovered {
 		r = r.withRecord(r.Record.With(func(edited *record.Record) { edited.HealthySince = metav1.Time{} }))
 	}
-	// Metal3 gives up on the deprecated list alone.
-	r.Unmark = r.Unmark || r.Machine.HasV1Beta1Mark
 	if r.Record.GaveUp() && r.Recovered {
 		r = r.withRecord(r.Record.WithLift(r.now()))
 	}
@@ -125,15 +123,25 @@ func unmark(r Repair, why string) Repair {
 	return r
 }
 
+// unmarkHealthy also removes a mark that is on the deprecated list alone, which is how Metal3 gives up.
+func unmarkHealthy(r Repair) Repair {
+	r.Unmark = r.Unmark || r.Machine.HasV1Beta1Mark
+	return unmark(r, r.Why)
+}
+
 // end deletes the requests, and closes the record once none can be left behind.
 func end(r Repair, result v1beta1.StepResult, outcome v1beta1.Outcome) Repair {
-	if r.Request() != nil {
-		r.Withdrawn = r.Why
-	}
-	if r = deleteRequests(r, nil); r.Record.Open() && len(r.DeleteRequests) == 0 && r.Machine.RequestsProblem == "" {
+	if r = withdrawRequests(r); r.Record.Open() && len(r.DeleteRequests) == 0 && r.Machine.RequestsProblem == "" {
 		r = r.withRecord(r.Record.Finished(result, outcome, r.Why, r.now()))
 	}
 	return r
+}
+
+func withdrawRequests(r Repair) Repair {
+	if r.Request() != nil {
+		r.Withdrawn = r.Why
+	}
+	return deleteRequests(r, nil)
 }
 
 // deleteRequests spares the Machine's own request from one template, if that is not nil.

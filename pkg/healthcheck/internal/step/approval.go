@@ -39,11 +39,16 @@ func (l List) AsksApproval() bool {
 	return slices.ContainsFunc(l.Steps, isApproval)
 }
 
+// AsksAt reports whether the step at a place is an Approval.
+func (l List) AsksAt(place int) bool {
+	return isApproval(l.Steps[place])
+}
+
 // askedAbout names the steps from an Approval to the next one. It is empty for any other step.
 func (l List) askedAbout(place int) string {
 	var names []string
 	for _, step := range l.Steps[place+1:] {
-		if isApproval(step) || !isApproval(l.Steps[place]) {
+		if isApproval(step) || !l.AsksAt(place) {
 			break
 		}
 		if ref := step.TemplateRef; ref != nil {

@@ -54,7 +54,7 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 		last = -1
 		for i, step := range l.Steps {
 			// A skipFor that was added to the recorded step itself does not make it a later one.
-			if l.Same(recorded, step) && (step.Type != v1beta1.StepApproval || l.asksTheSame(recorded, i)) && (last < 0 || spent[last] || last < int(recorded.Index) && l.Skipped(last, r)) {
+			if l.Same(recorded, step) && (!isApproval(step) || l.asksTheSame(recorded, i)) && (last < 0 || spent[last] || last < int(recorded.Index) && l.Skipped(last, r)) {
 				last = i
 			}
 		}
