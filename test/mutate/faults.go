@@ -13,7 +13,6 @@ const (
 	leases      suite = "./internal/operator/lease"
 	passes      suite = "./internal/operator/reconciler"
 	expressions suite = "-short ./test/envtest -run Expression"
-	approvals   suite = "-short ./test/envtest -run Approval"
 	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
@@ -32,7 +31,7 @@ var faults = []fault{
 	{"input: the lowest priority wins", stages + "input/policies.go", "cmp.Compare(b.Spec.Priority, a.Spec.Priority)", "cmp.Compare(a.Spec.Priority, b.Spec.Priority)", simulation},
 
 	{"check: a timeout ends 5 s early", stages + "check/checks.go", "since, since.Add(timeout)", "since, since.Add(timeout-5*time.Second)", simulation},
-	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", fakeClock},
+	{"check: a Node's clock is trusted", stages + "check/clock.go", "return timers.Start(transition.At)", "return transition.To.Changed", simulation},
 	{"check: a timer is lost at a restart", stages + "check/timers.go", "began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited", "", fakeClock},
 	{"check: a timer runs while nobody watches", stages + "check/timers.go", "const quickRestart = 20 * time.Second", "const quickRestart = 20 * time.Hour", fakeClock},
 	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "grace > 0 {", "grace < 0 {", simulation},
@@ -72,9 +71,9 @@ var faults = []fault{
 	{"approval: nobody is waited for", stages + "step/approval.go", "return Observation{Progress: Waiting}", "return Observation{Progress: Approved}", simulation},
 	{"approval: an early one counts", stages + "render/machine.go", "case r.State == repair.Begun && r.Record.AtApproval() && r.Record.Step().RequestedAt.Time.IsZero():", "case false:", fakeClock},
 	{"approval: the wait has a slot", stages + "step/approval.go", "TakesSlot(*input.Machine) bool { return false }", "TakesSlot(*input.Machine) bool { return true }", fakeClock},
-	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", approvals},
-	{"approval: it outlasts a withdrawal", stages + "step/place.go", " && !asksAgain(recorded, l.Steps[last])", "", approvals},
-	{"approval: it goes with its policy", stages + "repair/state.go", "case approvalIsLost(r):", "case false:", approvals},
+	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", simulation},
+	{"approval: it outlasts a withdrawal", stages + "step/place.go", " && !asksAgain(recorded, l.Steps[last])", "", simulation},
+	{"approval: it goes with its policy", stages + "repair/state.go", "case approvalIsLost(r):", "case false:", simulation},
 	{"limit: a step is had once too often", stages + "step/limit.go", "count >= max(", "count > max(", simulation},
 	{"limit: a relapse that will escalate stops its pool", stages + "repair/relapse.go", "&& m.Steps.Escalates(", "&& false && m.Steps.Escalates(", fakeClock},
 	{"limit: pruning forgets what counts", stages + "repair/prune.go", "case !h.cluster.Reached(h.countsUntil(r)):", "case false:", fakeClock},

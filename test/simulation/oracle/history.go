@@ -23,6 +23,7 @@ func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRe
 		o.w.Tell("operator: record %s: %s: %s%s%s", written.Name, cmp.Or(after.Outcome, "under way"), after.Message,
 			map[bool]string{true: "; it did not last"}[after.Relapse != nil], map[bool]string{true: "; it holds nothing any more"}[!after.LiftedAt.IsZero()])
 	}
+	o.seeQuestion(h, written.Name, before, after)
 	// Records are written after the Machines, and no harm comes of their being late.
 	since := o.knownUntil(call)
 	if o.troubled(world.CallsAreSlow, slowPass) {

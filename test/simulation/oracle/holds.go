@@ -137,7 +137,7 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 		return anyCheck(o.mayBeAtRate)
 	case "Approval":
 		return slices.ContainsFunc(o.stepsOf(m), func(steps []v1beta1.Step) bool {
-			return slices.ContainsFunc(steps, func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval })
+			return slices.ContainsFunc(steps, isApproval)
 		}) && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation)
 	case "ClusterPaused":
 		return o.clusterIsPaused(start{})

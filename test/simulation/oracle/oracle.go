@@ -29,9 +29,10 @@ type Oracle struct {
 	// Starts counts the marks and requests.
 	Starts int
 
-	w       *world.World
-	repairs map[*world.Host]*repair
-	asked   []asked
+	w         *world.World
+	repairs   map[*world.Host]*repair
+	asked     []asked
+	questions map[*world.Host]*question
 	// begun has, by policy, when its latest repairs began.
 	begun map[string][]time.Time
 	// warnings are the messages of the Warning events.
@@ -50,7 +51,7 @@ type repair struct {
 
 // New returns an Oracle that sees each write, and looks around twice a minute.
 func New(w *world.World) *Oracle {
-	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}, begun: map[string][]time.Time{}}
+	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}, questions: map[*world.Host]*question{}, begun: map[string][]time.Time{}}
 	w.OnWrite = o.seeWrite
 	w.Every(inspectionInterval, func() bool { o.inspect(); o.judgeCalls(); return true })
 	return o

@@ -35,6 +35,7 @@ func (o *Oracle) judgeProtections(s start) {
 		{"what waits for a person goes on waiting", o.waitsForPerson},
 		{"a Machine is marked only after its other steps", o.skipsStep},
 		{"a request is of the steps for its cause, and has its approval", o.requestIsUnasked},
+		{"an approval outlasts its policy", o.lostItsQuestion},
 		{"a step is passed over at its limit", o.pastStepLimit},
 		{"a control plane has one repair at a time", o.endangersControlPlane},
 		{"requests back off", o.tooManyRequests},

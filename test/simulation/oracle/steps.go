@@ -82,22 +82,7 @@ func (o *Oracle) requestIsUnasked(s start) bool {
 		if place < 0 {
 			return steps[0].TemplateRef != nil && steps[0].TimeoutSeconds == 0
 		}
-		// A step that was begun goes on, though an edit has put another before it.
-		return o.w.Faults.EditedAfter(o.w.Began, world.PolicyKind, world.CheckKind, s.Name) ||
-			!slices.ContainsFunc(steps[:place], func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval && !o.isApproved(s.host, step) })
-	})
-}
-
-// isApproved reports whether a person has approved since the present repair began to wait, or the wait has had its time.
-func (o *Oracle) isApproved(h *world.Host, step v1beta1.Step) bool {
-	r := o.openRecord(h)
-	return r != nil && slices.ContainsFunc(r.Spec.Steps, func(wait v1beta1.StepRecord) bool {
-		timeout := seconds(step.TimeoutSeconds)
-		if o.w.Faults.EditedAfter(wait.StartedAt.Time, world.PolicyKind, world.CheckKind, h.Name) {
-			timeout = 400 * time.Second
-		}
-		return wait.Type == v1beta1.StepApproval && (timeout > 0 && o.unpausedSince(wait.StartedAt.Time)+rounding >= timeout ||
-			slices.ContainsFunc(h.Approvals, func(at time.Time) bool { return at.After(wait.StartedAt.Time) }))
+		return !o.lacksApproval(s.host, steps, place)
 	})
 }
 
@@ -114,7 +99,9 @@ func endsWithOwner(steps []v1beta1.Step) bool { return steps[len(steps)-1].Type 
 
 func (o *Oracle) skipsStep(s start) bool {
 	return !s.request && !o.armsRemediatorsMark(s) && !slices.ContainsFunc(o.stepsOf(s.machine), func(steps []v1beta1.Step) bool {
-		return endsWithOwner(steps) && !slices.ContainsFunc(steps[:len(steps)-1], func(step v1beta1.Step) bool { return !o.hasHad(s.host, step) })
+		last := len(steps) - 1
+		return endsWithOwner(steps) && !o.lacksApproval(s.host, steps, last) &&
+			!slices.ContainsFunc(steps[:last], func(step v1beta1.Step) bool { return !isApproval(step) && !o.hasHad(s.host, step) })
 	})
 }
 
@@ -133,11 +120,8 @@ func (o *Oracle) remediatorMarked(h *world.Host) bool {
 	})
 }
 
-// hasHad reports whether a step has had its chance with a host, or does not apply.
+// hasHad reports whether an External step has had its chance with a host, or does not apply.
 func (o *Oracle) hasHad(h *world.Host, step v1beta1.Step) bool {
-	if step.Type == v1beta1.StepApproval {
-		return o.isApproved(h, step)
-	}
 	if o.mayBeAtLimit(h, step) || o.recoveredAfter(h, step) {
 		return true
 	}

@@ -5,6 +5,10 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 )
 
 // History is all that a seed decides. Each event draws its details from a seed of its own, so that others can be left out.
@@ -39,6 +43,7 @@ var disturbances = []struct {
 	{"check is relabelled", checkIsRelabelled}, {"Machine is relabelled", machineIsRelabelled}, {"steps are edited", stepsAreEdited}, {"policy is replaced", policyIsReplaced},
 	{"pool is edited", poolIsEdited}, {"stops are resumed", stopsAreResumed}, {"template is deleted", templateIsDeleted}, {"records get finalizers", recordsGetFinalizers},
 	{"Cluster leaves the scope", clusterLeavesScope}, {"policy is paused", policyIsPaused}, {"repair is approved", repairIsApproved},
+	{"wait for approval is disturbed", approvalIsDisturbed},
 
 	{"operator is killed", operatorIsKilled}, {"link is cut", linkIsCut}, {"token is renewed", tokenIsRenewed}, {"kubeconfig is wrong", kubeconfigIsWrong},
 	{"Node watch lags", nodeWatchLags}, {"management watch lags", managementWatchLags}, {"calls fail", callsFail}, {"calls are slow", callsAreSlow},
@@ -82,6 +87,9 @@ func answeredBy(setup Setup) (kinds []string) {
 		if detection.PlannedWork != nil {
 			kinds = append(kinds, "planned reboot")
 		}
+		if slices.ContainsFunc(setup.Policies[name].Steps, func(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }) {
+			kinds = append(kinds, "wait for approval is disturbed", "wait for approval is disturbed", "wait for approval is disturbed")
+		}
 	}
 	return kinds
 }
@@ -124,6 +132,9 @@ func (w *World) failMeanwhile(kind string, d dice) {
 		repairIsAskedFor(w, d)
 	case kind == "template is deleted" || kind == "check is paused" || kind == "policy is paused":
 		hostDies(w, d)
+	case kind == "clock is wrong":
+		h := w.troubledHost(d)
+		w.undoAfter(d.seconds(1, 100, 400), func() { w.setKubelet(h, corev1.ConditionFalse) })
 	case kind == "host dies" && len(w.Pools) > 1 && w.Pools[1].ControlPlane():
 		hostHangs(w, d)
 	}

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -95,31 +94,6 @@ func policyIsPaused(w *World, d dice) {
 			policy.SetAnnotations(labels.Set{clusterv1.PausedAnnotation: "", v1beta1.PauseUntilAnnotation: until})
 		}
 	})
-}
-
-// approve is no edit that the operator could be excused for missing.
-func (w *World) approve(h *Host) {
-	w.Tell("%s: a person approves", h.Name)
-	h.Approvals = append(h.Approvals, time.Now())
-	w.editMachine(h, func(m *clusterv1.Machine) {
-		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1beta1.ApprovedAnnotation, "")
-	})
-}
-
-// repairIsApproved does not look whether any waits.
-func repairIsApproved(w *World, d dice) {
-	for _, h := range oneOf(d, w.Living(), []*Host{w.troubledHost(d)}) {
-		w.approve(h)
-	}
-}
-
-func (w *World) answerApprovals() {
-	for _, r := range All[v1beta1.MachineRemediation](w.Management) {
-		last, m := r.Spec.Steps[len(r.Spec.Steps)-1], Get[clusterv1.Machine](w.Management, r.Spec.MachineName)
-		if last.Type == v1beta1.StepApproval && last.Result == "" && m != nil && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation) && !w.Faults.now(Migrating) {
-			w.approve(w.Host(m.Name))
-		}
-	}
 }
 
 func poolIsPaused(w *World, d dice) {
