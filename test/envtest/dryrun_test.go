@@ -144,3 +144,31 @@ func TestADryRunCountsWhatItWouldHaveBegunAgainstTheRateAndALimit(t *testing.T) 
 	builtInMarks(w, "b")
 	wantInTrial(w, "b OnlyBuiltInRepairs", "held by RateLimit")
 }
+
+func TestADryRunGoesToTheNextStepOnlyAfterARecoveryThatDidNotLast(t *testing.T) {
+	w := onServer(t)
+	w.Template()
+	w.Machines("brief", "lasting")
+	for name, seconds := range map[string]string{"brief": "3600", "lasting": "1"} {
+		w.Edit(rig.Machine, name, "metadata: {labels: {role: "+name+"}}")
+		w.Check(name, "selector: {matchLabels: {role: "+name+"}}")
+		w.Policy(name, "healthCheckSelector: {matchLabels: {role: "+name+"}}", "recovery: {healthyForSeconds: "+seconds+"}", rebootThenReplace(600))
+	}
+	startTrial(w, "--logging-format=json", "-v=4")
+	wantLogged := func(words ...string) {
+		w.Helper()
+		w.Await(func() error { return rig.Contains(w.Operator.Log(), words...) })
+	}
+	for _, name := range some("brief", "lasting") {
+		w.Down(name)
+		wantLogged(`"Machine":"` + name + `","action":"Request"`)
+		w.Heal(name)
+		wantLogged(`"Machine":"` + name + `","action":"AwaitRecovery"`)
+	}
+	wantLogged(`"Machine":"lasting","states":["BetweenSteps","Idle"]`)
+	for _, name := range some("brief", "lasting") {
+		w.Down(name)
+		builtInMarks(w, name)
+	}
+	wantInTrial(w, "brief Agreed", "the recovery after step 1 did not last", "lasting KindOfRepair we would hand it to HCloudRemediation")
+}

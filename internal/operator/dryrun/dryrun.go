@@ -136,7 +136,12 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 		}
 		delete(last, uid)
 	}
-	t.records.follow(plan, now)
+	t.records.update(plan)
+	for machine, proof := range t.records.follow(snapshot, plan, now) {
+		r.wouldAct(machine, "AwaitRecovery", fmt.Sprintf("Healthy; by recovery.healthyForSeconds its repair keeps its slot and its step for %s", proof))
+		// Only a decision about the open record tells when that ends.
+		r.again = now
+	}
 	for _, machine := range t.takeGone() {
 		if current := cmp.Or(last[machine.UID], t.machines[machine.UID]); !current.compared {
 			t.machines[machine.UID] = r.compareGone(machine, current, theirs(machine, nil))
@@ -260,8 +265,12 @@ func grounds(machine *healthcheck.MachinePlan) string {
 		parts = append(parts, "by rule "+machine.PolicyRule)
 	}
 	if change := machine.Change; change != nil && change.Start != nil && change.Start.Record.Record != nil {
-		for _, over := range change.Start.Record.Record.Spec.OverLimit {
+		spec := change.Start.Record.Record.Spec
+		for _, over := range spec.OverLimit {
 			parts = append(parts, fmt.Sprintf("step %d has reached its limit", over.Index+1))
+		}
+		if before := len(spec.Steps) - 2; before >= 0 && spec.Steps[before].Result == v1beta1.StepRecovered {
+			parts = append(parts, fmt.Sprintf("the recovery after step %d did not last for recovery.healthyForSeconds", spec.Steps[before].Index+1))
 		}
 	}
 	if machine.Hold != nil {
