@@ -51,7 +51,7 @@ type MachineRemediationSpec struct {
 	// rule names that of its rules which gave the steps.
 	// +optional
 	Rule string `json:"rule,omitempty"`
-	// asksApproval is true when its steps have an Approval. It then waits for a person if its policy goes.
+	// asksApproval is true when its steps have an Approval that applies. It then waits for a person if its policy or its rule goes.
 	// +optional
 	AsksApproval bool `json:"asksApproval,omitempty"`
 

@@ -270,3 +270,90 @@ func TestAnApprovalThatWasGivenInAPauseIsIgnored(t *testing.T) {
 	duringAPause(w, rig.Check, "mhc", func() { w.Annotate(rig.Machine, "a", approved, ""); w.Down("a") })
 	wantStillAsked(w)
 }
+
+func TestARuleThatIsEditedAwayInMidRepairLeavesTheMachineToAPerson(t *testing.T) {
+	t.Parallel()
+	for name, edited := range map[string]string{
+		"its cause is only reported": rules("{name: quiet, match: {reasonPattern: XID.*}, reportOnly: true}", rule("gpu", "conditionType: "+gpu, approvalStep, ownerStep)),
+		"it is deleted":              rules(agentDown),
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := rebootingForAGPU(t)
+			w.Pend("a")
+			wantStillAsked(w)
+			w.EditSpec(rig.Policy, "p", edited)
+			w.Pass(time.Hour)
+			w.WantHeld("a", healthcheck.HeldByOutOfSteps, "since the rules were edited")
+			w.Annotate(rig.Record, w.Records()[0].Name, v1beta1.ResumeAnnotation, "")
+			w.WantMarked("a")
+		})
+	}
+}
+
+func TestAnApprovalThatIsTakenOutOfItsOwnStepsIsNotAskedFor(t *testing.T) {
+	w := rebootingForAGPU(t)
+	wantStillAsked(w)
+	w.EditSpec(rig.Policy, "p", rules(rule("gpu", "conditionType: "+gpu, rig.RebootStep(600), ownerStep)))
+	w.WantMarked("a")
+}
+
+func TestAnApprovalThatSkipForPassesOverDoesNotStandInForALostOne(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", "priority: 5", steps(approvalStep, ownerStep))
+	w.Policy("next", steps("{type: Approval, skipFor: [NodeDeleted]}", ownerStep))
+	run(w, some("a"))
+	w.DeleteNode("a")
+	wantStillAsked(w)
+	w.Delete(rig.Policy, "p")
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps, "asks for approval, has gone")
+}
+
+func TestAHostThatChangesItsFailureInAPauseKeepsItsApproval(t *testing.T) {
+	t.Parallel()
+	for kind, name := range map[string]string{rig.Machine: "a", rig.Policy: "p", rig.Check: "mhc"} {
+		t.Run(kind, func(t *testing.T) {
+			w := rebootingForAGPU(t)
+			w.Pend("a")
+			wantStillAsked(w)
+			duringAPause(w, kind, name, func() {
+				w.SetNode("Ready", "False", 0, "a")
+				w.Detect(gpu, "True", "Fine", 0, "a")
+				w.Pend("a")
+				w.Pass(10 * time.Minute)
+			})
+			wantStillAsked(w)
+		})
+	}
+}
+
+func TestANewCauseBringsItsApprovalThoughItsStepsComeLast(t *testing.T) {
+	t.Parallel()
+	for name, failAgain := range map[string]func(*rig.World){
+		"after a brief recovery": func(w *rig.World) {
+			w.Detect(gpu, "True", "Fine", 0, "a")
+			w.Pass(5 * time.Minute)
+			w.Pend("a")
+		},
+		"in a pause": func(w *rig.World) {
+			duringAPause(w, rig.Machine, "a", func() {
+				w.Detect(gpu, "True", "Fine", 0, "a")
+				w.Pass(24 * time.Hour)
+				w.DeleteNode("a")
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Template()
+			w.Policy("p", provenRecovery, rules(rule("gpu", "conditionType: "+gpu, rig.RebootStep(600), ownerStep)), steps(approvalStep, ownerStep))
+			run(w, some("a"), acceleratorChecks)
+			gpuFails(w, "XID48", "a")
+			w.WantRequest("a")
+			w.Pass(6 * time.Minute)
+			failAgain(w)
+			wantStillAsked(w)
+			w.Annotate(rig.Machine, "a", approved, "")
+			w.WantMarked("a")
+		})
+	}
+}

@@ -63,8 +63,8 @@ var faults = []fault{
 	{"render: a policy does not keep its claim from lapsing", stages + "render/protection.go", "policy.Spec.WhenOperatorDown == v1beta1.WhenDownHandBack", "policy.Spec.WhenOperatorDown != v1beta1.WhenDownHold", protections},
 	{"render: a Machine that waits for a person is handed back", stages + "render/protection.go", "if held.Rule.NeedsPerson && !held.Rule.BuiltInToo && ", "if false && ", protections},
 
-	{"rules: the last rule that matches wins", stages + "verdict/rule.go", "first = min(first, i)", "first = i", fakeClock},
-	{"rules: a repair gets no rule's steps", stages + "verdict/steps.go", "rule != nil && len(rule.Steps) > 0", "rule != nil && len(rule.Steps) > 9", simulation},
+	{"rules: the last rule that matches wins", stages + "verdict/rule.go", "first = min(first, placeOf(policy, cause.Cause()))", "first = placeOf(policy, cause.Cause())", fakeClock},
+	{"rules: a repair gets no rule's steps", stages + "verdict/steps.go", "stepsAt(inForce, placeFor(m, inForce))", "stepsAt(inForce, noPlace)", simulation},
 	{"rules: a part of a reason matches", "internal/shared/rpol/rpol.go", "slices.Equal(pattern.FindStringIndex(reason), []int{0, len(reason)})", "pattern.MatchString(reason)", fakeClock},
 	{"reportOnly: the cause fails its Machine", stages + "check/report_only.go", "&& rules[i].ReportOnly {", "&& false {", simulation},
 	{"reportOnly: the time that was reported counts", stages + "check/timers.go", "case stored.Reported && stored.Shows(state):", "case false:", fakeClock},

@@ -76,8 +76,9 @@ spec:
               tried and how it ended.
             properties:
               asksApproval:
-                description: asksApproval is true when its steps have an Approval.
-                  It then waits for a person if its policy goes.
+                description: asksApproval is true when its steps have an Approval
+                  that applies. It then waits for a person if its policy or its rule
+                  goes.
                 type: boolean
               causes:
                 description: causes are as they were when the repair began.

@@ -59,7 +59,9 @@ func (o *Oracle) ruleSteps(policy *v1beta1.RemediationPolicy, m *clusterv1.Machi
 			return f.ofGPU && f.due.Add(rounding).Before(began) && !o.mayHaveMissed(f.began.Since, h) && o.timedFromItsStart(m, h, f.due) && h.WasReady()
 		})
 	})
-	return ofGPU, !certain || h.RestampsDetector || h.NameTaken
+	// A later cause brings the policy's own steps, where only those ask.
+	mayBeTakenOver := slices.ContainsFunc(policy.Spec.Steps, isApproval) && !slices.ContainsFunc(ofGPU, isApproval) && h.LastChange().After(began)
+	return ofGPU, !certain || mayBeTakenOver || h.RestampsDetector || h.NameTaken
 }
 
 func (o *Oracle) openRecord(h *world.Host) *v1beta1.MachineRemediation {

@@ -11,8 +11,8 @@ func outOfSteps(in Input) *Hold {
 	r, result := in.Repair.Record, in.Repair.Record.Step().Result
 	why := fmt.Sprintf("no step is left (last step: %s)", result)
 	switch {
-	case r.AsksApproval && in.Repair.PolicyIsGone():
-		why = "its policy, which asks for approval, has gone"
+	case in.Repair.LostApproval() != "":
+		why = in.Repair.LostApproval()
 	case r.NeverBegun() && len(in.Machine.Steps.OverLimit) > 0:
 		why = "every step that applies has reached its limit, until " + text.Time(in.Machine.Steps.LimitEases)
 	case result == v1beta1.StepRecovered:

@@ -6,8 +6,6 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
@@ -19,10 +17,7 @@ import (
 
 // StepsLeft returns the places of the steps that a repair has still to try, the present one included.
 func (r Repair) StepsLeft() (places []int) {
-	causedBy := func(reason v1beta1.VerdictReason) bool {
-		return slices.ContainsFunc(r.Machine.Causes, func(cause check.Result) bool { return cause.Reason == reason })
-	}
-	list, sofar := r.Machine.Steps, r.SoFar()
+	list, sofar, causedBy := r.Machine.Steps, r.SoFar(), r.Machine.CausedBy
 	spent, last, limited := make([]bool, len(list.Steps)), -1, overLimit(list, sofar)
 	if sofar != nil {
 		causedBy = sofar.CausedBy

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,7 +10,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -49,10 +49,11 @@ func Begin(r Repair) Repair {
 	r = r.in(Begun)
 	r.AfterRecords = m.By.Policy != nil
 	return withFailedChecks(r.withRecord(begun.With(func(begun *record.Record) {
-		if i := slices.IndexFunc(m.Causes, func(cause check.Result) bool { return choseRule(m, cause.Cause()) }); i >= 0 && begun.Rule != m.Steps.Rule {
-			begun.Causes = input.AppendNew(slices.Clip(begun.Causes), m.Causes[i].Cause())
+		// A cause that has taken the repair over must lead the next decision to the same steps.
+		if i := slices.IndexFunc(m.Causes, func(cause check.Result) bool { return m.ChoosesSteps(cause.Cause()) }); i >= 0 && !slices.ContainsFunc(begun.Causes, m.ChoosesSteps) {
+			begun.Causes = append(slices.Clip(begun.Causes), m.Causes[i].Cause())
 		}
-		begun.HealthCheck, begun.Policy, begun.Rule, begun.AsksApproval = m.By.Name, nameOf(m.Policy), m.Steps.Rule, m.Steps.AsksApproval()
+		begun.HealthCheck, begun.Policy, begun.Rule, begun.AsksApproval = m.By.Name, nameOf(m.Policy), m.Steps.Rule, m.Steps.AsksApproval(begun.CausedBy)
 	})))
 }
 
@@ -107,10 +108,7 @@ func giveUpWithRemediator(r Repair) Repair {
 }
 
 func giveUp(r Repair) Repair {
-	why := "no step is left"
-	if approvalIsLost(r) {
-		why = "its policy, which asks for approval, has gone"
-	}
+	why := cmp.Or(r.LostApproval(), "no step is left")
 	return r.withRecord(withLapsedStep(r, r.Record).Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeGaveUp, why, r.now()))
 }
 
@@ -182,24 +180,15 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		ClusterName: snapshot.Cluster.Name, ClusterUID: snapshot.Cluster.UID,
 		MachineName: m.Name, MachineUID: m.Object.UID, NodeName: m.Object.Status.NodeRef.Name,
 		Pool: m.Pool(), FailureDomain: m.FailureDomain, ControlPlane: m.ControlPlane(),
-		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, AsksApproval: m.Steps.AsksApproval(), OverLimit: m.Steps.OverLimit,
+		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, AsksApproval: m.Steps.AsksApproval(m.CausedBy), OverLimit: m.Steps.OverLimit,
 		UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
 	}}
 	for _, result := range causes {
-		if cause := result.Cause(); len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) || choseRule(m, cause) {
+		if cause := result.Cause(); len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) || m.ChoosesSteps(cause) && !slices.ContainsFunc(r.Causes, m.ChoosesSteps) {
 			r.Causes = append(r.Causes, cause)
 		}
 	}
 	return r
-}
-
-func choseRule(m *verdict.Machine, cause v1beta1.Cause) bool {
-	if m.Steps.Rule == "" {
-		return false
-	}
-	rules := m.Policy.Spec.Rules
-	i := rpol.RuleFor(rules, cause.ConditionType, cause.ConditionReason)
-	return i < len(rules) && rules[i].Name == m.Steps.Rule
 }
 
 func nameOf(policy *v1beta1.RemediationPolicy) string {

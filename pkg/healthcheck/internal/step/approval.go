@@ -34,9 +34,9 @@ func (approval) Describe(*input.Machine, v1beta1.Step) string {
 
 func isApproval(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }
 
-// AsksApproval reports whether any step does.
-func (l List) AsksApproval() bool {
-	return slices.ContainsFunc(l.Steps, isApproval)
+// AsksApproval reports whether any step does that skipFor leaves in a repair.
+func (l List) AsksApproval(causedBy func(v1beta1.VerdictReason) bool) bool {
+	return slices.ContainsFunc(l.Steps, func(step v1beta1.Step) bool { return isApproval(step) && !slices.ContainsFunc(step.SkipFor, causedBy) })
 }
 
 // AsksAt reports whether the step at a place is an Approval.

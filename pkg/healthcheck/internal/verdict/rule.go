@@ -9,49 +9,96 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 )
 
-// ruleOf returns the rule for a Machine's repair, or nil for the policy's own steps. One under way goes by the
-// causes that it began with, or the outage of its own reboot would hand it to another rule.
-func ruleOf(m *Machine, rules []v1beta1.Rule) *v1beta1.Rule {
-	if len(rules) == 0 {
-		return nil
+// A place is that of a rule in its policy. The policy's own steps come after the last.
+const noPlace = math.MaxInt
+
+func placeOf(policy *v1beta1.RemediationPolicy, cause v1beta1.Cause) int {
+	rules := policy.Spec.Rules
+	if i := rpol.RuleFor(rules, cause.ConditionType, cause.ConditionReason); i == len(rules) || !rules[i].ReportOnly {
+		return i
 	}
-	const none = math.MaxInt
-	placeOf := func(cause v1beta1.Cause) int {
-		if i := rpol.RuleFor(rules, cause.ConditionType, cause.ConditionReason); i == len(rules) || !rules[i].ReportOnly {
-			return i
-		}
-		return none
+	return noPlace
+}
+
+func stepsAt(policy *v1beta1.RemediationPolicy, place int) step.List {
+	if rules := policy.Spec.Rules; place < len(rules) {
+		return step.List{Steps: rules[place].Steps, OfPolicy: true, Rule: rules[place].Name}
 	}
-	r, recorded := m.Record, none
-	if r.Open() || m.Interrupted() || r.GaveUp() && !r.NeverBegun() {
-		for _, cause := range r.Causes {
-			recorded = min(recorded, placeOf(cause))
-		}
+	return step.List{Steps: policy.Spec.Steps, OfPolicy: true}
+}
+
+// placeFor returns where a Machine's repair has its steps. One under way goes by the causes
+// that it began with, or the outage of its own reboot would hand it to another rule.
+func placeFor(m *Machine, policy *v1beta1.RemediationPolicy) int {
+	present, recorded := presentPlace(m, policy), recordedPlace(m, policy)
+	if recorded == noPlace || takesOver(m, policy, present, recorded) {
+		return present
 	}
-	first := recorded
+	return recorded
+}
+
+func presentPlace(m *Machine, policy *v1beta1.RemediationPolicy) int {
+	first := noPlace
 	for _, cause := range m.Causes {
-		if i := placeOf(cause.Cause()); recorded == none || i < min(first, len(rules)) && takesOver(r, cause, rules[i]) {
-			first = min(first, i)
+		first = min(first, placeOf(policy, cause.Cause()))
+	}
+	return first
+}
+
+// recordedPlace prefers steps that ask, for a repair that has had such.
+func recordedPlace(m *Machine, policy *v1beta1.RemediationPolicy) int {
+	r, first, firstThatAsks := m.Record, noPlace, noPlace
+	if !r.Open() && !m.Interrupted() && (!r.GaveUp() || r.NeverBegun()) {
+		return noPlace
+	}
+	for _, cause := range r.Causes {
+		place := placeOf(policy, cause)
+		if first = min(first, place); r.AsksApproval && stepsAt(policy, place).AsksApproval(r.CausedBy) {
+			firstThatAsks = min(firstThatAsks, place)
 		}
 	}
-	if first >= len(rules) {
-		return nil
+	if firstThatAsks != noPlace {
+		return firstThatAsks
 	}
-	return &rules[first]
+	return first
 }
 
-// takesOver lets a cause that came after a brief recovery or a withdrawal bring its own rule, unless that would drop an approval.
-func takesOver(r *record.Record, cause check.Result, rule v1beta1.Rule) bool {
-	isNew := r.Open() && r.Step().Result == v1beta1.StepRecovered || r.Interrupted() && cause.Since.After(r.FinishedAt.Time)
-	return isNew && (!r.AsksApproval || step.List{Steps: rule.Steps}.AsksApproval())
+// takesOver lets a cause that came after a brief recovery or a withdrawal bring its own steps: if they add an approval, or are earlier and drop none.
+func takesOver(m *Machine, policy *v1beta1.RemediationPolicy, present, recorded int) bool {
+	r := m.Record
+	isNew := func(cause check.Result) bool {
+		return placeOf(policy, cause.Cause()) == present &&
+			(r.Open() && r.Step().Result == v1beta1.StepRecovered || r.Interrupted() && (cause.Since.IsZero() || cause.Since.After(r.FinishedAt.Time)))
+	}
+	if present == noPlace || !slices.ContainsFunc(m.Causes, isNew) {
+		return false
+	}
+	asks := stepsAt(policy, present).AsksApproval(func(reason v1beta1.VerdictReason) bool { return r.CausedBy(reason) || m.CausedBy(reason) })
+	if asks != r.AsksApproval {
+		return asks
+	}
+	return present < recorded
 }
 
-// Interrupted reports whether a withdrawn repair goes on with its rule and its approval. It does not once the
-// Machine shows that its causes went and others came, as it may have done unseen in a pause.
+// CausedBy reports whether the Machine has a cause of this reason now.
+func (m *Machine) CausedBy(reason v1beta1.VerdictReason) bool {
+	return slices.ContainsFunc(m.Causes, func(cause check.Result) bool { return cause.Reason == reason })
+}
+
+// ChoosesSteps reports whether a cause leads to the steps that the Machine has from its policy.
+func (m *Machine) ChoosesSteps(cause v1beta1.Cause) bool {
+	if !m.Steps.OfPolicy {
+		return false
+	}
+	place := placeOf(m.Policy, cause)
+	return place != noPlace && stepsAt(m.Policy, place).Rule == m.Steps.Rule
+}
+
+// Interrupted reports whether a withdrawn repair goes on with its rule and its approval. It does not once the Machine shows that
+// its causes went and others came, as it may have done unseen in a pause. A reboot looks the same, so that never drops an approval.
 func (m *Machine) Interrupted() bool {
 	r := m.Record
 	if !r.Interrupted() {
@@ -62,5 +109,10 @@ func (m *Machine) Interrupted() bool {
 		cameAgain := slices.ContainsFunc(m.Causes, func(cause check.Result) bool { return cause.Timed().Key == check.KeyOf(failed) })
 		return failed.Status != "" && !cameAgain && slices.Contains([]string{"", failed.Status, string(metav1.ConditionUnknown)}, m.StatusOf(failed))
 	}
-	return len(m.Causes) == 0 || m.Node == nil || slices.ContainsFunc(m.Causes, isOld) || slices.ContainsFunc(r.FailedChecks, mayRemain)
+	return len(m.Causes) == 0 || m.Node == nil || slices.ContainsFunc(m.Causes, isOld) || slices.ContainsFunc(r.FailedChecks, mayRemain) ||
+		r.AsksApproval && !newRepairAsks(m)
+}
+
+func newRepairAsks(m *Machine) bool {
+	return m.By != nil && m.By.Policy != nil && stepsAt(m.By.Policy, presentPlace(m, m.By.Policy)).AsksApproval(m.CausedBy)
 }

@@ -35,10 +35,8 @@ func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
 		inForce = began
 	}
 	if inForce != nil {
-		if rule := ruleOf(m, inForce.Spec.Rules); rule != nil && len(rule.Steps) > 0 {
-			return inForce, step.List{Steps: rule.Steps, OfPolicy: true, Rule: rule.Name}.WithLimits(m.Records, m.Cluster.Now)
-		} else if len(inForce.Spec.Steps) > 0 {
-			return inForce, step.List{Steps: inForce.Spec.Steps, OfPolicy: true}.WithLimits(m.Records, m.Cluster.Now)
+		if list := stepsAt(inForce, placeFor(m, inForce)); len(list.Steps) > 0 {
+			return inForce, list.WithLimits(m.Records, m.Cluster.Now)
 		}
 	}
 	// Any template wins over the owner, who deletes.
