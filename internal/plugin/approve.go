@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 func approveCommand(s *session) *cobra.Command {
@@ -32,6 +33,12 @@ func approveTarget(ctx context.Context, s *session, mgmt *management, t target) 
 	s.line(plain, "%s has waited for approval since %s.", t, when(m.AwaitsApprovalSince, mgmt.now))
 	if repairs := repairsOf([]*cluster{c}, t.GetName()); len(repairs) > 0 {
 		s.section("Its repair so far", repairs[len(repairs)-1].describe(mgmt.now)...)
+	}
+	if answer, found := t.GetAnnotations()[v1beta1.ApprovedAnnotation]; found {
+		s.line(caution, "Its annotation %s already says %q, which this replaces.", v1beta1.ApprovedAnnotation, answer)
+	}
+	if m.State != healthcheck.Failed {
+		s.line(caution, "It is %s now, so an approval is used only once it is seen to fail again.", m.State)
 	}
 	draft := c.draft()
 	metav1.SetMetaDataAnnotation(&named(draft.Machines, t.GetName()).ObjectMeta, v1beta1.ApprovedAnnotation, "")

@@ -179,6 +179,8 @@ func TestApproveShowsWhatFollowsAsksAndSetsTheAnnotation(t *testing.T) {
 	says(w, "status", "Approval")
 	wantExit(w, 1, "n\n", "approve a", "has waited for approval since", "Ready is Unknown", "Once it is approved: it is deleted by its owner", "nothing was changed")
 	w.Must(rig.Require(!hasAnnotation(w, "a", approved), "a refusal has approved it"))
+	w.Annotate(rig.Machine, "a", approved, "denied")
+	wantExit(w, 1, "n\n", "approve a", `already says "denied"`)
 
 	// The Machine recovers and fails again while the question is open.
 	answer := readFunc(func(into []byte) (int, error) {
@@ -245,4 +247,20 @@ func TestAWaitWhoseFirstWriteWasLostBeginsOnceMore(t *testing.T) {
 	_, err := w.Sim.Settle(w.Context(), w.Key, nil)
 	w.Must(err)
 	w.Must(rig.Require(w.CountEvents("a", "Warning/ApprovalNeeded") == 2 && !w.Records()[0].Spec.Steps[0].RequestedAt.IsZero(), "it begins again and again: %+v", w.Records()[0].Spec.Steps))
+}
+
+func TestARefusalOutlastsTheTimeoutOfAnApproval(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", steps("{type: Approval, timeoutSeconds: 3600}", ownerStep))
+	run(w, some("early", "late"))
+	w.Annotate(rig.Machine, "early", approved, "Never")
+	w.Down("early", "late")
+	w.WantHeld("late", healthcheck.HeldByApproval, "goes on unapproved")
+	w.Annotate(rig.Machine, "late", approved, "no")
+	w.Pass(24 * time.Hour)
+	w.WantHeld("early", healthcheck.HeldByApproval, `"never" refuses`)
+	w.WantHeld("late", healthcheck.HeldByApproval, `"no" refuses`)
+	w.Unannotate(rig.Machine, "early", approved)
+	w.Annotate(rig.Machine, "late", approved, "yes")
+	w.WantMarked("early", "late")
 }

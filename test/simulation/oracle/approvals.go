@@ -28,8 +28,8 @@ func (o *Oracle) seeQuestion(h *world.Host, record string, before, after v1beta1
 	case m != nil && last.Type == v1beta1.StepApproval && last.Result == "" && (q == nil || q.record != record || q.takenBack || !q.asked.Equal(last.StartedAt.Time)):
 		q = &question{record: record, policy: after.Policy, asked: last.StartedAt.Time, mayBeAboutAny: o.editIsTooNew(h) || o.troubled(world.Migrating, slowPass)}
 		for _, steps := range o.stepsOf(m) {
-			if place := slices.IndexFunc(steps, isApproval); place >= 0 {
-				q.about = append(q.about, steps[place+1:]...)
+			if place := int(last.Index); place < len(steps) && isApproval(steps[place]) {
+				q.about = append(q.about, upToApproval(steps[place+1:])...)
 			}
 		}
 		o.questions[h] = q
@@ -40,9 +40,19 @@ func (o *Oracle) seeQuestion(h *world.Host, record string, before, after v1beta1
 
 func isApproval(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }
 
+func upToApproval(steps []v1beta1.Step) []v1beta1.Step {
+	if i := slices.IndexFunc(steps, isApproval); i >= 0 {
+		return steps[:i]
+	}
+	return steps
+}
+
 // lacksApproval reports whether some steps have an Approval before a place, and no answer that still counts is about the step there.
 func (o *Oracle) lacksApproval(h *world.Host, steps []v1beta1.Step, place int) bool {
-	i := slices.IndexFunc(steps[:place], isApproval)
+	i := place - 1
+	for i >= 0 && !isApproval(steps[i]) {
+		i--
+	}
 	if i < 0 {
 		return false
 	}
@@ -53,7 +63,8 @@ func (o *Oracle) lacksApproval(h *world.Host, steps []v1beta1.Step, place int) b
 		return true
 	}
 	timeout := seconds(steps[i].TimeoutSeconds)
-	timedOut := timeout > 0 && time.Since(q.asked)+rounding >= timeout
+	refused := !h.Refused.IsZero() && h.Refused.Add(slowPass).Before(q.asked.Add(timeout)) && !o.w.Faults.During(world.AnyTrouble, h.Refused, time.Now())
+	timedOut := timeout > 0 && time.Since(q.asked)+rounding >= timeout && !refused
 	return !timedOut && !slices.ContainsFunc(h.Approvals, q.asked.Before)
 }
 

@@ -138,7 +138,7 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 	case "Approval":
 		return slices.ContainsFunc(o.stepsOf(m), func(steps []v1beta1.Step) bool {
 			return slices.ContainsFunc(steps, isApproval)
-		}) && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation)
+		}) && !world.IsApproved(m)
 	case "ClusterPaused":
 		return o.clusterIsPaused(start{})
 	case "HealthCheckPaused":

@@ -9,12 +9,23 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 )
 
+// Refusal is the value by which a person says no.
+const Refusal = "no"
+
 // approve is no edit that the operator could be excused for missing.
 func (w *World) approve(h *Host) {
 	w.Tell("%s: a person approves", h.Name)
-	h.Approvals = append(h.Approvals, time.Now())
+	h.Approvals, h.Refused = append(h.Approvals, time.Now()), time.Time{}
 	w.editMachine(h, func(m *clusterv1.Machine) {
 		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1beta1.ApprovedAnnotation, "")
+	})
+}
+
+func (w *World) refuse(h *Host) {
+	w.Tell("%s: a person refuses", h.Name)
+	h.Refused = time.Now()
+	w.editMachine(h, func(m *clusterv1.Machine) {
+		metav1.SetMetaDataAnnotation(&m.ObjectMeta, v1beta1.ApprovedAnnotation, Refusal)
 	})
 }
 
@@ -29,11 +40,17 @@ func repairIsApproved(w *World, d dice) {
 func (w *World) awaitingApproval() (waiting []*Host) {
 	for _, r := range All[v1beta1.MachineRemediation](w.Management) {
 		last, m := r.Spec.Steps[len(r.Spec.Steps)-1], Get[clusterv1.Machine](w.Management, r.Spec.MachineName)
-		if last.Type == v1beta1.StepApproval && last.Result == "" && m != nil && !metav1.HasAnnotation(m.ObjectMeta, v1beta1.ApprovedAnnotation) && !w.Faults.now(Migrating) {
+		if last.Type == v1beta1.StepApproval && last.Result == "" && m != nil && !IsApproved(m) && !w.Faults.now(Migrating) {
 			waiting = append(waiting, w.Host(m.Name))
 		}
 	}
 	return waiting
+}
+
+// IsApproved reports whether a Machine has an answer, and that is no refusal.
+func IsApproved(m *clusterv1.Machine) bool {
+	answer, found := m.Annotations[v1beta1.ApprovedAnnotation]
+	return found && answer != Refusal
 }
 
 func (w *World) answerApprovals() {
@@ -54,6 +71,8 @@ func approvalIsDisturbed(w *World, d dice) {
 		for _, h := range waiting {
 			if d.percent(70) {
 				w.approve(h)
+			} else if d.percent(50) {
+				w.refuse(h)
 			}
 			w.undoAfter(d.seconds(4, 30, 100), func() {
 				oneOf(d, stepsAreEdited, policyIsReplaced, policyIsPaused, checkIsPaused, machineIsExcluded)(w, d)

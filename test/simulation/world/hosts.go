@@ -66,6 +66,8 @@ type Host struct {
 	Provisioned time.Time
 	// Approvals are when a person has annotated its Machine so.
 	Approvals []time.Time
+	// Refused is since when that annotation says no, or zero.
+	Refused time.Time
 	// RestampsDetector is true when its detector renews lastTransitionTime with each report.
 	RestampsDetector bool
 	// NameTaken is true once another host has registered a Node with its name.

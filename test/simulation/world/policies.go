@@ -89,6 +89,9 @@ func drawSteps(d dice) []v1beta1.Step {
 	steps := oneOf(d, nil, nil, []v1beta1.Step{owner}, []v1beta1.Step{soft}, []v1beta1.Step{soft, owner}, []v1beta1.Step{hard, owner}, []v1beta1.Step{soft, hard, owner}, []v1beta1.Step{soft, hard})
 	if steps != nil && d.percent(35) {
 		steps = slices.Insert(steps, oneOf(d, 0, len(steps)-1, len(steps)-1), v1beta1.Step{Type: v1beta1.StepApproval, TimeoutSeconds: oneOf[int32](d, 0, 0, 400)})
+		if last := len(steps) - 1; last > 1 && steps[0].Type == v1beta1.StepApproval && d.percent(50) {
+			steps = slices.Insert(steps, last, v1beta1.Step{Type: v1beta1.StepApproval})
+		}
 	}
 	return steps
 }

@@ -87,7 +87,7 @@ func ownersAnswer(m *verdict.Machine, marks bool) string {
 
 func stepTimeout(r *repair.Repair) string {
 	deadline := r.Machine.Steps.Deadline(r.Record)
-	if deadline.IsZero() {
+	if deadline.IsZero() || r.Record.AtApproval() && step.Refusal(r.Machine.Machine) != "" {
 		return ""
 	}
 	_, place := r.Machine.Steps.Place(r.Record)

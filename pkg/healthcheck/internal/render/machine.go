@@ -121,10 +121,10 @@ func (w *MachineWrites) setUnhealthy(m *verdict.Machine, holds []hold.Hold) {
 	})
 }
 
-// useUpApproval removes one that has served, and one that is older than the wait which begins now.
+// useUpApproval removes one that has served, and one that is older than the wait which begins now. A refusal stays.
 func (w *MachineWrites) useUpApproval(r *repair.Repair) {
 	m := r.Machine
-	if !input.Annotated(m.Object, v1beta1.ApprovedAnnotation) || r.Record == nil || m.By == nil || m.Deleting || m.Cluster.Restoring() {
+	if !input.Annotated(m.Object, v1beta1.ApprovedAnnotation) || step.Refusal(m.Machine) != "" || r.Record == nil || m.By == nil || m.Deleting || m.Cluster.Restoring() {
 		return
 	}
 	switch {

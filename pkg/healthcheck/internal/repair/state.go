@@ -116,7 +116,7 @@ func stepState(r Repair) State {
 		deadline = cmp.Or(deadline, lastChance(r, r.Record))
 	}
 	switch {
-	case m.Cluster.Unreachable:
+	case m.Cluster.Unreachable || seen.Progress == step.Refused:
 	case seen.Progress == step.Approved:
 		return Approved
 	case seen.Progress == step.GaveUp:
@@ -129,7 +129,7 @@ func stepState(r Repair) State {
 	switch seen.Progress {
 	case step.NotStarted:
 		return NotStarted
-	case step.Waiting, step.Approved:
+	case step.Waiting, step.Refused, step.Approved:
 		return AwaitingApproval
 	default:
 		return Running

@@ -14,15 +14,24 @@ type approval struct{}
 // Any other value approves, so that it can be a name or a ticket.
 var refusals = []string{"false", "no", "n", "0", "off", "deny", "denied", "reject", "rejected", "pending", "never"}
 
+// Refusal returns the word by which a Machine's annotation says no, or "".
+func Refusal(m *input.Machine) string {
+	if answer := strings.ToLower(strings.TrimSpace(m.Object.Annotations[v1beta1.ApprovedAnnotation])); slices.Contains(refusals, answer) {
+		return answer
+	}
+	return ""
+}
+
 func (approval) Marks() bool                   { return false }
 func (approval) TakesSlot(*input.Machine) bool { return false }
 
 func (approval) Observe(m *input.Machine, step v1beta1.StepRecord) Observation {
-	answer, answered := m.Object.Annotations[v1beta1.ApprovedAnnotation]
 	switch {
 	case step.RequestedAt.IsZero():
 		return Observation{Progress: NotStarted}
-	case answered && !slices.Contains(refusals, strings.ToLower(strings.TrimSpace(answer))):
+	case Refusal(m) != "":
+		return Observation{Progress: Refused}
+	case input.Annotated(m.Object, v1beta1.ApprovedAnnotation):
 		return Observation{Progress: Approved}
 	}
 	return Observation{Progress: Waiting}

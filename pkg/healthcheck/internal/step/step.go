@@ -35,8 +35,9 @@ const (
 	// NotStarted has no handoff, which is then made again.
 	NotStarted Progress = iota
 	Running
-	// Waiting is Running, for a step that waits for a person.
+	// Waiting is Running, for a step that waits for a person. Refused waits too, and does not time out.
 	Waiting
+	Refused
 	// Approved and GaveUp lead to the next step.
 	Approved
 	GaveUp
