@@ -137,15 +137,15 @@ func TestAPauseOfAPolicyThatSelectsNothingAnyMoreMarksNoMachine(t *testing.T) {
 	w.WantHeld("a", "PolicyPaused")
 }
 
-func approvedFor(t *testing.T, step string) *rig.World {
+func approvedFor(t *testing.T, following ...string) *rig.World {
 	w := onFakeClock(t)
 	w.Template()
-	w.Policy("p", steps(approvalStep, step))
+	w.Policy("p", steps(append(some(approvalStep), following...)...))
 	run(w, some("a"))
 	w.Down("a")
 	w.WantHeld("a", healthcheck.HeldByApproval)
 	w.AllowRequests(1, "a")
-	if step == ownerStep {
+	if following[0] == ownerStep {
 		w.AllowMarks("a")
 	}
 	w.Annotate(rig.Machine, "a", approved, "")
@@ -356,4 +356,33 @@ func TestANewCauseBringsItsApprovalThoughItsStepsComeLast(t *testing.T) {
 			w.WantMarked("a")
 		})
 	}
+}
+
+func TestAPauseTakesAnApprovalBackWhileARecoveryIsUnproven(t *testing.T) {
+	t.Parallel()
+	for kind, name := range map[string]string{rig.Machine: "a", rig.Policy: "p", rig.Check: "mhc"} {
+		t.Run(kind, func(t *testing.T) {
+			w := approvedFor(t, rig.RebootStep(600), ownerStep)
+			w.EditSpec(rig.Policy, "p", provenRecovery)
+			w.WantRequest("a")
+			w.Heal("a")
+			w.Pass(time.Minute)
+			duringAPause(w, kind, name, func() {})
+			w.Pend("a")
+			wantStillAsked(w)
+		})
+	}
+}
+
+func TestAnApprovalThatIsRemovedInAFreezeGetsAnEvent(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("p", steps(approvalStep, ownerStep))
+	run(w, some("a"))
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByApproval)
+	duringAPause(w, rig.Policy, "p", func() {
+		w.Annotate(rig.Machine, "a", approved, "")
+		w.WantEvent("a", "Warning/ApprovalIgnored")
+	})
+	wantStillAsked(w)
 }

@@ -69,7 +69,7 @@ var faults = []fault{
 	{"reportOnly: the cause fails its Machine", stages + "check/report_only.go", "&& rules[i].ReportOnly {", "&& false {", simulation},
 	{"reportOnly: the time that was reported counts", stages + "check/timers.go", "case stored.Reported && stored.Shows(state):", "case false:", fakeClock},
 	{"approval: nobody is waited for", stages + "step/approval.go", "return Observation{Progress: Waiting}", "return Observation{Progress: Approved}", simulation},
-	{"approval: an early one counts", stages + "render/machine.go", "case r.State == repair.Begun && r.Record.AtApproval() && r.Record.Step().RequestedAt.Time.IsZero():", "case false:", fakeClock},
+	{"approval: an early one counts", stages + "render/machine.go", " && (r.State != repair.Begun || !r.Record.Step().RequestedAt.Time.IsZero()):", ":", fakeClock},
 	{"approval: a refusal times out", stages + "repair/state.go", " || seen.Progress == step.Refused:", ":", fakeClock},
 	{"approval: the wait has a slot", stages + "step/approval.go", "TakesSlot(*input.Machine) bool { return false }", "TakesSlot(*input.Machine) bool { return true }", fakeClock},
 	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", simulation},

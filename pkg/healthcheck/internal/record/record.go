@@ -173,16 +173,29 @@ func (r *Record) WithStepEnded(result v1beta1.StepResult, now time.Time) *Record
 
 // Finished returns the record of a repair that has ended. result is for its open step, if it has one.
 func (r *Record) Finished(result v1beta1.StepResult, outcome v1beta1.Outcome, message string, now time.Time) *Record {
-	return r.WithStepEnded(result, now).With(func(r *Record) {
-		r.Outcome, r.Message, r.FinishedAt = outcome, message, Stamp(now)
-		for i, step := range slices.Backward(r.Steps) {
-			// A pause is how a person takes the latest approval back.
-			if step.Type == v1beta1.StepApproval && outcome == v1beta1.OutcomeWithdrawn {
-				r.Steps[i].Void = true
-				break
-			}
+	if outcome == v1beta1.OutcomeWithdrawn {
+		r = r.WithApprovalVoid()
+	}
+	return r.WithStepEnded(result, now).With(func(r *Record) { r.Outcome, r.Message, r.FinishedAt = outcome, message, Stamp(now) })
+}
+
+// LastApproval returns the place of the latest Approval among its steps, or -1.
+func (r *Record) LastApproval() int {
+	for i, step := range slices.Backward(r.Steps) {
+		if step.Type == v1beta1.StepApproval {
+			return i
 		}
-	})
+	}
+	return -1
+}
+
+// WithApprovalVoid returns the record with its latest approval taken back, which a person does by a pause.
+func (r *Record) WithApprovalVoid() *Record {
+	i := r.LastApproval()
+	if i < 0 || r.Steps[i].Void {
+		return r
+	}
+	return r.With(func(r *Record) { r.Steps[i].Void = true })
 }
 
 // WithLift returns a record that holds no repair back.

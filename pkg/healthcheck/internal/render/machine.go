@@ -127,13 +127,14 @@ func (w *MachineWrites) useUpApproval(r *repair.Repair) {
 	if !input.Annotated(m.Object, v1beta1.ApprovedAnnotation) || step.Refusal(m.Machine) != "" || r.Record == nil || m.By == nil || m.Deleting || m.Cluster.Restoring() {
 		return
 	}
-	switch {
+	switch last := r.Record.LastApproval(); {
 	case slices.Contains(r.Passed, repair.Approved):
 		w.Events = append(w.Events, Event{Reason: "Approved", Message: fmt.Sprintf("The repair of Machine %s has been approved, and goes on", m.Name)})
-	case r.State == repair.Begun && r.Record.AtApproval() && r.Record.Step().RequestedAt.Time.IsZero():
-		w.Events = append(w.Events, Event{Warning: true, Reason: "ApprovalIgnored", Message: fmt.Sprintf("Machine %s had the annotation %s before its repair asked for it, so that is removed", m.Name, v1beta1.ApprovedAnnotation)})
-	case r.Record.AtApproval() || !slices.ContainsFunc(r.Record.Steps, func(s v1beta1.StepRecord) bool { return s.Type == v1beta1.StepApproval }):
+	case last < 0 || r.Record.AtApproval() && (r.State != repair.Begun || !r.Record.Step().RequestedAt.Time.IsZero()):
 		return
+	// Any other has served, and its removal was lost.
+	case !r.Record.Open() || r.Record.Steps[last].Result != v1beta1.StepApproved || r.Record.Steps[last].Void:
+		w.Events = append(w.Events, Event{Warning: true, Reason: "ApprovalIgnored", Message: fmt.Sprintf("Machine %s had the annotation %s while its repair did not ask for it, so that is removed", m.Name, v1beta1.ApprovedAnnotation)})
 	}
 	w.RemoveAnnotations, w.Routine = append(w.RemoveAnnotations, v1beta1.ApprovedAnnotation), false
 }

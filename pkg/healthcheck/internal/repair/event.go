@@ -38,7 +38,9 @@ const (
 
 	// NewlyHealthy has not been so for recovery.healthyForSeconds yet.
 	NewlyHealthy Event = "NewlyHealthy"
-	Healthy      Event = "Healthy"
+	// NewlyHealthyInPause is that under a paused policy.
+	NewlyHealthyInPause Event = "NewlyHealthyInPause"
+	Healthy             Event = "Healthy"
 	// CauseGone is pending or starting for reasons of its own, and Undecided may still have its old fault.
 	CauseGone Event = "CauseGone"
 	Undecided Event = "Undecided"
@@ -64,6 +66,9 @@ func eventOf(c *verdict.Cluster, r Repair, held string) (Event, string) {
 	case m.By == nil:
 		return uncheckedEvent(r)
 	case m.State == health.Healthy && r.Record.Open() && !c.Reached(provenAt(r.Record, m.By.Policy)):
+		if m.PausedPolicy(c) != nil {
+			return NewlyHealthyInPause, "the Machine is healthy again"
+		}
 		return NewlyHealthy, "the Machine is healthy again"
 	case m.State == health.Healthy:
 		return Healthy, "the Machine is healthy again"

@@ -114,3 +114,8 @@ func awaitProof(r Repair) Repair {
 	r.Recovered = RecoveryDoubt(r.Machine, r.Record) == ""
 	return r.withRecord(r.Record.WithStepEnded(v1beta1.StepRecovered, r.now()))
 }
+
+func awaitProofUnapproved(r Repair) Repair {
+	r = awaitProof(r)
+	return r.withRecord(r.Record.WithApprovalVoid())
+}

@@ -29,6 +29,7 @@ var transitions = []struct {
 	{Undecided, in{Running, TimedOut}, startTimeout, same},
 	{Undecided, in{}, keep, same},
 	{NewlyHealthy, in{}, awaitProof, Recovering},
+	{NewlyHealthyInPause, in{}, awaitProofUnapproved, Recovering},
 	{Healthy, in{}, finishRecovered, Idle},
 	{CauseGone, in{}, withdraw, Idle},
 	{Unattended, in{}, withdraw, Idle},
