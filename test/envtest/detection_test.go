@@ -129,6 +129,23 @@ func TestWithoutTheFieldFlappingGetsAWarningAndNothingIsStored(t *testing.T) {
 	w.Must(rig.Require(meta.FindStatusCondition(w.GetCheck("mhc").Status.Conditions, health).Message == "", "the warning stays"))
 }
 
+func TestAKubeletThatFlapsWithAllItsConditionsGetsAWarning(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"))
+	pressures := func(status corev1.ConditionStatus) {
+		for _, pressure := range []corev1.NodeConditionType{corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure} {
+			w.Detect(pressure, status, "Kubelet", 0, "a")
+		}
+	}
+	for range 4 {
+		pressures("Unknown")
+		flap(w, "a")
+		pressures("False")
+		w.Pass(time.Minute)
+	}
+	w.WantEvent("mhc", "Warning/NodeFlapping", "On Machine a")
+}
+
 func TestANodeThatKeepsATaintOrStaysInDeletionFails(t *testing.T) {
 	both(t, func(w *rig.World) {
 		w.Policy("p")

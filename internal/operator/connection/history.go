@@ -62,11 +62,15 @@ func rememberedBehind(remembered, offset time.Duration) time.Duration {
 	return offset
 }
 
-// withTransition returns a new list. The latest transition of each condition always stays.
+// withTransition returns a new list. Each condition has its own room in it, since a kubelet that is cut off changes four at once.
 func withTransition(transitions []targets.Transition, latest targets.Transition) []targets.Transition {
 	transitions = append(slices.Clone(transitions), latest)
-	for i := 0; i < len(transitions) && len(transitions) > maxTransitions; i++ {
-		if slices.ContainsFunc(transitions[i+1:], func(later targets.Transition) bool { return later.Type == transitions[i].Type }) {
+	kept := 0
+	for i, transition := range slices.Backward(transitions) {
+		if transition.Type != latest.Type {
+			continue
+		}
+		if kept++; kept > maxTransitions {
 			return slices.Delete(transitions, i, i+1)
 		}
 	}

@@ -20,7 +20,8 @@ const (
 	clockTolerance = 2 * time.Second
 	// An offset is remembered from this size on, so that a late heartbeat causes no write.
 	rememberedOffset = 10 * time.Second
-	maxTransitions   = 16
+	// So many are kept of each condition.
+	maxTransitions = 16
 	// The deletion of a Node is forgotten after this long. By then a timer has it.
 	deletionMemory = time.Hour
 	// A proof that nothing was missed is good for this long.
