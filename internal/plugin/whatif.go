@@ -82,6 +82,9 @@ func whatIfCommand(s *session) *cobra.Command {
 			if command.Flags().Changed("taint") && len(validation.IsQualifiedName(fault.taint)) > 0 {
 				return fmt.Errorf("--taint is %q: write only its key, like example.com/broken", fault.taint)
 			}
+			if reason != "" && (fault.taint != "" || fault.deleting) {
+				return errors.New("only a condition has a reason: leave out --reason, or pass --condition")
+			}
 			conditionType, status, _ := strings.Cut(cmp.Or(condition, "Ready="+ready), "=")
 			if conditionType == "" || !slices.Contains([]string{"True", "False", "Unknown"}, status) {
 				return fmt.Errorf("--condition is %q: write a type and True, False or Unknown, like KernelDeadlock=True", condition)

@@ -12,6 +12,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -33,6 +35,7 @@ func (f nodeFault) String() string {
 }
 
 // after returns the decision once the Nodes of some Machines have had the fault for a time.
+// That moves into the past rather than the clock on, which would also fail each Machine that is merely starting.
 func (f nodeFault) after(ctx context.Context, mgmt *management, c *cluster, machines []string, lasted time.Duration) (*healthcheck.Plan, error) {
 	draft := c.draft()
 	for _, name := range machines {
@@ -42,26 +45,22 @@ func (f nodeFault) after(ctx context.Context, mgmt *management, c *cluster, mach
 		case f.taint != "":
 			node.Spec.Taints = append(node.Spec.Taints, corev1.Taint{Key: f.taint})
 		case f.deleting:
-			node.DeletionTimestamp = cmp.Or(node.DeletionTimestamp, new(metav1.NewTime(mgmt.now)))
+			node.DeletionTimestamp = new(metav1.NewTime(cmp.Or(node.DeletionTimestamp, &metav1.Time{Time: mgmt.now}).Add(-lasted)))
 		default:
-			// It moves into the past rather than the clock on, which would also fail each Machine that is merely starting.
 			breakNode(node, machine, f.condition, mgmt.now.Add(-lasted))
 		}
 	}
-	plan, err := mgmt.decide(ctx, draft, mgmt.now)
-	if err != nil || lasted == 0 || f.taint == "" && !f.deleting {
-		return plan, err
+	if f.taint == "" || lasted == 0 {
+		return mgmt.decide(ctx, draft, mgmt.now)
 	}
-	// These are timed from when they are first seen, so the timers of that decision go into the next.
-	for i, mhc := range draft.HealthChecks {
-		for _, check := range plan.HealthChecks {
-			if check.Stored.Name == mhc.Name {
-				draft.HealthChecks[i] = mhc.DeepCopy()
-				draft.HealthChecks[i].Annotations = check.Desired.Annotations
-			}
+	// A taint has no past: it is timed from the whole second at which it is first seen.
+	for _, policy := range draft.Policies {
+		taints := rpol.Taints(policy.Spec)
+		if i := slices.IndexFunc(taints, func(taint v1beta1.UnhealthyNodeTaint) bool { return string(taint.Key) == f.taint }); i >= 0 {
+			taints[i].TimeoutSeconds = 0
 		}
 	}
-	return mgmt.decide(ctx, draft, mgmt.now.Add(lasted))
+	return mgmt.decide(ctx, draft, mgmt.now.Truncate(time.Second))
 }
 
 // breakNode also does what the core manager would: it copies the news to the Machine.

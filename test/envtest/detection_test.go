@@ -452,4 +452,22 @@ func TestWhatIfSupposesATaintOrADeletion(t *testing.T) {
 	says(w, "what-if a --taint example.com/other", "No check fails a Node for the taint example.com/other")
 	wantExit(w, 1, "", "what-if a --taint a=b:NoSchedule", "only its key")
 	wantExit(w, 1, "", "what-if a --deleting --ready=False", "not both")
+	wantExit(w, 1, "", "what-if a --deleting --reason Stuck", "only a condition has a reason")
+}
+
+func TestWhatIfFailsEachNodeAfterItsOwnTimeoutAndNoMachineThatIsStarting(t *testing.T) {
+	w := onServer(t)
+	w.Machines("quick", "slow")
+	w.Machine("starting", rig.NoNode)
+	w.Edit(rig.Machine, "starting", "metadata: {labels: {role: slow}}")
+	for name, seconds := range map[string]int{"quick": 120, "slow": 900} {
+		w.Edit(rig.Machine, name, "metadata: {labels: {role: "+name+"}}")
+		w.Check(name, "selector: {matchLabels: {role: "+name+"}}", "checks: {nodeStartupTimeoutSeconds: 600}")
+		w.Policy(name, "healthCheckSelector: {matchLabels: {role: "+name+"}}", fmt.Sprintf(taintPolicy, seconds), fmt.Sprintf("detection: {nodeDeletingTimeoutSeconds: %d}", seconds))
+	}
+	w.Start()
+	w.WantHealthy("quick", "slow")
+	for _, fault := range some("--taint example.com/starting", "--deleting") {
+		says(w, "what-if quick slow "+fault, "quick 2m", "slow 15m", "2 would be repaired, 0 held and 0 untouched")
+	}
 }
