@@ -155,20 +155,41 @@ func TestADryRunGoesToTheNextStepOnlyAfterARecoveryThatDidNotLast(t *testing.T) 
 		w.Policy(name, "healthCheckSelector: {matchLabels: {role: "+name+"}}", "recovery: {healthyForSeconds: "+seconds+"}", rebootThenReplace(600))
 	}
 	startTrial(w, "--logging-format=json", "-v=4")
-	wantLogged := func(words ...string) {
-		w.Helper()
-		w.Await(func() error { return rig.Contains(w.Operator.Log(), words...) })
-	}
 	for _, name := range some("brief", "lasting") {
 		w.Down(name)
-		wantLogged(`"Machine":"` + name + `","action":"Request"`)
+		wantLogged(w, `"Machine":"`+name+`","action":"Request"`)
 		w.Heal(name)
-		wantLogged(`"Machine":"` + name + `","action":"AwaitRecovery"`)
+		wantLogged(w, `"Machine":"`+name+`","action":"AwaitRecovery"`)
 	}
-	wantLogged(`"Machine":"lasting","states":["BetweenSteps","Idle"]`)
+	wantLogged(w, `"Machine":"lasting","states":["BetweenSteps","Idle"]`)
 	for _, name := range some("brief", "lasting") {
 		w.Down(name)
 		builtInMarks(w, name)
 	}
 	wantInTrial(w, "brief Agreed", "the recovery after step 1 did not last", "lasting KindOfRepair we would hand it to HCloudRemediation")
+}
+
+func TestADryRunLetsAMachineThatRanOutOfStepsBeginAgainOnceItHasRecovered(t *testing.T) {
+	w := onServer(t)
+	w.Template()
+	w.Machines("a")
+	w.Check("mhc")
+	w.Policy("p", "recovery: {healthyForSeconds: 3600}", steps(rig.RebootStep(600)))
+	startTrial(w, "--logging-format=json", "-v=4")
+	w.Down("a")
+	wantLogged(w, `"action":"Request"`)
+	w.Heal("a")
+	wantLogged(w, `"action":"AwaitRecovery"`)
+	w.Down("a")
+	wantLogged(w, `"GaveUp"]`)
+	w.Heal("a")
+	wantLogged(w, `"states":["GaveUp","Idle"]`)
+	w.Down("a")
+	builtInMarks(w, "a")
+	wantInTrial(w, "a KindOfRepair we would hand it to HCloudRemediation")
+}
+
+func wantLogged(w *rig.World, words string) {
+	w.Helper()
+	w.Await(func() error { return rig.Contains(w.Operator.Log(), words) })
 }

@@ -40,7 +40,7 @@ func (all records) with(machine *healthcheck.MachinePlan) records {
 	switch i := all.index(r.Name); {
 	case i < 0 && begun.Stored == nil:
 		return append(all[max(len(all)+1-maxRecords, 0):], r)
-	case i >= 0 && all[i].Spec.Outcome == "":
+	case i >= 0 && all[i].Spec.Outcome != v1beta1.OutcomeWithdrawn:
 		all[i] = r
 	}
 	return all
@@ -75,13 +75,13 @@ func (all records) follow(snapshot *targets.Snapshot, plan *healthcheck.Plan, no
 	return unproven
 }
 
-// update takes what a Plan would write to the records that are open.
+// update takes what a Plan would write to the records, but for taking up one that is withdrawn.
 func (all records) update(plan *healthcheck.Plan) {
 	for _, change := range plan.Records {
 		if change.Stored == nil || change.Record == nil {
 			continue
 		}
-		if i := all.index(change.Stored.Name); i >= 0 && all[i].Spec.Outcome == "" {
+		if i := all.index(change.Stored.Name); i >= 0 && all[i].Spec.Outcome != v1beta1.OutcomeWithdrawn {
 			all[i] = change.Record
 		}
 	}
