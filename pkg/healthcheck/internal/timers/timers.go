@@ -33,7 +33,7 @@ type Set struct {
 	Machines         map[types.UID]Machine `json:"machines,omitempty"`
 }
 
-// WholeCluster stands among the failure domains for an outage of all Machines.
+// WholeCluster is the name, among those of failure domains, of an outage of all Machines.
 const WholeCluster = "*"
 
 // DomainLimit is the breaker.failureDomain and breaker.cluster of a policy. It may lack either.
