@@ -162,11 +162,13 @@ func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []stri
 	}
 	var longest time.Duration
 	waits := map[string]time.Duration{}
-	for _, name := range failing {
-		if m := machineIn(first, name); m.State == healthcheck.Pending && !m.Deadline().IsZero() {
-			waits[name] = m.Deadline().Sub(mgmt.now)
-			longest = max(longest, waits[name])
+	for _, m := range first.Machines {
+		if m.State == healthcheck.Pending && !m.Deadline().IsZero() {
+			waits[m.Machine.Name] = m.Deadline().Sub(mgmt.now)
 		}
+	}
+	for _, name := range failing {
+		longest = max(longest, waits[name])
 	}
 	last, err := fault.after(ctx, mgmt, c, failing, longest)
 	if err != nil {
