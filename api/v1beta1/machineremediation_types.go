@@ -51,9 +51,9 @@ type MachineRemediationSpec struct {
 	// rule names that of its rules which gave the steps.
 	// +optional
 	Rule string `json:"rule,omitempty"`
-	// asksApproval is true when its steps have an Approval that applies. It then waits for a person if its policy or its rule goes.
+	// approval is set once its steps have had an Approval that applies. It then waits for a person rather than go on by other steps that ask less.
 	// +optional
-	AsksApproval bool `json:"asksApproval,omitempty"`
+	Approval ApprovalNeed `json:"approval,omitempty"`
 
 	// causes are as they were when the repair began.
 	// +listType=atomic
@@ -219,6 +219,16 @@ const (
 	StepHandedToOwner   StepResult = "HandedToOwner"
 	StepWithdrawn       StepResult = "Withdrawn"
 	StepApproved        StepResult = "Approved"
+)
+
+// ApprovalNeed tells whether a repair's Approval steps go on without an answer.
+// +kubebuilder:validation:Enum=TimesOut;Required
+type ApprovalNeed string
+
+// What a repair may need. One Approval without a timeout makes an answer required.
+const (
+	ApprovalTimesOut ApprovalNeed = "TimesOut"
+	ApprovalRequired ApprovalNeed = "Required"
 )
 
 // Outcome tells how a repair ended.

@@ -315,12 +315,7 @@ func TestAHostThatChangesItsFailureInAPauseKeepsItsApproval(t *testing.T) {
 			w := rebootingForAGPU(t)
 			w.Pend("a")
 			wantStillAsked(w)
-			duringAPause(w, kind, name, func() {
-				w.SetNode("Ready", "False", 0, "a")
-				w.Detect(gpu, "True", "Fine", 0, "a")
-				w.Pend("a")
-				w.Pass(10 * time.Minute)
-			})
+			duringAPause(w, kind, name, func() { failsOtherwise(w) })
 			wantStillAsked(w)
 		})
 	}
@@ -352,7 +347,7 @@ func TestANewCauseBringsItsApprovalThoughItsStepsComeLast(t *testing.T) {
 			w.Pass(6 * time.Minute)
 			failAgain(w)
 			wantStillAsked(w)
-			w.Annotate(rig.Machine, "a", approved, "")
+			w.EditSpec(rig.Policy, "p", steps(ownerStep))
 			w.WantMarked("a")
 		})
 	}
@@ -385,4 +380,86 @@ func TestAnApprovalThatIsRemovedInAFreezeGetsAnEvent(t *testing.T) {
 		w.WantEvent("a", "Warning/ApprovalIgnored")
 	})
 	wantStillAsked(w)
+}
+
+func TestACauseThatComesBetweenTwoStepsBringsItsApproval(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", provenRecovery, rules(rule("gpu", "conditionType: "+gpu, approvalStep, ownerStep)), rebootThenReplace(600))
+	run(w, some("a", "b", "c"), acceleratorChecks, rig.Limit("1"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.Down("b")
+	w.Pass(12 * time.Minute)
+	wantStepResults(w, "a", "", "External/TimedOut")
+	w.Heal("b", "a")
+	w.Pass(time.Minute)
+	gpuFails(w, "XID79", "a")
+	wantStillAsked(w)
+}
+
+func TestAnApprovalThatIsAddedInMidRepairOutlastsItsPolicy(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a"))
+	w.Down("a")
+	w.WantRequest("a")
+	w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(600), approvalStep, ownerStep))
+	w.Pass(time.Minute)
+	w.Delete(rig.Policy, "p")
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps, "asks for approval, has gone")
+}
+
+func TestAnApprovalThatTimesOutDoesNotStandInForOneThatDoesNot(t *testing.T) {
+	t.Parallel()
+	waiting := func(t *testing.T) *rig.World {
+		w := rebootingForAGPU(t, steps("{type: Approval, timeoutSeconds: 600}", ownerStep))
+		w.Pend("a")
+		wantStillAsked(w)
+		return w
+	}
+	t.Run("when the rule is deleted", func(t *testing.T) {
+		w := waiting(t)
+		w.EditSpec(rig.Policy, "p", rules(agentDown))
+		w.Pass(time.Hour)
+		w.WantHeld("a", healthcheck.HeldByOutOfSteps, "since the rules were edited")
+	})
+	t.Run("when the host fails otherwise in a pause", func(t *testing.T) {
+		w := waiting(t)
+		duringAPause(w, rig.Policy, "p", func() { failsOtherwise(w) })
+		wantStillAsked(w)
+	})
+}
+
+func TestARefusalAfterTheWaitStopsTheStepsThatAreLeft(t *testing.T) {
+	t.Parallel()
+	for name, following := range map[string][]string{"a mark": {ownerStep}, "a reboot": {rig.RebootStep(600), ownerStep}} {
+		t.Run(name, func(t *testing.T) {
+			w := approvedFor(t, following...)
+			w.WantSaid("a", "handed to")
+			w.Annotate(rig.Machine, "a", approved, "no")
+			wantStillAsked(w)
+			w.WantUnmarked("a")
+			w.Annotate(rig.Machine, "a", approved, "yes")
+			w.WantMarked("a")
+		})
+	}
+}
+
+func TestAnEarlyAnswerToASecondApprovalGetsAnEvent(t *testing.T) {
+	w := approvedFor(t, rig.RebootStep(600), approvalStep, ownerStep)
+	w.WantRequest("a")
+	w.Pass(time.Minute)
+	w.Annotate(rig.Machine, "a", approved, "")
+	wantStillAsked(w)
+	w.WantEvent("a", "Warning/ApprovalIgnored")
+}
+
+// failsOtherwise leaves no sign that the host's failure is the one that it had.
+func failsOtherwise(w *rig.World) {
+	w.SetNode("Ready", "False", 0, "a")
+	w.Detect(gpu, "True", "Fine", 0, "a")
+	w.Pend("a")
+	w.Pass(10 * time.Minute)
 }

@@ -71,6 +71,7 @@ var faults = []fault{
 	{"approval: nobody is waited for", stages + "step/approval.go", "return Observation{Progress: Waiting}", "return Observation{Progress: Approved}", simulation},
 	{"approval: an early one counts", stages + "render/machine.go", " && (r.State != repair.Begun || !r.Record.Step().RequestedAt.Time.IsZero()):", ":", fakeClock},
 	{"approval: a refusal times out", stages + "repair/state.go", " || seen.Progress == step.Refused:", ":", fakeClock},
+	{"approval: one that times out is as good as any", stages + "step/approval.go", "case step.TimeoutSeconds == 0:", "case true:", fakeClock},
 	{"approval: the wait has a slot", stages + "step/approval.go", "TakesSlot(*input.Machine) bool { return false }", "TakesSlot(*input.Machine) bool { return true }", fakeClock},
 	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", simulation},
 	{"approval: it outlasts a withdrawal", stages + "step/place.go", " && !asksAgain(recorded, l.Steps[last])", "", simulation},

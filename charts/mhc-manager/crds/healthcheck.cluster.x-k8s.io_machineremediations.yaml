@@ -75,11 +75,14 @@ spec:
             description: MachineRemediationSpec tells why a repair began, what was
               tried and how it ended.
             properties:
-              asksApproval:
-                description: asksApproval is true when its steps have an Approval
-                  that applies. It then waits for a person if its policy or its rule
-                  goes.
-                type: boolean
+              approval:
+                description: approval is set once its steps have had an Approval that
+                  applies. It then waits for a person rather than go on by other steps
+                  that ask less.
+                enum:
+                - TimesOut
+                - Required
+                type: string
               causes:
                 description: causes are as they were when the repair began.
                 items:

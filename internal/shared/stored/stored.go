@@ -16,14 +16,14 @@ type laterFields struct {
 	Holds        []v1beta1.HoldRecord    `json:"holds,omitempty"`
 	Interruption v1beta1.Interruptions   `json:"interruptions,omitzero"`
 	Rule         string                  `json:"rule,omitempty"`
-	AsksApproval bool                    `json:"asksApproval,omitempty"`
+	Approval     v1beta1.ApprovalNeed    `json:"approval,omitempty"`
 	OverLimit    []v1beta1.StepOverLimit `json:"overLimit,omitempty"`
 	ReopenedAt   metav1.Time             `json:"reopenedAt,omitzero"`
 	HealthySince metav1.Time             `json:"healthySince,omitzero"`
 }
 
 func encode(spec *v1beta1.MachineRemediationSpec) string {
-	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.AsksApproval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince})
+	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince})
 	return string(encoded)
 }
 
@@ -36,7 +36,7 @@ func Spec(record *v1beta1.MachineRemediation) v1beta1.MachineRemediationSpec {
 	spec, later := record.Spec, laterFields{}
 	if json.Unmarshal([]byte(kept), &later) == nil {
 		spec.FailedChecks, spec.Holds, spec.Interruptions = later.FailedChecks, later.Holds, later.Interruption
-		spec.Rule, spec.AsksApproval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince = later.Rule, later.AsksApproval, later.OverLimit, later.ReopenedAt, later.HealthySince
+		spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince = later.Rule, later.Approval, later.OverLimit, later.ReopenedAt, later.HealthySince
 	}
 	return spec
 }

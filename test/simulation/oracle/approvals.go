@@ -40,6 +40,8 @@ func (o *Oracle) seeQuestion(h *world.Host, record string, before, after v1beta1
 
 func isApproval(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }
 
+func needsAnswer(step v1beta1.Step) bool { return isApproval(step) && step.TimeoutSeconds == 0 }
+
 func upToApproval(steps []v1beta1.Step) []v1beta1.Step {
 	if i := slices.IndexFunc(steps, isApproval); i >= 0 {
 		return steps[:i]

@@ -59,8 +59,11 @@ func (o *Oracle) ruleSteps(policy *v1beta1.RemediationPolicy, m *clusterv1.Machi
 			return f.ofGPU && f.due.Add(rounding).Before(began) && !o.mayHaveMissed(f.began.Since, h) && o.timedFromItsStart(m, h, f.due) && h.WasReady()
 		})
 	})
-	// A later cause brings the policy's own steps, where only those ask.
-	mayBeTakenOver := slices.ContainsFunc(policy.Spec.Steps, isApproval) && !slices.ContainsFunc(ofGPU, isApproval) && h.LastChange().After(began)
+	// Other causes bring the policy's own steps, where those ask more.
+	asksMore := func(asks func(v1beta1.Step) bool) bool {
+		return slices.ContainsFunc(policy.Spec.Steps, asks) && !slices.ContainsFunc(ofGPU, asks)
+	}
+	mayBeTakenOver := (asksMore(isApproval) || asksMore(needsAnswer)) && h.LastChange().After(began)
 	return ofGPU, !certain || mayBeTakenOver || h.RestampsDetector || h.NameTaken
 }
 

@@ -1,6 +1,7 @@
 package hold
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -9,7 +10,7 @@ import (
 
 func outOfSteps(in Input) *Hold {
 	r, result := in.Repair.Record, in.Repair.Record.Step().Result
-	why := fmt.Sprintf("no step is left (last step: %s)", result)
+	why := fmt.Sprintf("%s (last step: %s)", cmp.Or(text.Line(r.Message, 200), "no step is left"), result)
 	switch {
 	case in.Repair.LostApproval() != "":
 		why = in.Repair.LostApproval()

@@ -45,7 +45,7 @@ func (r *Record) GaveUp() bool {
 
 // Interrupted reports whether there is a record whose rule or approval still binds, though it was withdrawn: its Machine has not been healthy since.
 func (r *Record) Interrupted() bool {
-	return r != nil && r.Outcome == v1beta1.OutcomeWithdrawn && (r.Rule != "" || r.AsksApproval) && r.HealthySince.IsZero()
+	return r != nil && r.Outcome == v1beta1.OutcomeWithdrawn && (r.Rule != "" || r.Approval != "") && r.HealthySince.IsZero()
 }
 
 // Lifted reports whether the record has stopped holding repairs back.

@@ -132,8 +132,8 @@ func (w *MachineWrites) useUpApproval(r *repair.Repair) {
 		w.Events = append(w.Events, Event{Reason: "Approved", Message: fmt.Sprintf("The repair of Machine %s has been approved, and goes on", m.Name)})
 	case last < 0 || r.Record.AtApproval() && (r.State != repair.Begun || !r.Record.Step().RequestedAt.Time.IsZero()):
 		return
-	// Any other has served, and its removal was lost.
-	case !r.Record.Open() || r.Record.Steps[last].Result != v1beta1.StepApproved || r.Record.Steps[last].Void:
+	// Any other has just served, and its removal was lost.
+	case !r.Record.Open() || r.Record.Steps[last].Result != v1beta1.StepApproved || r.Record.Steps[last].Void || record.Requested(r.Record.Step()):
 		w.Events = append(w.Events, Event{Warning: true, Reason: "ApprovalIgnored", Message: fmt.Sprintf("Machine %s had the annotation %s while its repair did not ask for it, so that is removed", m.Name, v1beta1.ApprovedAnnotation)})
 	}
 	w.RemoveAnnotations, w.Routine = append(w.RemoveAnnotations, v1beta1.ApprovedAnnotation), false

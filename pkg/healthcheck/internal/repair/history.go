@@ -25,7 +25,7 @@ func FollowUp(c *verdict.Cluster, stored []*record.Record) History {
 	if c.Paused || c.Restoring() {
 		return h
 	}
-	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, timeRecoveries, endInterruptions, finishReplaced, countPauses, countRequestPauses, forgetOutages, liftForNewTemplates, liftForRecoveries, liftPools} {
+	for _, update := range []func(History) []*record.Record{adoptDeletions, endDeletedSteps, assignReplacements, timeRecoveries, endInterruptions, noteAddedApprovals, voidRefusedApprovals, finishReplaced, countPauses, countRequestPauses, forgetOutages, liftForNewTemplates, liftForRecoveries, liftPools} {
 		h = h.With(update(h)...)
 	}
 	return withRelapses(h)

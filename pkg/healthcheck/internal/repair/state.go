@@ -158,22 +158,6 @@ func waitsForPerson(r Repair) bool {
 	return r.Record.Policy != "" && result != v1beta1.StepProviderStopped && result != v1beta1.StepProviderGaveUp
 }
 
-func approvalIsLost(r Repair) bool {
-	return (r.Record.Open() || r.interrupted()) && r.LostApproval() != ""
-}
-
-// LostApproval tells why a repair would go on by steps that ask nobody, though no edit took the Approval out of its own, or is empty.
-func (r Repair) LostApproval() string {
-	switch m := r.Machine; {
-	case !r.Record.AsksApproval || m.Steps.AsksApproval(r.Record.CausedBy):
-	case nameOf(m.Policy) != r.Record.Policy:
-		return "its policy, which asks for approval, has gone"
-	case m.Steps.Rule != r.Record.Rule:
-		return "its steps, which ask for approval, no longer apply since the rules were edited"
-	}
-	return ""
-}
-
 // PolicyIsGone reports whether the policy of the Machine's record no longer covers it.
 func (r Repair) PolicyIsGone() bool {
 	return r.Record.Policy != "" && (r.Machine.By == nil || r.Machine.By.Policy == nil || r.Machine.By.Policy.Name != r.Record.Policy)

@@ -53,7 +53,10 @@ func Begin(r Repair) Repair {
 		if i := slices.IndexFunc(m.Causes, func(cause check.Result) bool { return m.ChoosesSteps(cause.Cause()) }); i >= 0 && !slices.ContainsFunc(begun.Causes, m.ChoosesSteps) {
 			begun.Causes = append(slices.Clip(begun.Causes), m.Causes[i].Cause())
 		}
-		begun.HealthCheck, begun.Policy, begun.Rule, begun.AsksApproval = m.By.Name, nameOf(m.Policy), m.Steps.Rule, m.Steps.AsksApproval(begun.CausedBy)
+		begun.HealthCheck, begun.Policy, begun.Rule = m.By.Name, nameOf(m.Policy), m.Steps.Rule
+		if need := m.Steps.Approval(begun.CausedBy); step.AsksLess(begun.Approval, need) {
+			begun.Approval = need
+		}
 	})))
 }
 
@@ -180,7 +183,7 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		ClusterName: snapshot.Cluster.Name, ClusterUID: snapshot.Cluster.UID,
 		MachineName: m.Name, MachineUID: m.Object.UID, NodeName: m.Object.Status.NodeRef.Name,
 		Pool: m.Pool(), FailureDomain: m.FailureDomain, ControlPlane: m.ControlPlane(),
-		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, AsksApproval: m.Steps.AsksApproval(m.CausedBy), OverLimit: m.Steps.OverLimit,
+		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, Approval: m.Steps.Approval(m.CausedBy), OverLimit: m.Steps.OverLimit,
 		UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
 	}}
 	for _, result := range causes {

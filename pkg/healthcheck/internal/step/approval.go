@@ -43,9 +43,23 @@ func (approval) Describe(*input.Machine, v1beta1.Step) string {
 
 func isApproval(step v1beta1.Step) bool { return step.Type == v1beta1.StepApproval }
 
-// AsksApproval reports whether any step does that skipFor leaves in a repair.
-func (l List) AsksApproval(causedBy func(v1beta1.VerdictReason) bool) bool {
-	return slices.ContainsFunc(l.Steps, func(step v1beta1.Step) bool { return isApproval(step) && !slices.ContainsFunc(step.SkipFor, causedBy) })
+// Approval returns what the steps need that skipFor leaves in a repair, or "".
+func (l List) Approval(causedBy func(v1beta1.VerdictReason) bool) (need v1beta1.ApprovalNeed) {
+	for _, step := range l.Steps {
+		switch {
+		case !isApproval(step) || slices.ContainsFunc(step.SkipFor, causedBy):
+		case step.TimeoutSeconds == 0:
+			return v1beta1.ApprovalRequired
+		default:
+			need = v1beta1.ApprovalTimesOut
+		}
+	}
+	return need
+}
+
+// AsksLess reports whether a lets a repair go on more easily than b.
+func AsksLess(a, b v1beta1.ApprovalNeed) bool {
+	return a != b && (a == "" || b == v1beta1.ApprovalRequired)
 }
 
 // AsksAt reports whether the step at a place is an Approval.

@@ -48,39 +48,38 @@ func presentPlace(m *Machine, policy *v1beta1.RemediationPolicy) int {
 	return first
 }
 
-// recordedPlace prefers steps that ask, for a repair that has had such.
+// recordedPlace keeps a repair at the steps that it has, where those of an earlier cause ask less.
 func recordedPlace(m *Machine, policy *v1beta1.RemediationPolicy) int {
-	r, first, firstThatAsks := m.Record, noPlace, noPlace
+	r, first, own := m.Record, noPlace, noPlace
 	if !r.Open() && !m.Interrupted() && (!r.GaveUp() || r.NeverBegun()) {
 		return noPlace
 	}
 	for _, cause := range r.Causes {
 		place := placeOf(policy, cause)
-		if first = min(first, place); r.AsksApproval && stepsAt(policy, place).AsksApproval(r.CausedBy) {
-			firstThatAsks = min(firstThatAsks, place)
+		if first = min(first, place); place != noPlace && stepsAt(policy, place).Rule == r.Rule {
+			own = place
 		}
 	}
-	if firstThatAsks != noPlace {
-		return firstThatAsks
+	if own != noPlace && step.AsksLess(stepsAt(policy, first).Approval(r.CausedBy), r.Approval) {
+		return own
 	}
 	return first
 }
 
-// takesOver lets a cause that came after a brief recovery or a withdrawal bring its own steps: if they add an approval, or are earlier and drop none.
+// takesOver lets the present causes bring their steps while none is at work, if those ask more.
+// After a brief recovery or a withdrawal, a new cause with an earlier rule that asks as much does too.
 func takesOver(m *Machine, policy *v1beta1.RemediationPolicy, present, recorded int) bool {
 	r := m.Record
-	isNew := func(cause check.Result) bool {
-		return placeOf(policy, cause.Cause()) == present &&
-			(r.Open() && r.Step().Result == v1beta1.StepRecovered || r.Interrupted() && (cause.Since.IsZero() || cause.Since.After(r.FinishedAt.Time)))
-	}
-	if present == noPlace || !slices.ContainsFunc(m.Causes, isNew) {
+	if present == noPlace || r.StepOpen() || r.GaveUp() {
 		return false
 	}
-	asks := stepsAt(policy, present).AsksApproval(func(reason v1beta1.VerdictReason) bool { return r.CausedBy(reason) || m.CausedBy(reason) })
-	if asks != r.AsksApproval {
-		return asks
+	need := stepsAt(policy, present).Approval(func(reason v1beta1.VerdictReason) bool { return r.CausedBy(reason) || m.CausedBy(reason) })
+	if need != r.Approval {
+		return step.AsksLess(r.Approval, need)
 	}
-	return present < recorded
+	return present < recorded && slices.ContainsFunc(m.Causes, func(cause check.Result) bool {
+		return placeOf(policy, cause.Cause()) == present && (r.Open() && r.Step().Result == v1beta1.StepRecovered || r.Interrupted() && cause.Since.After(r.FinishedAt.Time))
+	})
 }
 
 // CausedBy reports whether the Machine has a cause of this reason now.
@@ -110,9 +109,12 @@ func (m *Machine) Interrupted() bool {
 		return failed.Status != "" && !cameAgain && slices.Contains([]string{"", failed.Status, string(metav1.ConditionUnknown)}, m.StatusOf(failed))
 	}
 	return len(m.Causes) == 0 || m.Node == nil || slices.ContainsFunc(m.Causes, isOld) || slices.ContainsFunc(r.FailedChecks, mayRemain) ||
-		r.AsksApproval && !newRepairAsks(m)
+		step.AsksLess(approvalOfNewRepair(m), r.Approval)
 }
 
-func newRepairAsks(m *Machine) bool {
-	return m.By != nil && m.By.Policy != nil && stepsAt(m.By.Policy, presentPlace(m, m.By.Policy)).AsksApproval(m.CausedBy)
+func approvalOfNewRepair(m *Machine) v1beta1.ApprovalNeed {
+	if m.By == nil || m.By.Policy == nil {
+		return ""
+	}
+	return stepsAt(m.By.Policy, presentPlace(m, m.By.Policy)).Approval(m.CausedBy)
 }
