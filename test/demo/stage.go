@@ -58,7 +58,7 @@ func (s *story) create(ctx context.Context, manifest string) {
 
 func (s *story) kubectl(ctx context.Context, args ...string) {
 	s.do(func() (err error) {
-		fmt.Println("$ kubectl", strings.Join(args, " "))
+		fmt.Println("$ kubectl", asTyped(args))
 		var output string
 		if args[0] == "mhc" {
 			output, err = sandbox.Run(ctx, []string{"KUBECONFIG=" + s.Management.Kubeconfig, "KUBECACHEDIR=" + s.Dir + string(os.PathSeparator) + "cache"}, s.plugin, args[1:]...)
@@ -95,6 +95,7 @@ func (s *story) report(ctx context.Context) (string, int) {
 
 func (s *story) showReport(ctx context.Context) {
 	if report, _ := s.report(ctx); s.err == nil {
+		fmt.Println("The check's status now says:")
 		indent(report)
 	}
 }
@@ -153,4 +154,15 @@ func (s *story) requireNoRepair(ctx context.Context, names []string) {
 	for _, r := range records.Items {
 		s.require(!slices.Contains(names, r.Spec.MachineName), "%s had a repair", r.Spec.MachineName)
 	}
+}
+
+// asTyped quotes each argument that a shell would split. None has a quote of its own.
+func asTyped(args []string) string {
+	typed := slices.Clone(args)
+	for i, arg := range typed {
+		if strings.Contains(arg, " ") {
+			typed[i] = "'" + arg + "'"
+		}
+	}
+	return strings.Join(typed, " ")
 }

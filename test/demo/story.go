@@ -86,7 +86,7 @@ spec:
   - {type: External, timeoutSeconds: 6, templateRef: ` + sandbox.RebootTemplateRef("sandbox-reboot") + `}
   - {type: Approval}
   - {type: Owner}`
-	s.do(func() error { _, err := fmt.Println(policy); return err })
+	s.do(func() error { _, err := fmt.Printf("$ kubectl create -f - <<EOF\n%s\nEOF\n", policy); return err })
 	s.create(ctx, policy)
 	s.kubectl(ctx, "wait", "machinehealthcheck/workers", "--for=condition=PolicyEnforced")
 	s.do(func() error {
