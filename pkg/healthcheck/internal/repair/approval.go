@@ -11,7 +11,7 @@ import (
 func noteAddedApprovals(h History) []*record.Record {
 	return h.each(func(r *record.Record) *record.Record {
 		m := h.MachineOf(r)
-		if !r.Open() && !r.Interrupted() || m == nil || m.By == nil || m.Record.Name != r.Name || nameOf(m.Policy) != r.Policy || m.Steps.Rule != r.Rule {
+		if !r.Open() && !r.Interrupted() || h.Deleted(r) || m.By == nil || h.current[m.Name] != r || nameOf(m.Policy) != r.Policy || m.Steps.Rule != r.Rule {
 			return nil
 		}
 		if need := m.Steps.Approval(r.CausedBy); step.AsksLess(r.Approval, need) {
