@@ -9,14 +9,11 @@ import (
 	"github.com/go-logr/logr"
 )
 
-// coverage notes the repair states and the holds that the operator's log names. It is a logr.LogSink.
+// coverage notes the repair states and the holds that the operator's log names.
 type coverage map[string]bool
 
-func (coverage) Init(logr.RuntimeInfo)            {}
-func (coverage) Enabled(level int) bool           { return level <= 4 }
-func (coverage) Error(error, string, ...any)      {}
-func (c coverage) WithValues(...any) logr.LogSink { return c }
-func (c coverage) WithName(string) logr.LogSink   { return c }
+func (coverage) Init(logr.RuntimeInfo)  {}
+func (coverage) Enabled(level int) bool { return level <= 4 }
 
 func (c coverage) Info(_ int, message string, pairs ...any) {
 	for i := 0; message == "Decided" && i < len(pairs); i += 2 {

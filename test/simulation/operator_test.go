@@ -62,7 +62,7 @@ func (o *operator) Start() {
 		Fleet: caches, Links: links, Metrics: o.metrics, Scope: handover.Scope{Instance: "default", Clusters: inScope}, Clock: clock.RealClock{},
 		Applier: &remediation.Applier{Client: management, Memory: caches, Recorder: recorder{operator: o}},
 		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: world.HistoryMaxCount}, SyncPeriod: 10 * time.Minute,
-		Log: logr.New(o.coverage), Filled: make(chan struct{}),
+		Log: logr.New(log{o.coverage, o}), Filled: make(chan struct{}),
 	}
 	queue := run(ctx, checker)
 	run(ctx, &policystatus.Reconciler{Client: management, Fleet: caches, Filled: checker.Filled})
@@ -116,6 +116,19 @@ func (o *operator) scrape() []oracle.Sample {
 		}
 	}
 	return samples
+}
+
+// log shows the oracle each error, since a pass recovers from a panic and only logs it.
+type log struct {
+	coverage
+	operator *operator
+}
+
+func (l log) WithValues(...any) logr.LogSink { return l }
+func (l log) WithName(string) logr.LogSink   { return l }
+
+func (l log) Error(err error, _ string, _ ...any) {
+	l.operator.world.Locked(func() { l.operator.oracle.SeeError(err) })
 }
 
 type recorder struct {

@@ -64,6 +64,13 @@ func (o *Oracle) violate(promise, format string, args ...any) {
 	}
 }
 
+// SeeError takes an error that the operator has logged.
+func (o *Oracle) SeeError(err error) {
+	if err != nil && strings.Contains(err.Error(), "panic: ") {
+		o.violate("no pass panics", "%v", err)
+	}
+}
+
 // SeeEvent takes a Kubernetes event of the operator.
 func (o *Oracle) SeeEvent(eventType, reason, message string) {
 	if eventType != corev1.EventTypeWarning {
