@@ -455,6 +455,8 @@ func TestWhatIfSupposesATaintOrADeletion(t *testing.T) {
 	wantExit(w, 1, "", "what-if a --deleting --reason Stuck", "only a condition has a reason")
 	taint(w, "b", "example.com/starting")
 	w.WantCheck("mhc", health, "Unknown", "b", "fails at")
+	// Its timer begins at the next whole second.
+	w.Reach(w.Now().Add(time.Second))
 	if out, _, _ := plugin(w, "", "what-if a --taint example.com/starting -o json"); !strings.Contains(out, `"machine": "b"`) || strings.Contains(out, `"afterSeconds": 0`) {
 		t.Errorf("a Node that has the taint already is missing, or fails at once:\n%s", out)
 	}
