@@ -260,6 +260,8 @@ func TestARefusalOutlastsTheTimeoutOfAnApproval(t *testing.T) {
 	w.Pass(24 * time.Hour)
 	w.WantHeld("early", healthcheck.HeldByApproval, `"never" refuses`)
 	w.WantHeld("late", healthcheck.HeldByApproval, `"no" refuses`)
+	wantStepResults(w, "early", "", "Approval/")
+	wantStepResults(w, "late", "", "Approval/")
 	w.Unannotate(rig.Machine, "early", approved)
 	w.Annotate(rig.Machine, "late", approved, "yes")
 	w.WantMarked("early", "late")

@@ -75,7 +75,7 @@ var faults = []fault{
 	{"approval: the wait has a slot", stages + "step/approval.go", "TakesSlot(*input.Machine) bool { return false }", "TakesSlot(*input.Machine) bool { return true }", fakeClock},
 	{"approval: that of a reboot serves a deletion", stages + "step/approval.go", " && recorded.FollowedBy == l.askedAbout(place)", "", simulation},
 	{"approval: it outlasts a withdrawal", stages + "step/place.go", " && !asksAgain(recorded, l.Steps[last])", "", simulation},
-	{"approval: it goes with its policy", stages + "repair/state.go", "case approvalIsLost(r):", "case false:", simulation},
+	{"approval: it goes with its policy", stages + "repair/state.go", "case approvalIsLost(r):", "case false:", fakeClock},
 	{"limit: a step is had once too often", stages + "step/limit.go", "count >= max(", "count > max(", simulation},
 	{"limit: a relapse that will escalate stops its pool", stages + "repair/relapse.go", "&& m.Steps.Escalates(", "&& false && m.Steps.Escalates(", fakeClock},
 	{"limit: pruning forgets what counts", stages + "repair/prune.go", "case !h.cluster.Reached(h.countsUntil(r)):", "case false:", fakeClock},
