@@ -113,3 +113,18 @@ func TestAFreezeThatBeganAndEndedUnseenHasItsCooldown(t *testing.T) {
 	w.Start()
 	w.WantHeld("a", healthcheck.HeldByCooldown)
 }
+
+func TestAPausedPolicyHoldsAMachineThatAnotherCheckFailsUnderAnotherPolicy(t *testing.T) {
+	w := onFakeClock(t)
+	w.Policy("frozen")
+	w.Policy("metal", "priority: 10", "healthCheckSelector: {matchLabels: {tier: metal}}")
+	w.Annotate(rig.Policy, "frozen", pause, "")
+	w.Check("other")
+	run(w, some("a"))
+	w.Edit(rig.Check, "mhc", "metadata: {labels: {tier: metal}}")
+	w.Down("a")
+	w.WantHeld("a", "PolicyPaused", "frozen")
+	w.WantUnmarked("a")
+	w.Unannotate(rig.Policy, "frozen", pause)
+	w.WantMarked("a")
+}

@@ -49,13 +49,14 @@ func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
 	return inForce, step.List{Steps: own}
 }
 
-// PausedPolicy returns a paused policy that the Machine's repair is under, or nil.
+// PausedPolicy returns a paused policy that covers the Machine, or nil. Which check fails it does not count,
+// since a reboot changes that, and would be withdrawn and made again for as long as the pause lasts.
 func (m *Machine) PausedPolicy(c *Cluster) *v1beta1.RemediationPolicy {
 	if m.Policy != nil && rpol.PauseOf(m.Policy).Holds(c.Now) {
 		return m.Policy
 	}
-	for _, h := range m.Guards(c) {
-		if h.PolicyPause.Holds(c.Now) {
+	for _, h := range m.HealthChecks {
+		if h.Acts() && h.PolicyPause.Holds(c.Now) {
 			return h.Policy
 		}
 	}
