@@ -478,3 +478,23 @@ func TestWhatIfFailsEachNodeAfterItsOwnTimeoutAndNoMachineThatIsStarting(t *test
 		says(w, "what-if quick slow "+fault, "quick 2m", "slow 15m", "2 would be repaired, 0 held and 0 untouched")
 	}
 }
+
+func TestATaintOrADeletionThatIsNoLongerCheckedIsNoRecovery(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", fmt.Sprintf(taintPolicy, 60), "detection: {nodeDeletingTimeoutSeconds: 60}", steps(rig.RebootStep(60)))
+	machines := some("tainted", "deleting")
+	run(w, machines)
+	w.AllowRequests(1, machines...)
+	taint(w, "tainted", "example.com/starting")
+	w.EditNode("deleting", "metadata: {finalizers: [example.com/hold]}")
+	w.DeleteNode("deleting")
+	w.Pass(10 * time.Minute)
+	for _, selector := range some("{matchLabels: {typo: x}}", "{matchLabels: null}") {
+		w.EditSpec(rig.Policy, "p", "healthCheckSelector: "+selector)
+		w.Pass(5 * time.Minute)
+	}
+	for _, name := range machines {
+		w.WantHeld(name, "OutOfSteps")
+	}
+}

@@ -9,8 +9,10 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
+var deletingKey = Key{UnhealthyNode, "metadata.deletionTimestamp"}
+
 func nodeDeleting(in Input, results []Result) []Result {
-	result := Result{Key: Key{UnhealthyNode, "metadata.deletionTimestamp"}, Field: "detection.nodeDeletingTimeoutSeconds"}
+	result := Result{Key: deletingKey, Field: "detection.nodeDeletingTimeoutSeconds"}
 	switch timeout := timers.Seconds(in.HealthCheck.Rules.Detection.NodeDeletingTimeoutSeconds); {
 	case !in.nodeConditionsCount():
 	case in.Machine.Node.DeletionTimestamp == nil:

@@ -15,9 +15,11 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
+const taintPrefix = "taint "
+
 func unhealthyNodeTaints(in Input, results []Result) []Result {
 	for _, entry := range rpol.Taints(in.HealthCheck.Rules) {
-		result, timeout := Result{Key: Key{UnhealthyNode, "taint " + string(entry.Key)}, Field: "detection.unhealthyNodeTaints"}, timers.Seconds(entry.TimeoutSeconds)
+		result, timeout := Result{Key: Key{UnhealthyNode, taintPrefix + string(entry.Key)}, Field: "detection.unhealthyNodeTaints"}, timers.Seconds(entry.TimeoutSeconds)
 		switch taint := taintOf(in.Machine.Node, entry.Key); {
 		case !in.nodeConditionsCount():
 		case taint == nil:

@@ -41,6 +41,9 @@ func RecoveryDoubt(m *verdict.Machine, r *record.Record) string {
 		causes = m.LastFailed
 	}
 	for _, failed := range causes {
+		if check.Dropped(m.Machine, failed) {
+			return "its Node's " + failed.Name + " is no longer checked"
+		}
 		if status := m.StatusOf(failed); m.CannotSee(failed) || failed.Status != "" && status == failed.Status {
 			return check.Result{Key: check.KeyOf(failed), Listed: failed.Status}.Condition(cmp.Or(status, "absent"))
 		}
