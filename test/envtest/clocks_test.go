@@ -288,3 +288,16 @@ func TestAMachineConditionThatIsStampedAnewIsNamed(t *testing.T) {
 	}
 	w.WantEvent("mhc", "Warning/ConditionRestamped", "Machine condition GPU")
 }
+
+func TestATransitionThatIsBackDatedToAnOldHeartbeatIsTakenAtItsWord(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"))
+	watched(w)
+	stamp := metav1.NewTime(w.Now())
+	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "True", LastTransitionTime: metav1.NewTime(stamp.Add(-time.Hour)), LastHeartbeatTime: stamp})
+	w.Pass(rig.Timeout - time.Minute)
+	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "False", LastTransitionTime: stamp, LastHeartbeatTime: stamp})
+	w.AllowMarks("a")
+	w.Pass(time.Minute + 2*time.Second)
+	w.Must(rig.Require(rig.IsMarked(w.GetMachine("a")), "its timeout began anew"))
+}

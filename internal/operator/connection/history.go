@@ -10,7 +10,9 @@ import (
 )
 
 // historyWith returns a Node's history with a version that has just arrived. cached is the one before it, or nil.
-func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bool, now time.Time) targets.NodeHistory {
+func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bool, cachedAt, now time.Time) targets.NodeHistory {
+	// Two versions share a second only if they come close together, or a break in the watch has parted them.
+	mayShareSecond := !next || history.Behind > 0 || now.Sub(cachedAt) <= rememberedOffset
 	for i := range node.Status.Conditions {
 		condition := &node.Status.Conditions[i]
 		var before corev1.NodeCondition
@@ -21,7 +23,7 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 		}
 		// Only a heartbeat that is new shows the offset of a clock. An old one may just be old.
 		var offset time.Duration
-		if heartbeat := condition.LastHeartbeatTime; hasNewHeartbeat(condition, &before) && targets.WrittenByNode(condition) {
+		if heartbeat := condition.LastHeartbeatTime; hasNewHeartbeat(condition, &before, mayShareSecond) && targets.WrittenByNode(condition) {
 			if offset = now.Sub(heartbeat.Time); offset.Abs() <= clockTolerance {
 				offset = 0
 			}
@@ -45,9 +47,9 @@ func historyWith(history targets.NodeHistory, cached, node *corev1.Node, next bo
 }
 
 // hasNewHeartbeat also knows a change that came in the same second as the heartbeat before it.
-func hasNewHeartbeat(condition, before *corev1.NodeCondition) bool {
+func hasNewHeartbeat(condition, before *corev1.NodeCondition, mayShareSecond bool) bool {
 	heartbeat := condition.LastHeartbeatTime
-	stampedTogether := targets.StateOf(condition) != targets.StateOf(before) && heartbeat.Sub(condition.LastTransitionTime.Time).Abs() <= clockTolerance
+	stampedTogether := mayShareSecond && targets.StateOf(condition) != targets.StateOf(before) && heartbeat.Sub(condition.LastTransitionTime.Time).Abs() <= clockTolerance
 	return !heartbeat.IsZero() && (!heartbeat.Equal(&before.LastHeartbeatTime) || stampedTogether)
 }
 

@@ -35,6 +35,8 @@ type Store struct {
 	mu    sync.Mutex
 	nodes map[string]*corev1.Node
 	watch targets.NodeWatch
+	// arrived is when each Node's version came, unless that was with the first list.
+	arrived map[string]time.Time
 	// Once the maps are lent, they are copied before they change.
 	lent bool
 	// changes counts those that a decision can see.
@@ -55,7 +57,7 @@ type proof struct {
 // NewStore takes over a list that was asked for at an instant. notify is called when a field changes that a decision reads.
 func NewStore(list workload.NodeList, at time.Time, notify func()) *Store {
 	return &Store{
-		notify: notify, nodes: list.Nodes, version: list.Version, listed: list.Version, currentAt: at, heardAt: at,
+		notify: notify, nodes: list.Nodes, arrived: map[string]time.Time{}, version: list.Version, listed: list.Version, currentAt: at, heardAt: at,
 		watch: targets.NodeWatch{Since: at, Histories: map[string]targets.NodeHistory{}},
 	}
 }
@@ -151,8 +153,8 @@ func (s *Store) own() {
 func (s *Store) put(node *corev1.Node, next bool, now time.Time) {
 	s.own()
 	cached, before := s.nodes[node.Name], s.watch.Histories[node.Name]
-	s.nodes[node.Name] = node
-	history := historyWith(before, cached, node, next, now)
+	history := historyWith(before, cached, node, next, cmp.Or(s.arrived[node.Name], s.watch.Since), now)
+	s.nodes[node.Name], s.arrived[node.Name] = node, now
 	if cached == nil || !trim.SameNode(cached, node) || history.Behind != before.Behind {
 		s.watch.Histories[node.Name] = history
 		s.changes++
@@ -163,6 +165,7 @@ func (s *Store) put(node *corev1.Node, next bool, now time.Time) {
 func (s *Store) delete(name string, now time.Time) {
 	s.own()
 	delete(s.nodes, name)
+	delete(s.arrived, name)
 	maps.DeleteFunc(s.watch.Histories, func(name string, h targets.NodeHistory) bool {
 		return now.Sub(h.Deleted) > deletionMemory && s.nodes[name] == nil
 	})
