@@ -323,3 +323,25 @@ func TestDeletingASkippedStepDoesNotRunAnEarlierOneAgain(t *testing.T) {
 	w.WantNoRequest("a")
 	w.WantMarked("a")
 }
+
+func TestAnUnrecordedRequestThatHasStoppedIsNotTakenForALeftoverOfALiftedRepair(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	run(w, some("a"), rig.Reboot)
+	w.AllowRequests(2, "a")
+	w.Down("a")
+	w.WantRequest("a")
+	w.EditStatus(rig.RequestKind, "a", "phase: Failed")
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
+	w.Heal("a")
+	w.WantNoRequest("a")
+	w.Pass(2 * time.Hour)
+
+	w.Down("a")
+	w.WantRequest("a")
+	w.Kill()
+	w.Delete(rig.Record, w.WantRecord("a", "").Name)
+	w.EditStatus(rig.RequestKind, "a", "phase: Failed")
+	w.Start()
+	w.WantHeld("a", healthcheck.HeldByOutOfSteps, "stopped on purpose")
+}

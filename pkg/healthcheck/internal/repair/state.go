@@ -179,7 +179,8 @@ func unrecordedStep(r Repair) int {
 	}
 	// A request that is left from a repair that gave up begins no other.
 	if r.Record != nil && r.Record.Outcome == v1beta1.OutcomeGaveUp {
-		later := request.GetCreationTimestamp().After(r.Record.FinishedAt.Time) && !list.OfPolicy && step.ProgressOf(*request) == step.Running
+		made := request.GetCreationTimestamp()
+		later := made.After(r.Record.FinishedAt.Time) && !list.OfPolicy && step.ProgressOf(*request) == step.Running || r.Record.Lifted() && made.After(r.Record.LiftedAt.Time)
 		if !later {
 			return -1
 		}
