@@ -65,11 +65,15 @@ func (a *Assessment) Restamped() (restamped []Result) {
 // Assess returns, for each Machine, the assessment of each MachineHealthCheck that selects it.
 func Assess(machines []*input.Machine) [][]Assessment {
 	all := make([][]Assessment, len(machines))
-	var results []Result
+	var (
+		results []Result
+		stored  timers.Machine
+	)
 	for i, m := range machines {
 		all[i] = make([]Assessment, len(m.HealthChecks))
 		for j, h := range m.HealthChecks {
-			in := Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: storedTimers(m, h)}
+			stored = storedTimers(m, h)
+			in := Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: &stored}
 			results = run(results[:0], in)
 			all[i][j] = assess(in, results)
 		}
@@ -79,7 +83,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 
 // Run returns the results of every check. It never stops at the first cause.
 func Run(m *input.Machine, h *input.HealthCheck) []Result {
-	return run(nil, Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: storedTimers(m, h), explains: true})
+	return run(nil, Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: new(storedTimers(m, h)), explains: true})
 }
 
 func run(results []Result, in Input) []Result {
@@ -116,29 +120,30 @@ func closedGate(m *input.Machine) string {
 
 func assess(in Input, results []Result) Assessment {
 	m, a, starting := in.Machine, Assessment{HealthCheck: in.HealthCheck}, false
-	for _, result := range results {
+	for i := range results {
+		result := &results[i]
 		if a.Changes = timers.Earliest(a.Changes, result.Changes); result.Problem != "" {
 			a.Problems = append(a.Problems, result.Problem)
 		}
 		if result.Warning != "" {
-			a.Warnings = append(a.Warnings, result)
+			a.Warnings = append(a.Warnings, *result)
 		}
 		if result.announcesWork() && (a.PlannedWork == nil || result.Changes.After(a.PlannedWork.Changes)) {
-			a.PlannedWork = new(result)
+			a.PlannedWork = new(*result)
 		}
 		switch result.Status {
 		case Skipped, Clear:
 			continue
 		case Reported:
-			a.Reported = append(a.Reported, result)
+			a.Reported = append(a.Reported, *result)
 			continue
 		case Failing:
-			a.Causes = append(a.Causes, result)
+			a.Causes = append(a.Causes, *result)
 		case Unknown:
-			a.Unknown, a.Doubt = append(a.Unknown, result), result.Message
+			a.Unknown, a.Doubt = append(a.Unknown, *result), result.Message
 		case Pending:
 			if !result.Deadline.IsZero() {
-				a.Running = append(a.Running, result)
+				a.Running = append(a.Running, *result)
 			}
 		}
 		starting = starting || result.Reason == NodeStartupTimeout

@@ -47,8 +47,8 @@ type Input struct {
 	Cluster     *input.Cluster
 	Machine     *input.Machine
 	HealthCheck *input.HealthCheck
-	// Timers are those that the last decision stored for this Machine.
-	Timers timers.Machine
+	// Timers are those that the last decision stored for this Machine. They are never nil.
+	Timers *timers.Machine
 
 	// explains asks for each result's Evidence. forExpression is true while a condition is timed for an expression.
 	explains, forExpression bool

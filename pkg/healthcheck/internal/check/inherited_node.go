@@ -19,13 +19,13 @@ const lifecycleDelay = 2 * time.Minute
 
 // inheritedNodeIsSilent reports whether all that the Node says is from before its Machine.
 func (in Input) inheritedNodeIsSilent() bool {
+	ready := input.NodeCondition(in.Machine.Node, corev1.NodeReady)
+	if ready == nil || ready.Status == corev1.ConditionTrue {
+		return false
+	}
 	created := in.Machine.InheritedNodeAt()
 	// One that may be a copy has the startup timeout, as a new one would, and then fails only as an old one would.
 	if created.IsZero() || in.Machine.MayBeCopy() && in.startupIsOver(in.HealthCheck) {
-		return false
-	}
-	ready := input.NodeCondition(in.Machine.Node, corev1.NodeReady)
-	if ready == nil || ready.Status == corev1.ConditionTrue {
 		return false
 	}
 	if !targets.WrittenByNode(ready) && ready.LastTransitionTime.Time.Before(created) {

@@ -64,8 +64,8 @@ func listsTimer(h *input.HealthCheck, name, status string) bool {
 // timersOf collects the timers that the results ask for. While a Machine's Node cannot be looked at, the stored ones stay.
 func timersOf(in Input, results []Result) *timers.Machine {
 	next, stored := timers.Machine{BehindSeconds: int32(in.clockBehind() / time.Second)}, in.Timers
-	for _, result := range results {
-		switch {
+	for i := range results {
+		switch result := &results[i]; {
 		case result.Failures != nil:
 			next.Flapping = with(next.Flapping, result.Name, *result.Failures)
 		case !result.PlannedSince.IsZero():
@@ -79,10 +79,11 @@ func timersOf(in Input, results []Result) *timers.Machine {
 			next.Unhealthy = with(next.Unhealthy, timerName(result.Key), *result.Timer)
 		}
 	}
-	if in.nodeIsStarting() {
+	starting := in.nodeIsStarting()
+	if starting {
 		next.InheritedNodeAt = in.Machine.InheritedNodeAt()
 	}
-	if in.Machine.MayBeCopy() && (in.nodeIsStarting() || nodeFailedFirst(in.Machine)) {
+	if in.Machine.MayBeCopy() && (starting || nodeFailedFirst(in.Machine)) {
 		next.MayBeCopySince = in.Machine.InheritedNodeAt()
 	}
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {
