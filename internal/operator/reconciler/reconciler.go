@@ -81,6 +81,7 @@ type cluster struct {
 	refused       refusalBackoff
 	routine       routineBackoff
 	retry         time.Duration
+	deadline      deadline
 	templates     templates.Cache
 	// slow is true when the last pass was.
 	slow bool
