@@ -12,7 +12,6 @@ const (
 	links       suite = "./internal/operator/connection"
 	leases      suite = "./internal/operator/lease"
 	passes      suite = "./internal/operator/reconciler"
-	loop        suite = "./internal/shared/live"
 	expressions suite = "-short ./test/envtest -run Expression"
 	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
@@ -100,7 +99,6 @@ var faults = []fault{
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
-	{"write: a pass that begins early does not wait for its deadline", "internal/shared/live/loop.go", "for l.Clock.Now().Before(l.Deadline) {", "for false {", loop},
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},

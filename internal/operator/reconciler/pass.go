@@ -182,14 +182,13 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 }
 
 func (p *pass) loop(g *guard) live.Loop {
-	confirmNodes := func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
 		cached := *view
 		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
 			p.withdrawMarks(ctx, cached, g.options)
 		}
 		g.noteRead(needs)
-	}
-	return live.Loop{Management: p.Applier.Client, ConfirmNodes: confirmNodes, Clock: p.Clock, Impatient: p.retry >= staleTime, Deadline: p.deadline.awaitedFrom(p.Clock.Now())}
+	}}
 }
 
 // decide also notes when the Plan wants the next pass.
@@ -203,8 +202,7 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 	p.templates.Keep(snapshot.Templates)
 	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
 	p.Links.Distrust(p.key, plan.Distrusted)
-	p.deadline = deadlineAt(plan.WakeAt, len(plan.Machines))
-	if p.wakeBy(p.deadline.passBegins); err == nil && plan.Recheck > 0 {
+	if p.wakeBy(plan.WakeAt); err == nil && plan.Recheck > 0 {
 		p.wakeIn(p.recheckAfter(plan))
 	}
 	return plan, err

@@ -81,7 +81,6 @@ type cluster struct {
 	refused       refusalBackoff
 	routine       routineBackoff
 	retry         time.Duration
-	deadline      deadline
 	templates     templates.Cache
 	// slow is true when the last pass was.
 	slow bool

@@ -34,8 +34,6 @@ type Loop struct {
 	Clock        clock.PassiveClock
 	// Impatient makes a cache that is behind a hold on repairs, where it would be targets.ErrStale. Any other failure to verify always is one.
 	Impatient bool
-	// Deadline, while it is still to come, is the instant to decide for. The first decision is made ahead of it, and nothing is read or returned before it.
-	Deadline time.Time
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
@@ -57,13 +55,9 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 	}
 	// One instant throughout: a deadline that passes during the reads is for the next pass.
 	now := l.Clock.Now()
-	if l.Deadline.After(now) {
-		now = l.Deadline
-	}
 	for range maxReads {
-		plan = decide(now)
-		if err := l.awaitDeadline(ctx); err != nil || plan.Needs.None() {
-			return plan, err
+		if plan = decide(now); plan.Needs.None() {
+			return plan, nil
 		}
 		var nodes sync.WaitGroup
 		if needs := plan.Needs; needs.AllNodes || len(needs.Nodes) > 0 {
@@ -81,18 +75,6 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 		}
 	}
 	return plan, fmt.Errorf("each read about Cluster %s shows the need for another: %w", snapshot.Key, targets.ErrStale)
-}
-
-// awaitDeadline looks at the clock again after each sleep, because it may have been set back.
-func (l Loop) awaitDeadline(ctx context.Context) error {
-	for l.Clock.Now().Before(l.Deadline) {
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(-l.Clock.Since(l.Deadline)):
-		}
-	}
-	return nil
 }
 
 // At is a clock that stands still, for a forecast.
