@@ -106,6 +106,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	if p.DryRun {
 		return false, p.unlessStale(p.tell(ctx, g, plan))
 	}
+	p.forecastNext(g, plan)
 	// Outside our scope a claim is only kept, never made.
 	if claims := handover.Claims(plan, p.Scope.Instance); len(claims) > 0 && !ownership.Claim.Offered {
 		return p.claim(ctx, claims, last)
@@ -198,7 +199,11 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 		p.trial.Restore(snapshot)
 	}
 	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
-	plan, err := p.loop(g).Decide(ctx, snapshot, g.options)
+	loop := p.loop(g)
+	if expected := p.forecast.take(p.Clock.Now()); snapshot.Workload.Link == targets.LinkUp {
+		loop.Expected = expected
+	}
+	plan, err := loop.Decide(ctx, snapshot, g.options)
 	p.templates.Keep(snapshot.Templates)
 	p.Links.Prepare(p.key, snapshot.Workload, plan.WakeAt)
 	p.Links.Distrust(p.key, plan.Distrusted)

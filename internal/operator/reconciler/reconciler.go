@@ -81,6 +81,7 @@ type cluster struct {
 	refused       refusalBackoff
 	routine       routineBackoff
 	retry         time.Duration
+	forecast      forecast
 	templates     templates.Cache
 	// slow is true when the last pass was.
 	slow bool
@@ -177,6 +178,7 @@ func (p *pass) runAndBackOff() {
 	err := p.run(ctx)
 	if p.gone {
 		p.Links.Stop(p.key)
+		p.forecast.cancel()
 		p.Metrics.Forget(p.key)
 		p.clusters.Delete(p.key)
 		return

@@ -34,6 +34,8 @@ type Loop struct {
 	Clock        clock.PassiveClock
 	// Impatient makes a cache that is behind a hold on repairs, where it would be targets.ErrStale. Any other failure to verify always is one.
 	Impatient bool
+	// Expected are reads that the Plan is likely to need. They come before the first decision, which may then be the only one.
+	Expected targets.Needs
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
@@ -55,26 +57,38 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 	}
 	// One instant throughout: a deadline that passes during the reads is for the next pass.
 	now := l.Clock.Now()
+	if !l.Expected.None() {
+		// A cache that is behind is found again, if the Plan rests on it.
+		_ = l.read(ctx, snapshot, l.Expected)
+	}
 	for range maxReads {
 		if plan = decide(now); plan.Needs.None() {
 			return plan, nil
 		}
-		var nodes sync.WaitGroup
-		if needs := plan.Needs; needs.AllNodes || len(needs.Nodes) > 0 {
-			nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
-		}
-		err := snapshot.Fill(ctx, l.Management, plan.Needs)
-		switch nodes.Wait(); {
-		case err == nil:
-		case !errors.Is(err, targets.ErrStale):
-			snapshot.Unverifiable = text.Line(err.Error(), 400)
-		case l.Impatient:
-			snapshot.Unverifiable = CacheIsBehind
-		default:
+		if err := l.read(ctx, snapshot, plan.Needs); err != nil {
 			return plan, err
 		}
 	}
 	return plan, fmt.Errorf("each read about Cluster %s shows the need for another: %w", snapshot.Key, targets.ErrStale)
+}
+
+// read fails only with targets.ErrStale. The snapshot tells of every other failure.
+func (l Loop) read(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) error {
+	var nodes sync.WaitGroup
+	if needs.AllNodes || len(needs.Nodes) > 0 {
+		nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
+	}
+	err := snapshot.Fill(ctx, l.Management, needs)
+	switch nodes.Wait(); {
+	case err == nil:
+	case !errors.Is(err, targets.ErrStale):
+		snapshot.Unverifiable = text.Line(err.Error(), 400)
+	case l.Impatient:
+		snapshot.Unverifiable = CacheIsBehind
+	default:
+		return err
+	}
+	return nil
 }
 
 // At is a clock that stands still, for a forecast.
