@@ -54,13 +54,14 @@ func (s *store[T]) note(object T, gone bool) {
 
 // list returns a group's objects by name. They are shared with the cache.
 func (s *store[T]) list(group types.NamespacedName) []T {
+	// Another list, which sees a newer cache, must not drop a write that this one still needs.
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	// Read first: the objects are then at least as new as this version.
 	caughtUpTo := s.informer.GetIndexer().LastStoreSyncResourceVersion()
 	cached, _ := s.informer.GetIndexer().ByIndex(groupIndex, group.String())
 	objects := make([]T, 0, len(cached))
 
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	written := s.written[group]
 	hidden := map[string]bool{}
 	for _, item := range cached {
