@@ -32,7 +32,7 @@ type guard struct {
 	reads    singleflight.Group
 
 	mu sync.Mutex
-	// needs are the reads of Nodes that the Plan rests on, and readAt is when they were last made.
+	// needs are the reads of Nodes that the Plan rests on, and readAt is the time of the oldest.
 	needs  targets.Needs
 	readAt time.Time
 	// seen is the state of the caches for which starts holds. starts is nil while that is what the Plan was made from.
@@ -64,7 +64,10 @@ func stateOf(snapshot *targets.Snapshot, nodes connection.Revision) cacheState {
 func (g *guard) noteRead(needs targets.Needs) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.needs.AllNodes, g.needs.Nodes, g.readAt = g.needs.AllNodes || needs.AllNodes, append(g.needs.Nodes, needs.Nodes...), g.Clock.Now()
+	g.needs.AllNodes, g.needs.Nodes = g.needs.AllNodes || needs.AllNodes, append(g.needs.Nodes, needs.Nodes...)
+	if g.readAt.IsZero() {
+		g.readAt = g.Clock.Now()
+	}
 }
 
 // Write implements remediation.Guard.
@@ -110,7 +113,9 @@ func (g *guard) refresh(ctx context.Context) <-chan singleflight.Result {
 		if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
 			return nil, targets.ErrStale
 		}
-		g.noteRead(targets.Needs{})
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.readAt = g.Clock.Now()
 		return nil, nil
 	})
 }
