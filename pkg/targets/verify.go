@@ -57,7 +57,7 @@ func (s *Snapshot) verifyCluster(ctx context.Context, live client.Reader) error 
 	if err := live.Get(ctx, s.Key, current); err != nil {
 		return err
 	}
-	same := current.UID == s.Cluster.UID && maps.Equal(current.Labels, s.Cluster.Labels) &&
+	same := s.Cluster != nil && current.UID == s.Cluster.UID && maps.Equal(current.Labels, s.Cluster.Labels) &&
 		metav1.HasAnnotation(current.ObjectMeta, clusterv1.PausedAnnotation) == metav1.HasAnnotation(s.Cluster.ObjectMeta, clusterv1.PausedAnnotation) &&
 		ptr.Deref(current.Spec.Paused, false) == ptr.Deref(s.Cluster.Spec.Paused, false)
 	for _, gate := range []string{clusterv1.ClusterInfrastructureReadyCondition, clusterv1.ClusterControlPlaneInitializedCondition} {

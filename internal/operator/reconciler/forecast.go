@@ -15,7 +15,7 @@ const (
 )
 
 // forecast learns ahead of a deadline which live reads the pass at it will need, and so spares that pass a decision.
-// The pass gathers and reads afresh, so a wrong forecast costs a read and nothing else.
+// The pass gathers and reads afresh, so a wrong forecast only adds reads.
 type forecast struct {
 	deadline time.Time
 	timer    *time.Timer

@@ -87,6 +87,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		}
 	}
 	if managed, err := p.settleHandover(ctx, snapshot, ownership); !managed {
+		p.forecast.cancel()
 		p.Links.Stop(p.key)
 		return false, err
 	}

@@ -19,7 +19,7 @@ import (
 )
 
 // Each live read can show the need for another.
-const maxReads = 6
+const maxReads = 7
 
 // CacheIsBehind is the Snapshot's Unverifiable when Loop is Impatient.
 const CacheIsBehind = "the watch on the management cluster is behind its API server"
@@ -57,9 +57,10 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 	}
 	// One instant throughout: a deadline that passes during the reads is for the next pass.
 	now := l.Clock.Now()
-	if !l.Expected.None() {
-		// A cache that is behind is found again, if the Plan rests on it.
+	if before := snapshot.Unverifiable; !l.Expected.None() {
+		// A failure to verify counts only if the Plan asks for that, and then it is found again.
 		_ = l.read(ctx, snapshot, l.Expected)
+		snapshot.Unverifiable = before
 	}
 	for range maxReads {
 		if plan = decide(now); plan.Needs.None() {
@@ -74,6 +75,10 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 
 // read fails only with targets.ErrStale. The snapshot tells of every other failure.
 func (l Loop) read(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) error {
+	if l.ConfirmNodes != nil {
+		// A user may pause while these reads are made.
+		snapshot.Verified = nil
+	}
 	var nodes sync.WaitGroup
 	if needs.AllNodes || len(needs.Nodes) > 0 {
 		nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
