@@ -222,12 +222,14 @@ func TestAFrozenLeaderThatWakesWithoutItsLeaseWritesNothing(t *testing.T) {
 	w.OperatorConfig = nil
 	w.Start(election...)
 	w.WantRequest("a")
-	w.Must(rig.Require(leaseHolder(w) != holder, "the lease has not changed hands"))
+	successor := leaseHolder(w)
+	w.Must(rig.Require(successor != holder, "the lease has not changed hands"))
 
 	before := len(management.Writes())
 	leader.Signal(syscall.SIGCONT)
 	w.Await(func() error { return rig.Require(leader.Exited(), "the old leader still runs") })
 	w.Must(rig.Require(len(management.Writes()) == before, "the old leader wrote %v", management.Writes()[before:]))
+	w.Must(rig.Require(leaseHolder(w) == successor, "the old leader released its successor's lease"))
 
 	w.Must(rig.Require(w.Operator.Stop() == 0 && leaseHolder(w) == "", "a clean shutdown keeps the lease: %s", w.Operator.Log()))
 }

@@ -35,13 +35,29 @@ func (l *Lock) Create(ctx context.Context, record resourcelock.LeaderElectionRec
 
 // Update implements resourcelock.Interface.
 func (l *Lock) Update(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	if record.HolderIdentity != l.Identity() {
+		return l.release(ctx, record)
+	}
 	return l.renew(ctx, record, l.Interface.Update)
 }
 
+// release gives up only a lease that is still ours. Leader election goes by what it saw before its renewals
+// failed, and would free a successor's lease for a third replica while the successor still writes.
+func (l *Lock) release(ctx context.Context, record resourcelock.LeaderElectionRecord) error {
+	l.renewed.Store(nil)
+	stored, _, err := l.Get(ctx)
+	if err != nil || stored.HolderIdentity != l.Identity() {
+		return err
+	}
+	return l.Interface.Update(ctx, record)
+}
+
 func (l *Lock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
-	if record.HolderIdentity != l.Identity() {
-		l.renewed.Store(nil)
-		return write(ctx, record)
+	// A shutdown waits for the answer. A renewal that was abandoned could still arrive, and make the release conflict.
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+		defer cancel()
 	}
 	sent := time.Now()
 	err := l.lapsed()

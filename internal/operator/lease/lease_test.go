@@ -18,6 +18,10 @@ type slowLock struct{ resourcelock.Interface }
 
 func (slowLock) Identity() string { return "us" }
 
+func (slowLock) Get(context.Context) (*resourcelock.LeaderElectionRecord, []byte, error) {
+	return &resourcelock.LeaderElectionRecord{HolderIdentity: "us"}, nil, nil
+}
+
 func (slowLock) Update(context.Context, resourcelock.LeaderElectionRecord) error {
 	time.Sleep(time.Second)
 	return nil
