@@ -53,10 +53,12 @@ func (l *Lock) release(ctx context.Context, record resourcelock.LeaderElectionRe
 }
 
 func (l *Lock) renew(ctx context.Context, record resourcelock.LeaderElectionRecord, write func(context.Context, resourcelock.LeaderElectionRecord) error) error {
-	// A shutdown waits for the answer. A renewal that was abandoned could still arrive, and make the release conflict.
-	if deadline, ok := ctx.Deadline(); ok {
+	// A shutdown waits for the answer. A write that was abandoned could still arrive, and leave the lease held.
+	deadline, hasDeadline := ctx.Deadline()
+	ctx = context.WithoutCancel(ctx)
+	if hasDeadline {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithDeadline(context.WithoutCancel(ctx), deadline)
+		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
 	sent := time.Now()

@@ -59,13 +59,14 @@ func (s *storedLock) Update(ctx context.Context, record resourcelock.LeaderElect
 	}
 }
 
-// elect runs client-go's leader election until it ends, and returns who holds the Lease then.
+// elect runs client-go's leader election until it ends, and returns who holds the Lease once every write has arrived.
 func (s *storedLock) elect(ctx context.Context) string {
 	leaderelection.RunOrDie(ctx, leaderelection.LeaderElectionConfig{
 		Lock:          &Lock{Interface: s, Validity: 10 * time.Second},
 		LeaseDuration: 15 * time.Second, RenewDeadline: 11 * time.Second, RetryPeriod: 3 * time.Second, ReleaseOnCancel: true,
 		Callbacks: leaderelection.LeaderCallbacks{OnStartedLeading: func(context.Context) {}, OnStoppedLeading: func() {}},
 	})
+	time.Sleep(time.Minute)
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	return s.holder
@@ -87,7 +88,7 @@ func TestALeaderThatHasLostItsLeaseLeavesItToItsSuccessor(t *testing.T) {
 }
 
 func TestAShutdownReleasesTheLeaseWheneverItComes(t *testing.T) {
-	for after := 1250 * time.Millisecond; after < 7*time.Second; after += time.Second / 2 {
+	for after := 250 * time.Millisecond; after < 7*time.Second; after += time.Second / 2 {
 		synctest.Test(t, func(t *testing.T) {
 			ctx, shutDown := context.WithCancel(t.Context())
 			time.AfterFunc(after, shutDown)
