@@ -15,7 +15,7 @@ const (
 )
 
 // forecast learns ahead of a deadline which live reads the pass at it will need, and so spares that pass a decision.
-// The pass gathers and reads afresh, so a wrong forecast only adds reads.
+// The pass gathers and reads afresh, so a wrong forecast only adds reads. A Node read that fails takes the link down, needed or not.
 type forecast struct {
 	deadline time.Time
 	timer    *time.Timer
