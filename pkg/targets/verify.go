@@ -21,35 +21,53 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 )
 
-// verify returns ErrStale if a cache has missed a pause, a changed limit, a new policy
-// or another repair. A Machine's resourceVersion guards none of these.
+// VerifySettings returns ErrStale if a cache has missed a pause, a changed limit or a new policy.
+// A Machine's resourceVersion guards none of these.
+func (s *Snapshot) VerifySettings(ctx context.Context, live client.Reader) error {
+	return verifyAll(ctx, live, s.verifyCluster, s.verifyPolicies, s.verifyHealthChecks)
+}
+
+// verify also looks for a repair that the cache has missed.
 func (s *Snapshot) verify(ctx context.Context, live client.Reader, healthChecks []string) error {
 	if len(healthChecks) == 0 {
 		return nil
 	}
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.Go(func() error { return s.verifyCluster(ctx, live) })
-	reads.Go(func() error { return verifyList(ctx, live, s.Key.Namespace, "RemediationPolicyList", s.Policies, nil) })
-	if len(s.Policies) > 0 {
-		reads.Go(func() error {
-			// Only repairs under way count for a limit, so history delays none.
-			underWay := slices.DeleteFunc(slices.Clone(s.Records), func(record *v1beta1.MachineRemediation) bool {
-				return !metav1.HasLabel(record.ObjectMeta, v1beta1.UnderWayLabel)
-			})
-			return verifyList(ctx, live, s.Key.Namespace, "MachineRemediationList", underWay, map[string]string{clusterv1.ClusterNameLabel: s.Key.Name, v1beta1.UnderWayLabel: "true"})
-		})
-	}
-	reads.Go(func() error { return s.verifyHealthChecks(ctx, live) })
-	if err := reads.Wait(); apierrors.IsNotFound(err) {
-		return ErrStale
-	} else if err != nil {
-		return fmt.Errorf("the management cluster cannot be read: %w", err)
+	if err := verifyAll(ctx, live, s.verifyCluster, s.verifyPolicies, s.verifyHealthChecks, s.verifyRecords); err != nil {
+		return err
 	}
 	s.Verified = s.Verified.Union(sets.New(healthChecks...))
 	for _, mhc := range s.HealthChecks {
 		s.Verified.Insert(mhc.Name)
 	}
 	return nil
+}
+
+func verifyAll(ctx context.Context, live client.Reader, parts ...func(context.Context, client.Reader) error) error {
+	reads, ctx := errgroup.WithContext(ctx)
+	for _, verify := range parts {
+		reads.Go(func() error { return verify(ctx, live) })
+	}
+	if err := reads.Wait(); apierrors.IsNotFound(err) {
+		return ErrStale
+	} else if err != nil {
+		return fmt.Errorf("the management cluster cannot be read: %w", err)
+	}
+	return nil
+}
+
+func (s *Snapshot) verifyPolicies(ctx context.Context, live client.Reader) error {
+	return verifyList(ctx, live, s.Key.Namespace, "RemediationPolicyList", s.Policies, nil)
+}
+
+// verifyRecords reads only repairs under way, which are all that a limit counts, so history delays none.
+func (s *Snapshot) verifyRecords(ctx context.Context, live client.Reader) error {
+	if len(s.Policies) == 0 {
+		return nil
+	}
+	underWay := slices.DeleteFunc(slices.Clone(s.Records), func(record *v1beta1.MachineRemediation) bool {
+		return !metav1.HasLabel(record.ObjectMeta, v1beta1.UnderWayLabel)
+	})
+	return verifyList(ctx, live, s.Key.Namespace, "MachineRemediationList", underWay, map[string]string{clusterv1.ClusterNameLabel: s.Key.Name, v1beta1.UnderWayLabel: "true"})
 }
 
 func (s *Snapshot) verifyCluster(ctx context.Context, live client.Reader) error {

@@ -84,6 +84,46 @@ func TestANodeThatRecoversDuringASlowCallIsNotMarked(t *testing.T) {
 	}
 }
 
+func TestAPauseDuringASlowCallWinsThoughOurCacheMissesIt(t *testing.T) {
+	t.Parallel()
+	for name, call := range map[string]struct {
+		toWorkload     bool
+		method, suffix string
+	}{
+		"the read of the Nodes":   {true, http.MethodGet, "/nodes"},
+		"the write of the record": {false, http.MethodPost, "/machineremediations"},
+		"the mark itself":         {false, http.MethodPatch, "/machines/a/status"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onServer(t)
+			management, workload := w.ProxyManagement(), w.ProxyWorkload()
+			w.Policy("p", "pace: {maxInFlight: 2}")
+			run(w, some("a", "b"))
+			deadline := w.DownIn(5*time.Second, "a")
+			w.WantSaid("a", "fails at")
+			slow := management
+			if call.toWorkload {
+				slow = workload
+			}
+			arrived, release := stall(slow, call.method, call.suffix)
+			defer release()
+			w.Must(rig.Require(w.Now().Before(deadline), "the test was too slow to be ready"))
+			awaitCall(w, arrived)
+			// By then the reads beside the slow one have ended.
+			w.Reach(w.Now().Add(time.Second))
+			catchUp := management.Lag()
+			defer catchUp()
+			w.Annotate(rig.Check, "mhc", pause, "")
+			w.Reach(w.Now().Add(3 * time.Second))
+			release()
+			w.Reach(w.Now().Add(2 * time.Second))
+			catchUp()
+			w.WantCheck("mhc", paused, "True/Paused")
+			w.Must(rig.Require(w.MarkedAt("a").IsZero(), "the Machine was marked after the pause"))
+		})
+	}
+}
+
 func TestTheBreakerCountsFreshNodesInALargeCluster(t *testing.T) {
 	w := onServer(t)
 	workload := w.ProxyWorkload()

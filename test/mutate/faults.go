@@ -16,7 +16,7 @@ const (
 	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
-	slowCalls suite = "./test/envtest -run TestANodeThatRecoversDuringASlowCall"
+	slowCalls suite = "./test/envtest -run DuringASlowCall"
 	noRecords suite = "./test/envtest -run TestASlotIsFreeOnlyOnce"
 	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
 
@@ -100,6 +100,7 @@ var faults = []fault{
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
+	{"write: a slow call hides a pause", "internal/operator/reconciler/guard.go", "g.settings.note()", "", slowCalls},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", " && time.Since(last.monotonic) < l.Validity", "", leases},

@@ -8,8 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/singleflight"
-
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
@@ -17,27 +15,32 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-const (
-	// No step is begun on a read of its Node that is older than this.
-	maxReadAge = time.Second
-	// A write that is slow is looked after at this interval.
-	guardInterval = 250 * time.Millisecond
-)
+// A write that is slow is looked after at this interval.
+const guardInterval = 250 * time.Millisecond
 
 // guard keeps a Plan from beginning a step that has stopped being right while calls were slow.
 type guard struct {
 	*pass
 	snapshot *targets.Snapshot
 	options  healthcheck.Options
-	reads    singleflight.Group
+	// nodes and settings are the live reads that grow old: a recovery or a pause may follow them.
+	nodes, settings liveRead
 
 	mu sync.Mutex
-	// needs are the reads of Nodes that the Plan rests on, and readAt is the time of the oldest.
-	needs  targets.Needs
-	readAt time.Time
+	// needs are the reads of Nodes that the Plan rests on.
+	needs targets.Needs
 	// seen is the state of the caches for which starts holds. starts is nil while that is what the Plan was made from.
 	seen   cacheState
 	starts map[string]v1beta1.StepType
+}
+
+func (p *pass) newGuard(snapshot *targets.Snapshot) *guard {
+	g := &guard{pass: p, snapshot: snapshot, options: p.Options}
+	g.nodes.clock, g.nodes.repeat = p.Clock, g.confirmNodes
+	g.settings.clock, g.settings.repeat = p.Clock, g.verifySettings
+	// They are verified after this, so their age is never too low.
+	g.settings.note()
+	return g
 }
 
 // cacheState changes with all that can overrule a start and that the Machine's own resourceVersion does not cover.
@@ -65,14 +68,18 @@ func (g *guard) noteRead(needs targets.Needs) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.needs.AllNodes, g.needs.Nodes = g.needs.AllNodes || needs.AllNodes, append(g.needs.Nodes, needs.Nodes...)
-	if g.readAt.IsZero() {
-		g.readAt = g.Clock.Now()
-	}
+	g.nodes.note()
 }
 
 // Write implements remediation.Guard.
 func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error {
-	if read := <-g.refresh(ctx); read.Err != nil || !g.stillStarts(ctx, machine) {
+	// Either read, if it is slow, ages the other. If both are, the Nodes have the last word.
+	for _, read := range []*liveRead{&g.nodes, &g.settings, &g.nodes} {
+		if <-read.refresh(ctx); read.failure() != nil {
+			return targets.ErrStale
+		}
+	}
+	if !g.stillStarts(ctx, machine) {
 		return targets.ErrStale
 	}
 	writing, cutShort := context.WithCancelCause(ctx)
@@ -86,7 +93,9 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 				return
 			case <-ticker.C:
 			}
-			if g.refresh(ctx); !g.stillStarts(ctx, machine) {
+			g.nodes.refresh(ctx)
+			g.settings.refresh(ctx)
+			if errors.Is(g.settings.failure(), targets.ErrStale) || !g.stillStarts(ctx, machine) {
 				cutShort(targets.ErrStale)
 			}
 		}
@@ -98,26 +107,27 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 	return err
 }
 
-// refresh reads the Nodes again if that is due. What it finds goes into the cache.
-func (g *guard) refresh(ctx context.Context) <-chan singleflight.Result {
-	return g.reads.DoChan("", func() (any, error) {
-		g.mu.Lock()
-		needs, due := g.needs, !g.readAt.IsZero() && g.Clock.Since(g.readAt) > maxReadAge
-		g.mu.Unlock()
-		if !due {
-			return nil, nil
-		}
-		view, _ := g.Links.View(g.key)
-		// A watch that was proved current then has not been since.
-		needs.AllNodes = needs.AllNodes || g.snapshot.Workload.Watch != nil && g.snapshot.Workload.Watch.Current && (view.Watch == nil || !view.Watch.Current)
-		if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
-			return nil, targets.ErrStale
-		}
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.readAt = g.Clock.Now()
-		return nil, nil
-	})
+// confirmNodes reads the Nodes again. What it finds goes into the cache.
+func (g *guard) confirmNodes(ctx context.Context) error {
+	g.mu.Lock()
+	needs := g.needs
+	g.mu.Unlock()
+	view, _ := g.Links.View(g.key)
+	// A watch that was proved current then has not been since.
+	needs.AllNodes = needs.AllNodes || g.snapshot.Workload.Watch != nil && g.snapshot.Workload.Watch.Current && (view.Watch == nil || !view.Watch.Current)
+	if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
+		return targets.ErrStale
+	}
+	return nil
+}
+
+// verifySettings proves the caches current, which stillStarts then goes by.
+func (g *guard) verifySettings(ctx context.Context) error {
+	cached, err := g.Fleet.Settings(ctx, g.key)
+	if err != nil {
+		return err
+	}
+	return cached.VerifySettings(ctx, g.Applier.Client)
 }
 
 // stillStarts decides again if a cache has changed. Machines and records stay as they were, since the Plan's own writes change those.

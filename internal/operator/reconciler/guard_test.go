@@ -11,11 +11,11 @@ import (
 
 func TestAReadOfOneNodeDoesNotHideTheAgeOfAnother(t *testing.T) {
 	clock := clocktesting.NewFakeClock(time.Now())
-	g := &guard{pass: &pass{Reconciler: &Reconciler{Clock: clock}}}
+	g := (&pass{Reconciler: &Reconciler{Clock: clock}}).newGuard(&targets.Snapshot{})
 	g.noteRead(targets.Needs{Nodes: []string{"a"}})
 	clock.Step(3 * time.Second)
 	g.noteRead(targets.Needs{Nodes: []string{"b"}})
-	if age := clock.Since(g.readAt); age != 3*time.Second {
+	if age := clock.Since(g.nodes.madeAt); age != 3*time.Second {
 		t.Errorf("the reads count as %s old, want the 3s of the first", age)
 	}
 }

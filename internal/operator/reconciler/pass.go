@@ -92,7 +92,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 		return false, err
 	}
 
-	g := &guard{pass: p, snapshot: snapshot, options: p.Options}
+	g := p.newGuard(snapshot)
 	g.options.Marker, g.options.Standby = ownership.Claim.String(), ownership.Standby
 	defer p.withdrawMeanwhile(ctx, g.options)()
 	view, revision := p.workloadOf(snapshot, ownership)
