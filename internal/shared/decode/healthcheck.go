@@ -27,13 +27,15 @@ func HealthCheckList() *unstructured.UnstructuredList {
 	return list
 }
 
-// ReadHealthCheck uses its argument up. It never fails: one unreadable object must not stop the cache of all.
+// ReadHealthCheck never fails: one unreadable object must not stop the cache of all. A cache that is filled from a list reads each object twice.
 func ReadHealthCheck(object *unstructured.Unstructured) *HealthCheck {
 	mhc := &HealthCheck{}
 	object.SetManagedFields(nil)
 	path := []string{"spec", "checks", "unhealthyExpressions"}
 	if entries, found, _ := unstructured.NestedFieldNoCopy(object.Object, path...); found {
 		unstructured.RemoveNestedField(object.Object, path...)
+		// This fails only where the path has no map, and it has just had one.
+		defer func() { _ = unstructured.SetNestedField(object.Object, entries, path...) }()
 		var checks struct {
 			Expressions []targets.Expression `json:"unhealthyExpressions"`
 		}

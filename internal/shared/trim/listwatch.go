@@ -10,7 +10,7 @@ import (
 )
 
 // Source returns one that never holds more than a page of untrimmed objects, and whose
-// first list is never stale: a new leader must see all that the old one wrote.
+// first list is never stale: a new leader must see all that the old one wrote. An informer repeats the transform on what is listed.
 func Source(source *cache.ListWatch, transform cache.TransformFunc) *cache.ListWatch {
 	return &cache.ListWatch{
 		WatchFuncWithContext: source.WatchFuncWithContext,
