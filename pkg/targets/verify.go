@@ -21,10 +21,12 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 )
 
-// VerifySettings returns ErrStale if a cache has missed a pause, a changed limit or a new policy.
-// A Machine's resourceVersion guards none of these.
-func (s *Snapshot) VerifySettings(ctx context.Context, live client.Reader) error {
-	return verifyAll(ctx, live, s.verifyCluster, s.verifyPolicies, s.verifyHealthChecks)
+// Verifier is one live read. It returns ErrStale if a Snapshot has missed something.
+type Verifier func(*Snapshot, context.Context, client.Reader) error
+
+// SettingsVerifiers find a pause, a changed limit or a new policy. A Machine's resourceVersion guards none of these.
+func SettingsVerifiers() []Verifier {
+	return []Verifier{(*Snapshot).verifyCluster, (*Snapshot).verifyPolicies, (*Snapshot).verifyHealthChecks}
 }
 
 // verify also looks for a repair that the cache has missed.
@@ -32,7 +34,7 @@ func (s *Snapshot) verify(ctx context.Context, live client.Reader, healthChecks 
 	if len(healthChecks) == 0 {
 		return nil
 	}
-	if err := verifyAll(ctx, live, s.verifyCluster, s.verifyPolicies, s.verifyHealthChecks, s.verifyRecords); err != nil {
+	if err := s.verifyAll(ctx, live, append(SettingsVerifiers(), (*Snapshot).verifyRecords)); err != nil {
 		return err
 	}
 	s.Verified = s.Verified.Union(sets.New(healthChecks...))
@@ -42,10 +44,10 @@ func (s *Snapshot) verify(ctx context.Context, live client.Reader, healthChecks 
 	return nil
 }
 
-func verifyAll(ctx context.Context, live client.Reader, parts ...func(context.Context, client.Reader) error) error {
+func (s *Snapshot) verifyAll(ctx context.Context, live client.Reader, parts []Verifier) error {
 	reads, ctx := errgroup.WithContext(ctx)
 	for _, verify := range parts {
-		reads.Go(func() error { return verify(ctx, live) })
+		reads.Go(func() error { return verify(s, ctx, live) })
 	}
 	if err := reads.Wait(); apierrors.IsNotFound(err) {
 		return ErrStale

@@ -8,6 +8,7 @@ type fault struct {
 
 const (
 	simulation  suite = "./test/simulation -run Promise -histories=800 -until-broken -examples=0"
+	scripts     suite = "./test/simulation -run DuringASlowCall"
 	fakeClock   suite = "-short ./test/envtest"
 	links       suite = "./internal/operator/connection"
 	leases      suite = "./internal/operator/lease"
@@ -20,7 +21,8 @@ const (
 	noRecords suite = "./test/envtest -run TestASlotIsFreeOnlyOnce"
 	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
 
-	stages = "pkg/healthcheck/internal/"
+	stages     = "pkg/healthcheck/internal/"
+	guardReads = "internal/operator/reconciler/guard_reads.go"
 )
 
 var faults = []fault{
@@ -99,8 +101,11 @@ var faults = []fault{
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
-	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g", "applier.Guard = nil", slowCalls},
-	{"write: a slow call hides a pause", "internal/operator/reconciler/guard.go", "g.settings.note()", "", slowCalls},
+	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g.follow(plan)", "applier.Guard = nil", slowCalls},
+	{"write: a slow call hides a pause", guardReads, "return verify(cached, ctx, g.Applier.Client)", "_, _ = verify, cached; return nil", scripts},
+	{"write: a slow call hides a pool's pause", guardReads, "if pool.Known {", "if false && pool.Known {", scripts},
+	{"write: a slow call hides an exclusion", guardReads, "!maps.Equal(annotations(current), annotations(decided))", "annotations == nil", scripts},
+	{"write: a slow call hides another Machine's deletion", guardReads, "if !slices.Equal(machines, g.machines) {", "if false {", scripts},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", " && time.Since(last.monotonic) < l.Validity", "", leases},

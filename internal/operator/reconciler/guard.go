@@ -4,9 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/singleflight"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
@@ -23,8 +27,11 @@ type guard struct {
 	*pass
 	snapshot *targets.Snapshot
 	options  healthcheck.Options
-	// nodes and settings are the live reads that grow old: a recovery or a pause may follow them.
-	nodes, settings liveRead
+	// began is earlier than every read of the management cluster that the Plan rests on.
+	began time.Time
+	nodes liveRead
+	// reads grow old, each by itself: a recovery, a pause or a deletion may follow them.
+	reads []*liveRead
 
 	mu sync.Mutex
 	// needs are the reads of Nodes that the Plan rests on.
@@ -32,14 +39,13 @@ type guard struct {
 	// seen is the state of the caches for which starts holds. starts is nil while that is what the Plan was made from.
 	seen   cacheState
 	starts map[string]v1beta1.StepType
+	// machines are the cached ones, but for those whose steps the Plan begins.
+	machines []*clusterv1.Machine
 }
 
 func (p *pass) newGuard(snapshot *targets.Snapshot) *guard {
-	g := &guard{pass: p, snapshot: snapshot, options: p.Options}
+	g := &guard{pass: p, snapshot: snapshot, options: p.Options, began: p.Clock.Now(), machines: snapshot.Machines}
 	g.nodes.clock, g.nodes.repeat = p.Clock, g.confirmNodes
-	g.settings.clock, g.settings.repeat = p.Clock, g.verifySettings
-	// They are verified after this, so their age is never too low.
-	g.settings.note()
 	return g
 }
 
@@ -71,16 +77,21 @@ func (g *guard) noteRead(needs targets.Needs) {
 	g.nodes.note()
 }
 
-// Write implements remediation.Guard.
+// Write implements remediation.Guard. Reads go on beside one another and beside the write, so a slow call ages only its own answer.
 func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error {
-	// Either read, if it is slow, ages the other. If both are, the Nodes have the last word.
-	for _, read := range []*liveRead{&g.nodes, &g.settings, &g.nodes} {
-		if <-read.refresh(ctx); read.failure() != nil {
-			return targets.ErrStale
-		}
+	reads := g.reads
+	if machine.Change.Start.Step.TemplateRef != nil {
+		// A request does not carry its Machine's resourceVersion, as a mark does.
+		reads = append(slices.Clip(reads), g.readAt(g.Clock.Now(), func(ctx context.Context) error { return g.verifyMachine(ctx, machine) }))
 	}
-	if !g.stillStarts(ctx, machine) {
-		return targets.ErrStale
+	refresh := func() (ends []<-chan singleflight.Result) {
+		for _, read := range reads {
+			ends = append(ends, read.refresh(ctx))
+		}
+		return ends
+	}
+	holds := func() bool {
+		return !slices.ContainsFunc(reads, (*liveRead).failed) && g.stillStarts(ctx, machine)
 	}
 	writing, cutShort := context.WithCancelCause(ctx)
 	defer cutShort(nil)
@@ -93,13 +104,17 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 				return
 			case <-ticker.C:
 			}
-			g.nodes.refresh(ctx)
-			g.settings.refresh(ctx)
-			if errors.Is(g.settings.failure(), targets.ErrStale) || !g.stillStarts(ctx, machine) {
+			if refresh(); !holds() {
 				cutShort(targets.ErrStale)
 			}
 		}
 	}()
+	for _, ended := range refresh() {
+		<-ended
+	}
+	if !holds() {
+		return targets.ErrStale
+	}
 	err := write(writing)
 	if err != nil && errors.Is(context.Cause(writing), targets.ErrStale) {
 		return targets.ErrStale
@@ -107,30 +122,7 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 	return err
 }
 
-// confirmNodes reads the Nodes again. What it finds goes into the cache.
-func (g *guard) confirmNodes(ctx context.Context) error {
-	g.mu.Lock()
-	needs := g.needs
-	g.mu.Unlock()
-	view, _ := g.Links.View(g.key)
-	// A watch that was proved current then has not been since.
-	needs.AllNodes = needs.AllNodes || g.snapshot.Workload.Watch != nil && g.snapshot.Workload.Watch.Current && (view.Watch == nil || !view.Watch.Current)
-	if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
-		return targets.ErrStale
-	}
-	return nil
-}
-
-// verifySettings proves the caches current, which stillStarts then goes by.
-func (g *guard) verifySettings(ctx context.Context) error {
-	cached, err := g.Fleet.Settings(ctx, g.key)
-	if err != nil {
-		return err
-	}
-	return cached.VerifySettings(ctx, g.Applier.Client)
-}
-
-// stillStarts decides again if a cache has changed. Machines and records stay as they were, since the Plan's own writes change those.
+// stillStarts decides again if a cache has changed. Records stay as they were, since the Plan's own writes change those.
 func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePlan) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -141,6 +133,7 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 	if state := stateOf(current, g.Links.Revision(g.key)); state != g.seen {
 		fresh := *g.snapshot
 		fresh.Cluster, fresh.HealthChecks, fresh.Expressions, fresh.Policies = current.Cluster, current.HealthChecks, current.Expressions, current.Policies
+		fresh.Machines = g.machines
 		fresh.Workload, state.nodes = g.Links.View(g.key)
 		g.seen, g.starts = state, map[string]v1beta1.StepType{}
 		for _, m := range decideAside(ctx, &fresh, g.options, g.Clock.Now()).Machines {

@@ -49,8 +49,9 @@ func (r *liveRead) refresh(ctx context.Context) <-chan singleflight.Result {
 	})
 }
 
-func (r *liveRead) failure() error {
+// failed is also true when it has found the Plan to be out of date.
+func (r *liveRead) failed() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.err
+	return r.err != nil
 }

@@ -132,7 +132,7 @@ func (p *pass) unlessStale(err error) error {
 // apply reports whether to gather and decide again at once.
 func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last bool) (bool, error) {
 	applier := *p.Applier
-	applier.Guard = g
+	applier.Guard = g.follow(plan)
 	if g.snapshot.Unverifiable == live.CacheIsBehind {
 		leaveFailedAlone(plan)
 	}

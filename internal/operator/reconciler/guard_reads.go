@@ -1,0 +1,108 @@
+package reconciler
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/trim"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
+)
+
+// follow lists what a Plan rests on, before its first write.
+func (g *guard) follow(plan *healthcheck.Plan) *guard {
+	g.reads = []*liveRead{&g.nodes, g.readAt(g.began, func(ctx context.Context) error { return g.takeMachines(ctx, plan) })}
+	for _, verify := range targets.SettingsVerifiers() {
+		// It proves the caches current, which stillStarts then goes by.
+		g.reads = append(g.reads, g.readAt(g.began, func(ctx context.Context) error {
+			cached, err := g.Fleet.Settings(ctx, g.key)
+			if err != nil {
+				return err
+			}
+			return verify(cached, ctx, g.Applier.Client)
+		}))
+	}
+	for ref, pool := range g.snapshot.Pools {
+		if pool.Known {
+			g.reads = append(g.reads, g.readAt(g.began, func(ctx context.Context) error { return g.verifyPool(ctx, ref) }))
+		}
+	}
+	return g
+}
+
+func (g *guard) readAt(at time.Time, repeat func(context.Context) error) *liveRead {
+	return &liveRead{clock: g.Clock, repeat: repeat, madeAt: at}
+}
+
+// confirmNodes reads the Nodes again. What it finds goes into the cache.
+func (g *guard) confirmNodes(ctx context.Context) error {
+	g.mu.Lock()
+	needs := g.needs
+	g.mu.Unlock()
+	view, _ := g.Links.View(g.key)
+	// A watch that was proved current then has not been since.
+	needs.AllNodes = needs.AllNodes || g.snapshot.Workload.Watch != nil && g.snapshot.Workload.Watch.Current && (view.Watch == nil || !view.Watch.Current)
+	if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
+		return targets.ErrStale
+	}
+	return nil
+}
+
+func (g *guard) verifyPool(ctx context.Context, ref v1beta1.PoolReference) error {
+	current := &targets.Snapshot{Key: g.key}
+	if err := current.Fill(ctx, g.Applier.Client, targets.Needs{Pools: []v1beta1.PoolReference{ref}}); err != nil {
+		return err
+	}
+	if pool := current.Pools[ref]; !pool.Known || pool.Paused != g.snapshot.Pools[ref].Paused {
+		return targets.ErrStale
+	}
+	return nil
+}
+
+// verifyMachine finds an exclusion, a new label or a deletion.
+func (g *guard) verifyMachine(ctx context.Context, plan *healthcheck.MachinePlan) error {
+	decided, current := plan.Machine, &clusterv1.Machine{}
+	if err := g.Applier.Client.Get(ctx, client.ObjectKeyFromObject(decided), current); err != nil {
+		return err
+	}
+	trim.Machine(current)
+	annotations := func(machine *clusterv1.Machine) map[string]string {
+		others := maps.Clone(machine.Annotations)
+		maps.DeleteFunc(others, func(key, _ string) bool { return slices.Contains(plan.Change.RemoveAnnotations, key) })
+		return others
+	}
+	if current.UID != decided.UID || current.DeletionTimestamp != nil || !maps.Equal(current.Labels, decided.Labels) || !maps.Equal(annotations(current), annotations(decided)) {
+		return targets.ErrStale
+	}
+	return nil
+}
+
+// takeMachines has stillStarts see what has become of the others, such as a member that leaves the control plane.
+func (g *guard) takeMachines(ctx context.Context, plan *healthcheck.Plan) error {
+	cached, _, err := g.Fleet.Gather(ctx, g.key)
+	if err != nil {
+		return err
+	}
+	starting := map[string]*clusterv1.Machine{}
+	for _, m := range plan.Machines {
+		if m.Change != nil && m.Change.Start != nil {
+			starting[m.Machine.Name] = m.Machine
+		}
+	}
+	machines := slices.DeleteFunc(cached.Machines, func(machine *clusterv1.Machine) bool { return starting[machine.Name] != nil })
+	machines = slices.AppendSeq(machines, maps.Values(starting))
+	slices.SortFunc(machines, func(a, b *clusterv1.Machine) int { return cmp.Compare(a.Name, b.Name) })
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if !slices.Equal(machines, g.machines) {
+		g.machines, g.seen = machines, cacheState{}
+	}
+	return nil
+}

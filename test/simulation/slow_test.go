@@ -1,0 +1,75 @@
+package simulation
+
+import (
+	"maps"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// wantStarts plays a script in which a host dies at second 60, and so fails at 120.
+func wantStarts(t *testing.T, want int, host string, reboots bool, lasts time.Duration, script world.Script) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := world.New(world.Plain(reboots))
+		judge := oracle.New(w)
+		o := &operator{world: w, oracle: judge, coverage: coverage{}}
+		w.Operator = o
+		w.Play(world.Script{60: {world.Dies(host)}})
+		w.Play(script)
+		w.Locked(o.Start)
+		w.Run(func() bool { return time.Since(w.Began) > lasts || judge.Starts > 0 })
+		o.Kill()
+		time.Sleep(time.Minute)
+		if judge.Starts != want || judge.Violation != nil {
+			t.Errorf("%d repairs began, want %d and no violation:\n%s", judge.Starts, want, strings.Join(w.Story, "\n"))
+		}
+	})
+}
+
+func TestWhatHappensDuringASlowCallStopsTheRepair(t *testing.T) {
+	const slow = 8 * time.Second
+	pauses := func(kind, name string) world.Act { return world.Annotated(kind, name, clusterv1.PausedAnnotation) }
+	excludes := world.Annotated(world.MachineKind, "a-0", clusterv1.MachineSkipRemediationAnnotation)
+	slowMark := world.Script{110: {world.SlowWrites(world.MachineKind, slow)}, 121: {world.WatchesLag}}
+	slowRequest := world.Script{110: {world.SlowWrites(world.HCloud, slow)}}
+	for name, c := range map[string]struct {
+		host    string
+		reboots bool
+		trouble world.Script
+		at      int
+		change  world.Act
+	}{
+		"the Cluster is paused": {"a-0", false, slowMark, 123, pauses(world.ClusterKind, world.ClusterName)},
+		"the policy is paused":  {"a-0", false, slowMark, 123, pauses(world.PolicyKind, world.BasePolicy)},
+		"the pool is paused":    {"a-0", false, world.Script{110: {world.SlowWrites(world.RecordKind, slow)}}, 123, pauses("MachineDeployment", "a")},
+		"the Node recovers after a read has failed": {"a-0", false,
+			world.Script{110: {world.SlowWrites(world.MachineKind, slow), world.WatchesLag}, 121: {world.ReadsFail("Node", time.Second)}}, 124, world.Returns("a-0")},
+		"the check is paused after a read has failed": {"a-0", false,
+			world.Script{110: {world.SlowWrites(world.MachineKind, slow)}, 121: {world.ReadsFail(world.PolicyKind, time.Second), world.WatchesLag}}, 124, pauses(world.CheckKind, world.MainCheck)},
+		"the check is paused while policies are read again": {"a-0", false,
+			world.Script{110: {world.SlowReads(world.PolicyKind, slow)}, 129: {world.WatchesLag}}, 130, pauses(world.CheckKind, world.MainCheck)},
+		"the Machine is excluded":                        {"a-0", true, slowRequest, 123, excludes},
+		"the Machine is excluded behind a lagging watch": {"a-0", true, world.Script{110: {world.SlowWrites(world.HCloud, slow)}, 121: {world.WatchesLag}}, 123, excludes},
+		"another member leaves the control plane":        {"cp-3", true, slowRequest, 123, world.IsDeleted("cp-4")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantStarts(t, 1, c.host, c.reboots, 145*time.Second, c.trouble)
+			script := maps.Clone(c.trouble)
+			script[c.at] = []world.Act{c.change}
+			wantStarts(t, 0, c.host, c.reboots, 145*time.Second, script)
+		})
+	}
+}
+
+func TestARequestIsMadeThoughEveryCallIsSlow(t *testing.T) {
+	wantStarts(t, 1, "a-0", true, 10*time.Minute, world.Script{100: {
+		world.SlowReads("", 13*time.Second), world.SlowWrites("", 13*time.Second), world.SlowReads("Node", 9*time.Second), world.SlowReads("Namespace", time.Millisecond),
+	}})
+}
