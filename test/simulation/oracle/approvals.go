@@ -26,7 +26,7 @@ func (o *Oracle) seeQuestion(h *world.Host, record string, before, after v1beta1
 	last, m := after.Steps[len(after.Steps)-1], world.Get[clusterv1.Machine](o.w.Management, h.Name)
 	switch q := o.questions[h]; {
 	case m != nil && last.Type == v1beta1.StepApproval && last.Result == "" && (q == nil || q.record != record || q.takenBack || !q.asked.Equal(last.StartedAt.Time)):
-		q = &question{record: record, policy: after.Policy, asked: last.StartedAt.Time, mayBeAboutAny: o.editIsTooNew(h) || o.troubled(world.Migrating, slowPass)}
+		q = &question{record: record, policy: after.Policy, asked: last.StartedAt.Time, mayBeAboutAny: o.recordMayBeBehind(h)}
 		for _, steps := range o.stepsOf(m) {
 			if place := int(last.Index); place < len(steps) && isApproval(steps[place]) {
 				q.about = append(q.about, upToApproval(steps[place+1:])...)

@@ -14,6 +14,8 @@ const (
 	readToWrite = 2500 * time.Millisecond
 	// Kubernetes stores whole seconds, and a heartbeat takes time to arrive.
 	rounding = 3 * time.Second
+	// No call that began before this has an effect now.
+	longestCall = 20 * time.Second
 	// Calls that are slow make up one pass of about this length.
 	slowPass = 100 * time.Second
 )
@@ -23,19 +25,35 @@ const unseen = world.OperatorDown | world.OperatorStarting | world.LinkCut | wor
 
 // knownUntil returns the last instant at which a change to a Node could have stopped a write.
 func (o *Oracle) knownUntil(call world.Call) time.Time {
-	if o.w.Faults.During(unseen, call.Began, time.Now()) {
-		return call.Began.Add(-readToWrite)
+	known := time.Now()
+	if o.w.Faults.During(unseen&^(world.NodeWatchLags|world.NodeReadsSuffer), call.Began, known) {
+		known = call.Began
 	}
-	return time.Now().Add(-readToWrite)
+	// Of two slow calls only one can end last.
+	if time.Since(call.Began) > time.Second || o.slowestRead(ofManagement) > 0 {
+		known = known.Add(-o.slowestRead(ofNodes))
+	}
+	return known.Add(-readToWrite)
+}
+
+const ofNodes, ofManagement = true, false
+
+func (o *Oracle) slowestRead(of bool) time.Duration {
+	return o.w.Faults.SlowestRead(of, time.Now().Add(-longestCall))
 }
 
 // editIsTooNew reports whether a person's edit has come after the operator's last read for a host's repair.
 func (o *Oracle) editIsTooNew(h *world.Host) bool {
 	edited := o.w.Faults.Edited
 	if o.troubled(world.CallsAreSlow, slowPass) {
-		return time.Since(edited) < slowPass
+		return time.Since(edited) < readToWrite+o.slowestRead(ofManagement)
 	}
 	return time.Since(edited) < readToWrite && (edited.After(o.w.ReadAt[world.CheckKind]) || edited.After(o.w.ReadAt[h.Pool.OwnerKind]))
+}
+
+// recordMayBeBehind reports whether a record, which does no harm by itself, may have been written as things were a pass ago.
+func (o *Oracle) recordMayBeBehind(h *world.Host) bool {
+	return o.editIsTooNew(h) || o.troubled(world.Migrating, slowPass) || o.troubled(world.CallsAreSlow, slowPass) && time.Since(o.w.Faults.Edited) < slowPass
 }
 
 // skewIsUnknown reports whether a clock that is behind stamped a span while the operator could not see or could not
@@ -66,7 +84,7 @@ func (o *Oracle) mayHaveMissed(since time.Time, h *world.Host) bool {
 
 // machinesAreStale reports whether the operator may not know yet which Machines exist.
 func (o *Oracle) machinesAreStale() bool {
-	return o.troubled(world.ManagementWatchLags|world.Migrating, readToWrite) || o.troubled(world.CallsAreSlow, slowPass)
+	return o.troubled(world.ManagementWatchLags|world.Migrating, readToWrite)
 }
 
 // troubled reports whether there was a trouble in the last stretch of time.

@@ -2,7 +2,9 @@ package oracle
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -20,7 +22,7 @@ func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRe
 	}
 	after, h := written.Spec, o.w.Host(written.Spec.MachineName)
 	if before.Outcome != after.Outcome || before.Relapse == nil && after.Relapse != nil || before.LiftedAt != after.LiftedAt && !after.LiftedAt.IsZero() {
-		o.w.Tell("operator: record %s: %s: %s%s%s", written.Name, cmp.Or(after.Outcome, "under way"), after.Message,
+		o.w.Tell("operator: record %s: %s%s%s", written.Name, strings.TrimSuffix(fmt.Sprint(cmp.Or(after.Outcome, "under way"), ": ", after.Message), ": "),
 			map[bool]string{true: "; it did not last"}[after.Relapse != nil], map[bool]string{true: "; it holds nothing any more"}[!after.LiftedAt.IsZero()])
 	}
 	o.seeQuestion(h, written.Name, before, after)

@@ -1,7 +1,9 @@
 package world
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"hash/fnv"
 	"slices"
 	"strings"
@@ -30,6 +32,23 @@ type callFault struct {
 	// status refuses the call. With losesReply it takes effect first.
 	status     int
 	losesReply bool
+}
+
+func (f callFault) String() string {
+	calls := "the " + map[bool]string{false: "reads", true: "writes"}[f.writes] + " of " + cmp.Or(f.suffix, "every kind")
+	switch {
+	case f.delay > 0:
+		return fmt.Sprint(calls, " take ", f.delay)
+	case f.losesReply:
+		return calls + " lose their replies"
+	}
+	return fmt.Sprint(calls, " are answered with ", f.status)
+}
+
+// slowReads is a callFault that delays reads, and when it lasted.
+type slowReads struct {
+	callFault
+	*Period
 }
 
 // Trouble is something that keeps the operator from seeing or acting.
@@ -81,6 +100,7 @@ type Faults struct {
 
 	edits []personsEdit
 	calls []*callFault
+	slow  []slowReads
 	// token is the credential that the workload cluster accepts.
 	token int
 }
@@ -111,6 +131,16 @@ func (f *Faults) EditedAfter(instant time.Time, kindsAndNames ...string) bool {
 // During reports whether any of some troubles lasted at an instant in [from, until].
 func (f *Faults) During(troubles Trouble, from, until time.Time) bool {
 	return slices.ContainsFunc(f.Troubles, func(t *TroublePeriod) bool { return t.Trouble&troubles != 0 && t.Overlaps(from, until) })
+}
+
+// SlowestRead returns the longest delay of a read of Nodes, or else of the management cluster, since an instant.
+func (f *Faults) SlowestRead(ofNodes bool, since time.Time) (longest time.Duration) {
+	for _, reads := range f.slow {
+		if (reads.suffix == "" || (reads.suffix == nodeKind) == ofNodes) && reads.Overlaps(since, time.Now()) {
+			longest = max(longest, min(reads.delay, callTimeout))
+		}
+	}
+	return longest
 }
 
 func (f *Faults) now(troubles Trouble) bool {

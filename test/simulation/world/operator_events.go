@@ -84,12 +84,15 @@ func (w *World) injectFault(lasts time.Duration, trouble Trouble, fault callFaul
 	default:
 		trouble |= OtherReadsSuffer
 	}
-	w.Tell("%+v", fault)
+	w.Tell("%s", fault)
 	w.troubleFor(lasts, trouble, func(on bool) {
 		if w.Faults.calls = slices.DeleteFunc(w.Faults.calls, func(other *callFault) bool { return other == &fault }); on {
 			w.Faults.calls = append(w.Faults.calls, &fault)
 		}
 	})
+	if fault.delay > 0 && !fault.writes {
+		w.Faults.slow = append(w.Faults.slow, slowReads{fault, &w.Faults.Troubles[len(w.Faults.Troubles)-1].Period})
+	}
 }
 
 func callsFail(w *World, d dice) {
