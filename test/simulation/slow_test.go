@@ -7,18 +7,20 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
 
-// wantStarts plays a script in which a host dies at second 60, and so fails at 120.
-func wantStarts(t *testing.T, want int, host string, reboots bool, lasts time.Duration, script world.Script) {
-	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
-		w := world.New(world.Plain(reboots))
-		judge := oracle.New(w)
+// playScript ends with the first mark or request. A host dies at second 60, and so fails at 120.
+func playScript(t *testing.T, host string, reboots bool, lasts time.Duration, script world.Script) (w *world.World, judge *oracle.Oracle) {
+	synctest.Test(t, func(*testing.T) {
+		w = world.New(world.Plain(reboots))
+		judge = oracle.New(w)
 		o := &operator{world: w, oracle: judge, coverage: coverage{}}
 		w.Operator = o
 		w.Play(world.Script{60: {world.Dies(host)}})
@@ -27,10 +29,15 @@ func wantStarts(t *testing.T, want int, host string, reboots bool, lasts time.Du
 		w.Run(func() bool { return time.Since(w.Began) > lasts || judge.Starts > 0 })
 		o.Kill()
 		time.Sleep(time.Minute)
-		if judge.Starts != want || judge.Violation != nil {
-			t.Errorf("%d repairs began, want %d and no violation:\n%s", judge.Starts, want, strings.Join(w.Story, "\n"))
-		}
 	})
+	return w, judge
+}
+
+func wantStarts(t *testing.T, want int, host string, reboots bool, lasts time.Duration, script world.Script) {
+	t.Helper()
+	if w, judge := playScript(t, host, reboots, lasts, script); judge.Starts != want || judge.Violation != nil {
+		t.Errorf("%d repairs began, want %d and no violation:\n%s", judge.Starts, want, strings.Join(w.Story, "\n"))
+	}
 }
 
 func TestWhatHappensDuringASlowCallStopsTheRepair(t *testing.T) {
@@ -53,6 +60,10 @@ func TestWhatHappensDuringASlowCallStopsTheRepair(t *testing.T) {
 			world.Script{110: {world.SlowWrites(world.MachineKind, slow), world.WatchesLag}, 121: {world.ReadsFail("Node", time.Second)}}, 124, world.Returns("a-0")},
 		"the check is paused after a read has failed": {"a-0", false,
 			world.Script{110: {world.SlowWrites(world.MachineKind, slow)}, 121: {world.ReadsFail(world.PolicyKind, time.Second), world.WatchesLag}}, 124, pauses(world.CheckKind, world.MainCheck)},
+		"the policy is paused after its own read has failed": {"a-0", false,
+			world.Script{110: {world.SlowWrites(world.MachineKind, slow)}, 121: {world.ReadsFail(world.PolicyKind, time.Second), world.WatchesLag}}, 124, pauses(world.PolicyKind, world.BasePolicy)},
+		"a pool without a size is paused": {"a-0", true,
+			world.Script{110: {world.SlowWrites(world.HCloud, slow), world.LosesReplicas("MachineDeployment", "a")}}, 123, pauses("MachineDeployment", "a")},
 		"the check is paused while policies are read again": {"a-0", false,
 			world.Script{110: {world.SlowReads(world.PolicyKind, slow)}, 129: {world.WatchesLag}}, 130, pauses(world.CheckKind, world.MainCheck)},
 		"the Machine is excluded":                        {"a-0", true, slowRequest, 123, excludes},
@@ -72,4 +83,25 @@ func TestARequestIsMadeThoughEveryCallIsSlow(t *testing.T) {
 	wantStarts(t, 1, "a-0", true, 10*time.Minute, world.Script{100: {
 		world.SlowReads("", 13*time.Second), world.SlowWrites("", 13*time.Second), world.SlowReads("Node", 9*time.Second), world.SlowReads("Namespace", time.Millisecond),
 	}})
+}
+
+func TestARequestThatWaitsForAReadOfItsMachineSaysSo(t *testing.T) {
+	w, judge := playScript(t, "a-0", true, 3*time.Minute, world.Script{110: {world.SlowWrites(world.HCloud, 2*time.Second), world.ReadsFail(world.MachineKind, time.Hour)}})
+	account := meta.FindStatusCondition(world.Get[clusterv1.MachineHealthCheck](w.Management, world.MainCheck).Status.Conditions, v1beta1.HealthCheckSucceededCondition)
+	if judge.Starts > 0 || !strings.Contains(account.Message, "RequestRefused") || !strings.Contains(account.Message, "its Machine cannot be read again") {
+		t.Errorf("%d repairs began, and the check says %q; want a hold that names the read", judge.Starts, account.Message)
+	}
+}
+
+// The oracle knows no Machine conditions, so only the requests are counted.
+func TestAMachineWhoseConditionRecoversDuringASlowCallGetsNoRequest(t *testing.T) {
+	for status, want := range map[metav1.ConditionStatus]int{metav1.ConditionFalse: 1, metav1.ConditionTrue: 0} {
+		w, judge := playScript(t, "a-0", true, 145*time.Second, world.Script{
+			60: {world.HasInfrastructure("a-0", metav1.ConditionFalse)}, 61: {world.Returns("a-0")},
+			110: {world.SlowWrites(world.HCloud, 8*time.Second)}, 123: {world.HasInfrastructure("a-0", status)},
+		})
+		if judge.Starts != want {
+			t.Errorf("with %s, %d repairs began, want %d:\n%s", status, judge.Starts, want, strings.Join(w.Story, "\n"))
+		}
+	}
 }

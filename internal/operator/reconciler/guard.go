@@ -1,6 +1,7 @@
 package reconciler
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,8 +40,9 @@ type guard struct {
 	// seen is the state of the caches for which starts holds. starts is nil while that is what the Plan was made from.
 	seen   cacheState
 	starts map[string]v1beta1.StepType
-	// machines are the cached ones, but for those whose steps the Plan begins.
+	// machines are the cached ones, but for the starting ones, whose steps the Plan begins.
 	machines []*clusterv1.Machine
+	starting map[string]*clusterv1.Machine
 }
 
 func (p *pass) newGuard(snapshot *targets.Snapshot) *guard {
@@ -79,10 +81,11 @@ func (g *guard) noteRead(needs targets.Needs) {
 
 // Write implements remediation.Guard. Reads go on beside one another and beside the write, so a slow call ages only its own answer.
 func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error {
-	reads := g.reads
+	reads, own := g.reads, &liveRead{}
 	if machine.Change.Start.Step.TemplateRef != nil {
 		// A request does not carry its Machine's resourceVersion, as a mark does.
-		reads = append(slices.Clip(reads), g.readAt(g.Clock.Now(), func(ctx context.Context) error { return g.verifyMachine(ctx, machine) }))
+		own = g.readAt(g.Clock.Now(), func(ctx context.Context) error { return g.verifyMachine(ctx, machine) })
+		reads = append(slices.Clip(reads), own)
 	}
 	refresh := func() (ends []<-chan singleflight.Result) {
 		for _, read := range reads {
@@ -91,7 +94,7 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 		return ends
 	}
 	holds := func() bool {
-		return !slices.ContainsFunc(reads, (*liveRead).failed) && g.stillStarts(ctx, machine)
+		return !slices.ContainsFunc(reads, func(read *liveRead) bool { return read.failure() != nil }) && g.stillStarts(ctx, machine)
 	}
 	writing, cutShort := context.WithCancelCause(ctx)
 	defer cutShort(nil)
@@ -113,11 +116,12 @@ func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, wri
 		<-ended
 	}
 	if !holds() {
-		return targets.ErrStale
+		return cmp.Or(own.failure(), targets.ErrStale)
 	}
 	err := write(writing)
 	if err != nil && errors.Is(context.Cause(writing), targets.ErrStale) {
-		return targets.ErrStale
+		// The next decision repeats every read but this one, and so would not tell of its failure.
+		return cmp.Or(own.failure(), targets.ErrStale)
 	}
 	return err
 }

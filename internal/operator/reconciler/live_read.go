@@ -49,9 +49,9 @@ func (r *liveRead) refresh(ctx context.Context) <-chan singleflight.Result {
 	})
 }
 
-// failed is also true when it has found the Plan to be out of date.
-func (r *liveRead) failed() bool {
+// failure is targets.ErrStale when it has found the Plan to be out of date.
+func (r *liveRead) failure() error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.err != nil
+	return r.err
 }

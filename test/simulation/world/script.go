@@ -6,6 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -18,6 +19,7 @@ func Plain(reboots bool) Setup {
 	check := clusterv1.MachineHealthCheckSpec{ClusterName: ClusterName}
 	check.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "pool", Operator: metav1.LabelSelectorOpIn, Values: []string{"a", "cp"}}}
 	check.Checks.UnhealthyNodeConditions = []clusterv1.UnhealthyNodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown, TimeoutSeconds: new(int32(60))}}
+	check.Checks.UnhealthyMachineConditions = []clusterv1.UnhealthyMachineCondition{{Type: clusterv1.MachineInfrastructureReadyCondition, Status: metav1.ConditionFalse, TimeoutSeconds: new(int32(60))}}
 	if reboots {
 		check.Remediation.TemplateRef = clusterv1.MachineHealthCheckRemediationTemplateReference{APIVersion: providerAPIVersion, Kind: HCloud + "Template", Name: "soft"}
 	}
@@ -56,6 +58,22 @@ func Dies(host string) Act {
 // Returns makes a host work again.
 func Returns(host string) Act {
 	return func(w *World) { w.cure(w.Host(host)) }
+}
+
+// HasInfrastructure is what its provider says of a Machine.
+func HasInfrastructure(host string, status metav1.ConditionStatus) Act {
+	return func(w *World) {
+		w.editMachine(w.Host(host), func(m *clusterv1.Machine) {
+			setCondition(&m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, status, "Provider")
+		})
+	}
+}
+
+// LosesReplicas makes a pool one of a kind that has no size.
+func LosesReplicas(kind, name string) Act {
+	return func(w *World) {
+		edit(w.Management, kind, name, func(pool *unstructured.Unstructured) { unstructured.RemoveNestedField(pool.Object, "spec", "replicas") })
+	}
 }
 
 // IsDeleted is a person's deletion of a Machine.
