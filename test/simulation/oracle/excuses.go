@@ -46,7 +46,7 @@ func (o *Oracle) slowestRead(of bool) time.Duration {
 func (o *Oracle) editIsTooNew(h *world.Host) bool {
 	edited := o.w.Faults.Edited
 	if o.troubled(world.CallsAreSlow, slowPass) {
-		return time.Since(edited) < readToWrite+o.slowestRead(ofManagement)
+		return o.w.Faults.EditMayBeUnread(readToWrite)
 	}
 	return time.Since(edited) < readToWrite && (edited.After(o.w.ReadAt[world.CheckKind]) || edited.After(o.w.ReadAt[h.Pool.OwnerKind]))
 }

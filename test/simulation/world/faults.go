@@ -143,6 +143,15 @@ func (f *Faults) SlowestRead(ofNodes bool, since time.Time) (longest time.Durati
 	return longest
 }
 
+// EditMayBeUnread reports whether the latest read of a kind may be older than an edit to it, given that it is repeated after a time.
+func (f *Faults) EditMayBeUnread(repeatedAfter time.Duration) bool {
+	return slices.ContainsFunc(f.edits, func(e personsEdit) bool {
+		return time.Since(e.at) < repeatedAfter || slices.ContainsFunc(f.slow, func(reads slowReads) bool {
+			return strings.HasSuffix(e.kind, reads.suffix) && reads.Overlaps(e.at.Add(-callTimeout), time.Now()) && time.Since(e.at) < repeatedAfter+min(reads.delay, callTimeout)
+		})
+	})
+}
+
 func (f *Faults) now(troubles Trouble) bool {
 	return slices.ContainsFunc(f.Troubles, func(t *TroublePeriod) bool { return t.Trouble&troubles != 0 && t.Until.IsZero() })
 }
