@@ -38,6 +38,7 @@ type Memory interface {
 // Guard looks after each write that begins a step.
 type Guard interface {
 	// Write calls write. Once the Plan no longer holds, it returns targets.ErrStale in its place, or cuts it short.
+	// If a read of its own fails, it may return that error.
 	Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error
 }
 

@@ -106,7 +106,7 @@ var faults = []fault{
 	{"write: a slow call hides a pool's pause", guardReads, `if pool.Problem == "" {`, "if pool.Known {", scripts},
 	{"write: a slow call hides a Machine's recovery", guardReads, "g.starting[decided.Name] = withoutOwnWrite(current, plan)", "", scripts},
 	{"write: a failed read lets a slow write go on", "internal/operator/reconciler/guard.go", "return read.failure() != nil", "return errors.Is(read.failure(), targets.ErrStale)", scripts},
-	{"write: a failed read of the Machine holds its request in silence", guardReads, `return errors.New("its Machine cannot be read again: " + err.Error())`, "return errors.Join(err, targets.ErrStale)", scripts},
+	{"write: a failed read of the Machine holds its request in silence", guardReads, `return errors.New("reading the Machine again failed: " + err.Error())`, "return errors.Join(err, targets.ErrStale)", scripts},
 	{"write: a slow call hides an exclusion", guardReads, "!maps.Equal(annotations(current), annotations(decided))", "annotations == nil", scripts},
 	{"write: a slow call hides another Machine's deletion", guardReads, "if !slices.Equal(machines, g.machines) {", "if false {", scripts},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},

@@ -88,7 +88,7 @@ func TestARequestIsMadeThoughEveryCallIsSlow(t *testing.T) {
 func TestARequestThatWaitsForAReadOfItsMachineSaysSo(t *testing.T) {
 	w, judge := playScript(t, "a-0", true, 3*time.Minute, world.Script{110: {world.SlowWrites(world.HCloud, 2*time.Second), world.ReadsFail(world.MachineKind, time.Hour)}})
 	account := meta.FindStatusCondition(world.Get[clusterv1.MachineHealthCheck](w.Management, world.MainCheck).Status.Conditions, v1beta1.HealthCheckSucceededCondition)
-	if judge.Starts > 0 || !strings.Contains(account.Message, "RequestRefused") || !strings.Contains(account.Message, "its Machine cannot be read again") {
+	if judge.Starts > 0 || !strings.Contains(account.Message, "RequestRefused") || !strings.Contains(account.Message, "reading the Machine again failed") {
 		t.Errorf("%d repairs began, and the check says %q; want a hold that names the read", judge.Starts, account.Message)
 	}
 }
@@ -102,6 +102,17 @@ func TestAMachineWhoseConditionRecoversDuringASlowCallGetsNoRequest(t *testing.T
 		})
 		if judge.Starts != want {
 			t.Errorf("with %s, %d repairs began, want %d:\n%s", status, judge.Starts, want, strings.Join(w.Story, "\n"))
+		}
+	}
+}
+
+func TestAMachineThatJoinsDuringASlowCallGetsNoRequest(t *testing.T) {
+	for want, meanwhile := range [][]world.Act{{world.GetsAnotherNode("a-0")}, nil} {
+		w, judge := playScript(t, "a-1", true, 625*time.Second, world.Script{
+			0: {world.HasNoHost("a-0")}, 61: {world.Returns("a-1")}, 590: {world.SlowWrites(world.HCloud, 8*time.Second)}, 601: {world.WatchesLag}, 603: meanwhile,
+		})
+		if judge.Starts != want {
+			t.Errorf("%d repairs began, want %d:\n%s", judge.Starts, want, strings.Join(w.Story, "\n"))
 		}
 	}
 }

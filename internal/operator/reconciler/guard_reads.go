@@ -78,7 +78,7 @@ func (g *guard) verifyMachine(ctx context.Context, plan *healthcheck.MachinePlan
 	decided, current := plan.Machine, &clusterv1.Machine{}
 	if err := g.Applier.Client.Get(ctx, client.ObjectKeyFromObject(decided), current); client.IgnoreNotFound(err) != nil {
 		// Not wrapped, or it would be taken for the remediator's answer.
-		return errors.New("its Machine cannot be read again: " + err.Error())
+		return errors.New("reading the Machine again failed: " + err.Error())
 	}
 	trim.Machine(current)
 	annotations := func(machine *clusterv1.Machine) map[string]string {
@@ -87,6 +87,10 @@ func (g *guard) verifyMachine(ctx context.Context, plan *healthcheck.MachinePlan
 		return others
 	}
 	if current.UID != decided.UID || current.DeletionTimestamp != nil || !maps.Equal(current.Labels, decided.Labels) || !maps.Equal(annotations(current), annotations(decided)) {
+		return targets.ErrStale
+	}
+	// The Plan has not read that Node.
+	if current.Status.NodeRef != decided.Status.NodeRef || current.Spec.ProviderID != decided.Spec.ProviderID {
 		return targets.ErrStale
 	}
 	g.mu.Lock()

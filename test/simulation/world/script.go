@@ -69,6 +69,24 @@ func HasInfrastructure(host string, status metav1.ConditionStatus) Act {
 	}
 }
 
+// HasNoHost makes a Machine one that has not been provisioned.
+func HasNoHost(host string) Act {
+	return func(w *World) {
+		w.Host(host).joined = false
+		w.removeNode(w.Host(host))
+		w.editMachine(w.Host(host), func(m *clusterv1.Machine) { m.Status.NodeRef.Name, m.Spec.ProviderID = "", "" })
+	}
+}
+
+// GetsAnotherNode links a Machine to a healthy Node that has just registered.
+func GetsAnotherNode(host string) Act {
+	return func(w *World) {
+		node := healthyNode(host + "-new")
+		w.Nodes.put(node)
+		w.editMachine(w.Host(host), func(m *clusterv1.Machine) { m.Status.NodeRef.Name, m.Spec.ProviderID = node.Name, node.Spec.ProviderID })
+	}
+}
+
 // LosesReplicas makes a pool one of a kind that has no size.
 func LosesReplicas(kind, name string) Act {
 	return func(w *World) {

@@ -56,7 +56,7 @@ var Rules = []Rule{
 	{Name: TemplateUnavailable, find: templateUnavailable, NeedsPerson: true, BuiltInToo: true, Announce: AsBlocked,
 		LiftedBy: "the template, its CRD, or rights on it", Remedy: "create the template, or fix `templateRef` or the rights on its kind"},
 	{Name: RequestRefused, find: requestRefused, states: []repair.State{repair.Queued, repair.RequestsUnreadable}, NeedsPerson: true, BuiltInToo: true, Announce: AsBlocked,
-		LiftedBy: "the request's CRD, or rights on it", Remedy: "fix what the message names; the repair then starts within seconds"},
+		LiftedBy: "the request's CRD, rights on it, or the end of a failure of the API server", Remedy: "fix what the message names; the repair then starts within seconds"},
 	{Name: "ControlPlaneRequestOpen", find: controlPlaneRequestOpen, NeedsPerson: true,
 		LiftedBy: "the end of another control-plane Machine's request", Remedy: "wait, or run `kubectl mhc explain` on that Machine"},
 	{Name: "ControlPlaneReplacing", find: controlPlaneReplacing, NeedsPerson: true, Announce: AsBlocked,
