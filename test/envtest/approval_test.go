@@ -172,15 +172,15 @@ func TestApproveShowsWhatFollowsAsksAndSetsTheAnnotation(t *testing.T) {
 	w := onServer(t)
 	w.Policy("p", steps(approvalStep, ownerStep))
 	run(w, some("a"))
-	wantExit(w, 1, "y\n", "approve a", "does not wait for approval")
+	w.WantExit(1, "y\n", "approve a", "does not wait for approval")
 	w.Down("a")
 	w.WantHeld("a", healthcheck.HeldByApproval)
-	says(w, "explain a", "held by Approval", "kubectl mhc approve a")
-	says(w, "status", "Approval")
-	wantExit(w, 1, "n\n", "approve a", "has waited for approval since", "Ready is Unknown", "Once it is approved: it is deleted by its owner", "nothing was changed")
+	w.Says("explain a", "held by Approval", "kubectl mhc approve a")
+	w.Says("status", "Approval")
+	w.WantExit(1, "n\n", "approve a", "has waited for approval since", "Ready is Unknown", "Once it is approved: it is deleted by its owner", "nothing was changed")
 	w.Must(rig.Require(!hasAnnotation(w, "a", approved), "a refusal has approved it"))
 	w.Annotate(rig.Machine, "a", approved, "denied")
-	wantExit(w, 1, "n\n", "approve a", `already says "denied"`)
+	w.WantExit(1, "n\n", "approve a", `already says "denied"`)
 
 	// The Machine recovers and fails again while the question is open.
 	answer := readFunc(func(into []byte) (int, error) {
@@ -197,10 +197,10 @@ func TestApproveShowsWhatFollowsAsksAndSetsTheAnnotation(t *testing.T) {
 	w.Must(cmp.Or(rig.Contains(said.String(), "has changed meanwhile"), rig.Require(code == 1, "it exits with %d", code)))
 
 	w.AllowMarks("a")
-	wantExit(w, 0, "y\n", "approve "+w.NodeName("a"), "is approved")
+	w.WantExit(0, "y\n", "approve "+w.NodeName("a"), "is approved")
 	w.WantMarked("a")
-	says(w, "history", "Approval(Approved),Owner")
-	says(w, "explain a", "approved at")
+	w.Says("history", "Approval(Approved),Owner")
+	w.Says("explain a", "approved at")
 }
 
 type readFunc func([]byte) (int, error)

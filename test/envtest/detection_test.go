@@ -49,8 +49,8 @@ func TestAFlappingNodeFailsAtAMomentWhenItIsUnhealthy(t *testing.T) {
 		flap(w, "a")
 		flap(w, "a")
 		if w.Sim == nil {
-			says(w, "explain a", "2 of the 3 times within 1h")
-			says(w, "what-if a", "0s Deleted")
+			w.Says("explain a", "2 of the 3 times within 1h")
+			w.Says("what-if a", "0s Deleted")
 		}
 		w.Pend("a")
 		w.WantMarked("a")
@@ -162,7 +162,7 @@ func TestANodeThatKeepsATaintOrStaysInDeletionFails(t *testing.T) {
 		w.WantMarked("deleting")
 		w.WantVerdict("deleting", "False/UnhealthyNode", "in deletion since")
 		if w.Sim == nil {
-			says(w, "explain other", "passed Its Node does not have the taint example.com/starting", "passed Its Node is not being deleted")
+			w.Says("explain other", "passed Its Node does not have the taint example.com/starting", "passed Its Node is not being deleted")
 		}
 		taint(w, "tainted")
 		w.WantRecord("tainted", v1beta1.OutcomeRecovered)
@@ -232,7 +232,7 @@ func TestPlannedWorkHoldsARepairAndTakesBackItsMark(t *testing.T) {
 		taint(w, "tainted", "example.com/firmware")
 		w.WantHeld("tainted", "PlannedWork", "taint example.com/firmware")
 		if w.Sim == nil {
-			says(w, "explain annotated", "running its Node has the annotation example.com/reboot", "held by PlannedWork")
+			w.Says("explain annotated", "running its Node has the annotation example.com/reboot", "held by PlannedWork")
 		}
 		announceReboot(w, "annotated", false)
 		w.WantMarked("annotated")
@@ -447,17 +447,17 @@ func TestWhatIfSupposesATaintOrADeletion(t *testing.T) {
 	w := onServer(t)
 	w.Policy("p", fmt.Sprintf(taintPolicy, 900), "detection: {nodeDeletingTimeoutSeconds: 1200}")
 	run(w, some("a", "b"))
-	says(w, "what-if a --taint example.com/starting", "15m Deleted", "1 would be repaired")
-	says(w, "what-if a b --deleting", "20m Deleted", "2 would be repaired")
-	says(w, "what-if a --taint example.com/other", "No check fails a Node for the taint example.com/other")
-	wantExit(w, 1, "", "what-if a --taint a=b:NoSchedule", "only its key")
-	wantExit(w, 1, "", "what-if a --deleting --ready=False", "not both")
-	wantExit(w, 1, "", "what-if a --deleting --reason Stuck", "only a condition has a reason")
+	w.Says("what-if a --taint example.com/starting", "15m Deleted", "1 would be repaired")
+	w.Says("what-if a b --deleting", "20m Deleted", "2 would be repaired")
+	w.Says("what-if a --taint example.com/other", "No check fails a Node for the taint example.com/other")
+	w.WantExit(1, "", "what-if a --taint a=b:NoSchedule", "only its key")
+	w.WantExit(1, "", "what-if a --deleting --ready=False", "not both")
+	w.WantExit(1, "", "what-if a --deleting --reason Stuck", "only a condition has a reason")
 	taint(w, "b", "example.com/starting")
 	w.WantCheck("mhc", health, "Unknown", "b", "fails at")
 	// Its timer begins at the next whole second.
 	w.Reach(w.Now().Add(time.Second))
-	if out, _, _ := plugin(w, "", "what-if a --taint example.com/starting -o json"); !strings.Contains(out, `"machine": "b"`) || strings.Contains(out, `"afterSeconds": 0`) {
+	if out, _, _ := w.Plugin("", "what-if a --taint example.com/starting -o json"); !strings.Contains(out, `"machine": "b"`) || strings.Contains(out, `"afterSeconds": 0`) {
 		t.Errorf("a Node that has the taint already is missing, or fails at once:\n%s", out)
 	}
 }
@@ -475,7 +475,7 @@ func TestWhatIfFailsEachNodeAfterItsOwnTimeoutAndNoMachineThatIsStarting(t *test
 	w.Start()
 	w.WantHealthy("quick", "slow")
 	for _, fault := range some("--taint example.com/starting", "--deleting") {
-		says(w, "what-if quick slow "+fault, "quick 2m", "slow 15m", "2 would be repaired, 0 held and 0 untouched")
+		w.Says("what-if quick slow "+fault, "quick 2m", "slow 15m", "2 would be repaired, 0 held and 0 untouched")
 	}
 }
 

@@ -25,8 +25,8 @@ func builtInMarks(w *rig.World, machine string) {
 func wantInTrial(w *rig.World, words ...string) {
 	w.Helper()
 	w.Await(func() error {
-		stdout, stderr, _ := plugin(w, "", "trial -o wide -f "+w.Operator.LogFile)
-		return rig.Contains(spaces.ReplaceAllString(stdout+stderr, " "), words...)
+		stdout, stderr, _ := w.Plugin("", "trial -o wide -f "+w.Operator.LogFile)
+		return rig.Contains(rig.Spaces.ReplaceAllString(stdout+stderr, " "), words...)
 	})
 }
 

@@ -311,11 +311,11 @@ func TestAWriterThatKeepsRestartingAnExpressionsDurationIsNamed(t *testing.T) {
 func TestThePluginKnowsExpressions(t *testing.T) {
 	w := onServer(t)
 	runExpressions(w, some("a", "b"), `node.has_condition_since("Ready", "Unknown", "5m") && !node.has_condition("Maintenance", "True")`, `1`)
-	says(w, "explain a", `passed Expression node.has_condition_since("Ready"`, "is false: Node condition Ready is True", "unknown spec.checks.unhealthyExpressions[1] cannot be evaluated")
-	says(w, "what-if a", "a 5m Deleted")
+	w.Says("explain a", `passed Expression node.has_condition_since("Ready"`, "is false: Node condition Ready is True", "unknown spec.checks.unhealthyExpressions[1] cannot be evaluated")
+	w.Says("what-if a", "a 5m Deleted")
 	deadline := w.DownIn(rig.Timeout, "a").UTC().Format(time.RFC3339)
-	says(w, "explain a", "a is Pending", "running Fault 0.", "Node condition Ready is Unknown since", "deadline "+deadline)
+	w.Says("explain a", "a is Pending", "running Fault 0.", "Node condition Ready is Unknown since", "deadline "+deadline)
 	w.Down("b")
 	w.WantMarked("b")
-	says(w, "explain b", "b is Failed", "failed Fault 0.", "is true", "Node condition Maintenance is absent")
+	w.Says("explain b", "b is Failed", "failed Fault 0.", "is true", "Node condition Maintenance is absent")
 }

@@ -218,11 +218,11 @@ func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
 		w.Must(rig.Require(w.Scrape(metrics).Sum("mhc_manager_claim_lapses") == lapsing, "claim_lapses is not %v", lapsing))
 	}
 	want(lapses, 1)
-	says(w, "explain a", "Failover: the built-in controller takes over once instance "+w.Key.Namespace+" has been down for 10m")
+	w.Says("explain a", "Failover: the built-in controller takes over once instance "+w.Key.Namespace+" has been down for 10m")
 
 	w.Annotate(rig.Pool, "workers", pause, "")
 	want("does not lapse: MachineDeployment workers has the annotation", 0)
-	says(w, "explain a", "Failover: none, because MachineDeployment workers")
+	w.Says("explain a", "Failover: none, because MachineDeployment workers")
 	w.Unannotate(rig.Pool, "workers", pause)
 	want(lapses, 1)
 	w.Policy("p", "healthCheckSelector: {matchLabels: {role: storage}}")
@@ -231,10 +231,10 @@ func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
 	want(lapses, 1)
 
 	w.Operator.Stop()
-	says(w, "status", "(gone)", "or its claims lapse at")
-	says(w, "explain a", "or the built-in controller takes over at")
+	w.Says("status", "(gone)", "or its claims lapse at")
+	w.Says("explain a", "or the built-in controller takes over at")
 	w.Kubectl("patch", "lease", claim.LeaseName(w.Key.Namespace), "-n", "mhc-manager-system", "--type=merge", "-p", `{"spec":{"renewTime":"2020-01-01T00:00:00.000000Z"}}`)
-	stdout, stderr, _ := plugin(w, "", "status -o json")
+	stdout, stderr, _ := w.Plugin("", "status -o json")
 	var report struct {
 		HealthChecks []struct{ Controller map[string]any }
 	}
@@ -243,12 +243,12 @@ func TestAClaimLapsesOnlyWhileNothingProtectsItsCluster(t *testing.T) {
 	mhc := w.GetCheck("mhc")
 	meta.FindStatusCondition(mhc.Status.Conditions, paused).Message = ""
 	w.Await(func() error { return w.Management.Status().Update(w.Context(), mhc) })
-	says(w, "status", "the built-in controller has taken over from mhc-manager")
+	w.Says("status", "the built-in controller has taken over from mhc-manager")
 
 	w.AllowLeases("mhc-manager-system")
 	startWithFailover(w, "--leader-elect-resource-namespace="+w.Key.Namespace)
 	w.WantTerms("mhc", "failover is unavailable")
-	says(w, "status", "Warning: failover is unavailable", "does not see Lease")
+	w.Says("status", "Warning: failover is unavailable", "does not see Lease")
 }
 
 func TestARestartRewritesNoClaim(t *testing.T) {

@@ -32,7 +32,7 @@ func TestCorrection22AKubeconfigOfAnotherClusterMarksNothing(t *testing.T) {
 	w.Start()
 	w.WantCheck("mhc", reachable, "False/WrongCluster", "demo-kubeconfig", "kube-system")
 	w.WantEvent("mhc", "Warning/WorkloadClusterUnreachable", "another cluster")
-	says(w, "status", "leads to another cluster")
+	w.Says("status", "leads to another cluster")
 
 	w.SetKubeconfig(sandbox.Kubeconfig(box.Workload.Config))
 	w.WantCheck("mhc", reachable, "True")

@@ -42,7 +42,7 @@ func TestAHostThatKeepsRelapsingIsReplacedAndDoesNotStopItsPool(t *testing.T) {
 		w.WantSaid("a", "step 1 has reached its limit of 2 in 24h")
 		rebootCures(w, "b")
 		if w.Sim == nil {
-			says(w, "history a", "HCloudRemediation(OverLimit),Owner")
+			w.Says("history a", "HCloudRemediation(OverLimit),Owner")
 		}
 	})
 }

@@ -65,7 +65,7 @@ func TestNonsenseIsRefusedAtApplyAndByLint(t *testing.T) {
 		rules(rule("a", "conditionType: A", approvalStep)):                                      "spec.rules[0].steps",
 	} {
 		manifest := "{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: RemediationPolicy, metadata: {name: p}, spec: {healthCheckSelector: {}, " + spec + "}}"
-		if stdout, _, code := plugin(w, manifest, "lint -f -"); code != 1 || rig.Contains(stdout, field) != nil {
+		if stdout, _, code := w.Plugin(manifest, "lint -f -"); code != 1 || rig.Contains(stdout, field) != nil {
 			t.Errorf("%s: want lint to fail and name %s, got %s", spec, field, stdout)
 		}
 		err := sandbox.Create(w.Context(), w.Management, w.Key.Namespace, manifest)

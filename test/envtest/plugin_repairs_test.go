@@ -22,8 +22,8 @@ func TestRemediateListsEveryStepThatWillFollow(t *testing.T) {
 	w.Template()
 	w.Policy("p", rebootThenReplace(600))
 	run(w, some("a"))
-	wantExit(w, 1, "n\n", "remediate a", "keeps it failed", "a HCloudRemediation, for up to 10m0s; then it is deleted by its owner")
-	says(w, "what-if a", "Requested", "deleted if that does not help")
+	w.WantExit(1, "n\n", "remediate a", "keeps it failed", "a HCloudRemediation, for up to 10m0s; then it is deleted by its owner")
+	w.Says("what-if a", "Requested", "deleted if that does not help")
 }
 
 // stopPool has a replacement, "b", fail at once, which stops the pool under a retry limit of 1.
@@ -45,20 +45,20 @@ func stopPool(w *rig.World) {
 func TestResumeAsksBeforeItEndsAPauseAndLiftsStops(t *testing.T) {
 	w := onServer(t)
 	stopPool(w)
-	says(w, "pause mhc/mhc")
+	w.Says("pause mhc/mhc")
 	managers := fmt.Sprint(w.GetCheck("mhc").ManagedFields)
 	w.Must(rig.Require(strings.Contains(managers, "mhc-cli") && !strings.Contains(managers, "kubectl"), "Flux would undo the pause: %s", managers))
-	wantExit(w, 1, "n\n", "resume mhc/mhc", "and also lifts the stops", "--only pause", "nothing was changed")
-	wantExit(w, 1, "", "resume mhc/mhc --only both", "use pause or stops")
-	says(w, "resume mhc/mhc --only pause", "not paused any more")
+	w.WantExit(1, "n\n", "resume mhc/mhc", "and also lifts the stops", "--only pause", "nothing was changed")
+	w.WantExit(1, "", "resume mhc/mhc --only both", "use pause or stops")
+	w.Says("resume mhc/mhc --only pause", "not paused any more")
 
-	says(w, "status", " RetryStopped p ", "MachineDeployment workers are stopped")
-	says(w, "history", "failed again after")
+	w.Says("status", " RetryStopped p ", "MachineDeployment workers are stopped")
+	w.Says("history", "failed again after")
 	w.Await(func() error {
 		return rig.Contains(fmt.Sprint(w.WantPolicy("p", "True").Held), "RetryStopped", "workers")
 	})
-	says(w, "pause mhc/mhc")
-	says(w, "resume mhc/mhc --only stops", "is lifted")
+	w.Says("pause mhc/mhc")
+	w.Says("resume mhc/mhc --only stops", "is lifted")
 	w.Must(rig.Contains(fmt.Sprint(w.GetCheck("mhc").Annotations), pause))
 }
 
@@ -68,19 +68,19 @@ func TestHistoryAndTheLogTellWhatHeldARepairAndThatAReplacementDied(t *testing.T
 	run(w, some("a", "b"), rig.Limit("0"))
 	w.Down("a")
 	w.WantHeld("a", healthcheck.HeldByBreaker)
-	says(w, "explain a", "passed Node condition Ready is not False")
+	w.Says("explain a", "passed Node condition Ready is not False")
 	awaitClocks(w, "Breaker")
 	w.Reach(w.Now().Add(2 * time.Second))
 	w.EditSpec(rig.Check, "mhc", rig.Limit("1"))
 	w.WantMarked("a")
-	stdout, _, _ := plugin(w, "", "explain a")
+	stdout, _, _ := w.Plugin("", "explain a")
 	w.Must(rig.Require(!strings.Contains(stdout, "Its owner says"), "our own words are put in its owner's mouth:\n%s", stdout))
 	w.Replace("a", "a2")
 	w.Join("a2")
 	w.WantRecord("a", v1beta1.OutcomeReplaced)
 	w.Down("a2")
 	w.WantMarked("a2")
-	says(w, "history a", "Replaced Breaker(", "failed again after")
+	w.Says("history a", "Replaced Breaker(", "failed again after")
 	w.Must(rig.Require(strings.Count(w.Operator.Log(), `"Machine": "a", "status": "False"`) == 2, "not one line for the hold, and one for its end:\n%s", w.Operator.Log()))
 }
 
@@ -88,7 +88,7 @@ func TestAForecastOfAMarkThatNoOwnerAnswersIsNoRepair(t *testing.T) {
 	w := onServer(t)
 	w.Machine("orphan", rig.NoOwner)
 	run(w, some("a"))
-	says(w, "what-if orphan a", "orphan - Untouched", "a 5m Deleted", "1 would be repaired, 0 held and 1 untouched")
+	w.Says("what-if orphan a", "orphan - Untouched", "a 5m Deleted", "1 would be repaired, 0 held and 1 untouched")
 }
 
 func TestAfterAnUninstallThePluginSaysThatTheBuiltInControllerActs(t *testing.T) {
@@ -98,10 +98,10 @@ func TestAfterAnUninstallThePluginSaysThatTheBuiltInControllerActs(t *testing.T)
 	w.Check("mhc")
 	w.Start("--leader-elect", "--instance="+w.Key.Namespace)
 	w.WantPolicy("p", "True/Enforced")
-	says(w, "handback")
+	w.Says("handback")
 	w.WantPolicy("p", "True/Enforced")
 	w.Operator.Stop()
-	says(w, "handback", "now say they are not enforced")
+	w.Says("handback", "now say they are not enforced")
 	w.WantPolicy("p", "False/NotClaimed")
 
 	// Other tests need the admission policy, so it is only hidden.
@@ -114,7 +114,7 @@ func TestAfterAnUninstallThePluginSaysThatTheBuiltInControllerActs(t *testing.T)
 	})
 	kubeconfig, err := box.WriteFile(sandbox.Kubeconfig(management.Config))
 	w.Must(err)
-	stdout, stderr, _ := plugin(w, "", "status --kubeconfig "+kubeconfig)
+	stdout, stderr, _ := w.Plugin("", "status --kubeconfig "+kubeconfig)
 	w.Must(cmp.Or(rig.Contains(stdout, "built-in"), rig.Require(!strings.Contains(stderr, "nothing is repaired"), "%s", stderr)))
 }
 
@@ -125,8 +125,8 @@ func TestStatusListsEveryRuleAndBothCommandsPassOnTheChecksWarnings(t *testing.T
 	w.Annotate(rig.Pool, "workers", pause, "")
 	w.Down("a")
 	w.WantSaid("a", "PoolPaused")
-	says(w, "status", " TooManyUnhealthy,PoolPaused ", "unhealthyNodeConditions[1]")
-	says(w, "explain b", "unhealthyNodeConditions[1]", "is never NotReady")
+	w.Says("status", " TooManyUnhealthy,PoolPaused ", "unhealthyNodeConditions[1]")
+	w.Says("explain b", "unhealthyNodeConditions[1]", "is never NotReady")
 }
 
 func TestASkewedClockIsNamedAndTheBuiltInControllerIsForecastToTrustIt(t *testing.T) {
@@ -135,7 +135,7 @@ func TestASkewedClockIsNamedAndTheBuiltInControllerIsForecastToTrustIt(t *testin
 	stamp := metav1.NewTime(w.Now().Add(-time.Hour))
 	w.Report("a", corev1.NodeCondition{Type: "Ready", Status: "False", LastTransitionTime: stamp, LastHeartbeatTime: stamp})
 	w.WantSaid("a", "the Node's clock is 60m behind")
-	says(w, "handback --dry-run", " 0s Deleted ")
+	w.Says("handback --dry-run", " 0s Deleted ")
 }
 
 func TestHistoryTellsOfAReplacementThatNeverWorkedWithoutAPolicy(t *testing.T) {
@@ -150,7 +150,7 @@ func TestHistoryTellsOfAReplacementThatNeverWorkedWithoutAPolicy(t *testing.T) {
 	w.Annotate(rig.Machine, "a2", remediate, "")
 	w.WantMarked("a2")
 	w.WantRecord("a", v1beta1.OutcomeReplaced)
-	says(w, "history a", "never became healthy")
+	w.Says("history a", "never became healthy")
 }
 
 func TestWhatIfDeletesNoMachineWhoseOwnerRefuses(t *testing.T) {
@@ -159,11 +159,11 @@ func TestWhatIfDeletesNoMachineWhoseOwnerRefuses(t *testing.T) {
 	w.Down("a")
 	w.WantMarked("a")
 	w.SetMachine("a", mark, "False", "CannotBeRemediated", 0)
-	out, _, _ := plugin(w, "", "what-if a")
+	out, _, _ := w.Plugin("", "what-if a")
 	w.Must(rig.Require(strings.Contains(out, "CannotBeRemediated") && !strings.Contains(out, "Deleted"), "what-if says:\n%s", out))
 	// The owner may yet take the mark up, and a hand-back is judged by the worst that can follow.
 	w.Operator.Stop()
-	says(w, "handback --dry-run", "a 0s Deleted")
+	w.Says("handback --dry-run", "a 0s Deleted")
 }
 
 func TestStatusNamesTheBreakerBesideAnotherReason(t *testing.T) {
@@ -172,7 +172,7 @@ func TestStatusNamesTheBreakerBesideAnotherReason(t *testing.T) {
 	w.Annotate(rig.Cluster, "demo", pause, "")
 	w.Down("a")
 	w.WantVerdict("a", "False", "Held by Breaker", "Held by ClusterPaused")
-	says(w, "status", "Breaker")
+	w.Says("status", "Breaker")
 }
 
 func TestResumeLiftsAStopBehindAnotherHold(t *testing.T) {
@@ -182,5 +182,5 @@ func TestResumeLiftsAStopBehindAnotherHold(t *testing.T) {
 	w.EditSpec(rig.Check, "mhc", rig.Limit("0"))
 	w.Down("c")
 	w.WantVerdict("c", "False", "Held by Breaker", "Held by RetryStopped")
-	says(w, "resume c --yes", "is lifted")
+	w.Says("resume c --yes", "is lifted")
 }

@@ -25,8 +25,8 @@ func TestABriefRecoveryKeepsTheSlotAndGoesToTheNextStep(t *testing.T) {
 		w.Down("b")
 		w.WantHeld("b", healthcheck.HeldByMaxInFlight)
 		if w.Sim == nil {
-			says(w, "explain a", "if it stays healthy")
-			says(w, "history a", "Recovering")
+			w.Says("explain a", "if it stays healthy")
+			w.Says("history a", "Recovering")
 		}
 		w.Kill()
 		w.Start()

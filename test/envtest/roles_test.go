@@ -23,7 +23,7 @@ func holderOf(w *rig.World, account string) string {
 	kubeconfig, err := box.WriteFile(sandbox.Kubeconfig(config))
 	w.Must(err)
 	w.Await(func() error {
-		_, stderr, code := plugin(w, "", "history --kubeconfig "+kubeconfig)
+		_, stderr, code := w.Plugin("", "history --kubeconfig "+kubeconfig)
 		return rig.Require(code == 0, "%s", stderr)
 	})
 	return " --kubeconfig " + kubeconfig
@@ -58,10 +58,10 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	for role, flag := range []string{anyone: viewer, onCallOnly: onCall} {
 		for _, line := range slices.Sorted(maps.Keys(commands)) {
 			if commands[line] > role {
-				wantExit(w, 1, "", line+flag, "forbidden")
+				w.WantExit(1, "", line+flag, "forbidden")
 				continue
 			}
-			says(w, line+flag)
+			w.Says(line + flag)
 			for kind, name := range map[string]string{rig.Machine: "a", rig.Check: "mhc"} {
 				w.Unannotate(kind, name, pause)
 			}
@@ -69,8 +69,8 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	}
 	w.WantStanding(request)
 	w.Annotate(rig.Machine, "b", pause, "")
-	wantExit(w, 1, "", "resume b"+onCall, "That is not certain", "last wrote on MachineHealthCheck mhc", "* rebooting: Node condition Ready is Unknown")
-	stdout, stderr, _ := plugin(w, "", "explain rebooting"+viewer)
+	w.WantExit(1, "", "resume b"+onCall, "That is not certain", "last wrote on MachineHealthCheck mhc", "* rebooting: Node condition Ready is Unknown")
+	stdout, stderr, _ := w.Plugin("", "explain rebooting"+viewer)
 	w.Must(rig.Contains(stdout+stderr, "(gone)", "HCloudRemediation"))
 	w.Must(rig.Require(strings.Count(stdout+stderr, "forbidden") == strings.Count(stdout+stderr, `secrets "demo-kubeconfig" is forbidden`), "it lacks more than the Secret:\n%s", stdout+stderr))
 
@@ -78,11 +78,11 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	w.Kubectl("create", "role", "demo", "-n", w.Key.Namespace, "--verb=get", "--resource=secrets", "--resource-name=demo-kubeconfig")
 	w.Kubectl("create", "rolebinding", "demo", "-n", w.Key.Namespace, "--role=demo", "--serviceaccount="+w.Key.Namespace+":viewer")
 	w.Await(func() error {
-		_, stderr, code := plugin(w, "", "what-if a"+viewer)
+		_, stderr, code := w.Plugin("", "what-if a"+viewer)
 		return rig.Require(code == 0, "%s", stderr)
 	})
 
-	help, _, _ := plugin(w, "", "help")
+	help, _, _ := w.Plugin("", "help")
 	for _, command := range regexp.MustCompile(`(?m)^  ([a-z-]+)  +[A-Z]`).FindAllStringSubmatch(help, -1) {
 		tried := slices.ContainsFunc(slices.Collect(maps.Keys(commands)), func(line string) bool { return strings.Fields(line)[0] == command[1] })
 		w.Must(rig.Require(tried || command[1] == "help" || command[1] == "completion", "no role is tried with %s", command[1]))
