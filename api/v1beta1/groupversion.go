@@ -18,6 +18,7 @@ var GroupVersion = schema.GroupVersion{Group: "healthcheck.cluster.x-k8s.io", Ve
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&RemediationPolicy{}, &RemediationPolicyList{},
+		&FleetRemediationPolicy{}, &FleetRemediationPolicyList{},
 		&MachineRemediation{}, &MachineRemediationList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil

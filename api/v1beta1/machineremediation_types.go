@@ -45,9 +45,12 @@ type MachineRemediationSpec struct {
 	ControlPlane bool `json:"controlPlane,omitempty"`
 	// healthCheck names the MachineHealthCheck that asked for the repair.
 	HealthCheck string `json:"healthCheck"`
-	// policy names the RemediationPolicy in force.
+	// policy names the RemediationPolicy in force, or as fleet/NAME the FleetRemediationPolicy that stands in for one.
 	// +optional
 	Policy string `json:"policy,omitempty"`
+	// defaultsFrom names the FleetRemediationPolicy that gave the fields which that policy leaves out.
+	// +optional
+	DefaultsFrom string `json:"defaultsFrom,omitempty"`
 	// rule names that of its rules which gave the steps.
 	// +optional
 	Rule string `json:"rule,omitempty"`
@@ -67,7 +70,7 @@ type MachineRemediationSpec struct {
 	// unhealthySince is when the oldest cause began.
 	UnhealthySince metav1.Time `json:"unhealthySince"`
 	StartedAt      metav1.Time `json:"startedAt"`
-	// reopenedAt is when, under pace.rate, the repair last began again after it was withdrawn.
+	// reopenedAt is when, under pace.rate or a fleet's limits, the repair last began again after it was withdrawn.
 	// +optional
 	ReopenedAt metav1.Time `json:"reopenedAt,omitempty,omitzero"`
 	// +listType=atomic

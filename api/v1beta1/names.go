@@ -3,7 +3,7 @@ package v1beta1
 // Annotations.
 const (
 	// PauseUntilAnnotation, beside cluster.x-k8s.io/paused on a Machine, a
-	// MachineHealthCheck or a RemediationPolicy, is the RFC 3339 time at which the pause is removed.
+	// MachineHealthCheck or a policy of either kind, is the RFC 3339 time at which the pause is removed.
 	PauseUntilAnnotation = "healthcheck.cluster.x-k8s.io/pause-until"
 	// PauseReasonAnnotation tells colleagues why the object is paused.
 	PauseReasonAnnotation = "healthcheck.cluster.x-k8s.io/pause-reason"
@@ -61,7 +61,7 @@ const (
 	StandingByReason                 = "StandingBy"
 )
 
-// PolicyEnforcedCondition is on a RemediationPolicy, and on each MachineHealthCheck that one selects.
+// PolicyEnforcedCondition is on a policy of either kind, and on each MachineHealthCheck that one covers.
 const PolicyEnforcedCondition = "PolicyEnforced"
 
 // Reasons of PolicyEnforcedCondition, beside InvalidPolicyReason and PolicyPausedReason.

@@ -24,7 +24,7 @@ rules:
   resources: ["*"]
   verbs: [get]
 - apiGroups: [healthcheck.cluster.x-k8s.io]
-  resources: [remediationpolicies, machineremediations]
+  resources: [remediationpolicies, fleetremediationpolicies, machineremediations]
   verbs: [list, watch]
 - apiGroups: [infrastructure.cluster.x-k8s.io]
   resources: [metal3remediationtemplates, hcloudremediationtemplates, hetznerbaremetalremediationtemplates]

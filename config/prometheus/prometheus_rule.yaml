@@ -71,12 +71,18 @@ spec:
         summary: "Repairs in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} are held by {{ $labels.reason }}."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairblocked
     - alert: MHCRepairDelayed
-      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason=~"(Breaker|ClusterOutage|Cooldown|FailureDomain|RateLimit)"}) > 0
+      expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason=~"(Breaker|ClusterOutage|Cooldown|FailureDomain|FleetMaxInFlight|FleetRateLimit|RateLimit)"}) > 0
       for: 1h
       labels: {severity: warning}
       annotations:
-        summary: "Breakers, their cooldowns or pace.rate have held repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} for an hour."
+        summary: "Breakers, their cooldowns, pace.rate or a fleet's limits have held repairs under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} for an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairdelayed
+    - alert: MHCFleetSlotExpired
+      expr: max by (policy, namespace, cluster) (mhc_manager_fleet_expired_slots) > 0
+      labels: {severity: warning}
+      annotations:
+        summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has not moved on for an hour, and no longer counts for the limit of FleetRemediationPolicy {{ $labels.policy }}."
+        runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcfleetslotexpired
     - alert: MHCApprovalNeeded
       expr: sum by (namespace, cluster, healthcheck) (mhc_manager_held_repairs{reason="Approval"}) > 0
       labels: {severity: warning}
@@ -125,7 +131,7 @@ spec:
         summary: "A pool under {{ $labels.healthcheck }} in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} is stopped: its next failed Machine will not be repaired."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcpoolstopped
     - alert: MHCNeedsAttention
-      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|InvalidExpression|NodeFlapping|NodeNameTaken|PlannedWorkOverrun|RecoveryNotSeen|RepairStalled|RuleNeverMatches|TemplateUnavailable"}) > 0
+      expr: max by (namespace, cluster, healthcheck, reason) (mhc_manager_warnings{reason=~"CheckFailsHealthyMachines|CheckNeverFires|ConditionRestamped|FleetPolicyUnreadable|InvalidExpression|NodeFlapping|NodeNameTaken|PlannedWorkOverrun|RecoveryNotSeen|RepairStalled|RuleNeverMatches|TemplateUnavailable"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:

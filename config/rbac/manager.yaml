@@ -32,14 +32,14 @@ rules:
   verbs: [get]
 # patch removes a pause that has expired.
 - apiGroups: [healthcheck.cluster.x-k8s.io]
-  resources: [remediationpolicies]
-  verbs: [list, watch, patch]
+  resources: [remediationpolicies, fleetremediationpolicies]
+  verbs: [get, list, watch, patch]
 - apiGroups: [healthcheck.cluster.x-k8s.io]
-  resources: [remediationpolicies/status]
+  resources: [remediationpolicies/status, fleetremediationpolicies/status]
   verbs: [update]
 - apiGroups: [healthcheck.cluster.x-k8s.io]
   resources: [machineremediations]
-  verbs: [list, watch, create, patch, delete]
+  verbs: [get, list, watch, create, patch, delete]
 # status.deprecated is written only where the CRD has it.
 - apiGroups: [apiextensions.k8s.io]
   resources: [customresourcedefinitions]

@@ -39,6 +39,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/policystatus"
 	"github.com/mhc-manager/mhc-manager/internal/operator/reconciler"
 	"github.com/mhc-manager/mhc-manager/internal/operator/schema"
+	"github.com/mhc-manager/mhc-manager/internal/operator/slots"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -173,8 +174,9 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),
 	}
-	if !o.dryRun {
+	if checker.Slots = (&slots.Trial{}); !o.dryRun {
 		checker.Schema = crds
+		checker.Slots = &slots.Keeper{Client: writer, Fleet: caches, Instance: o.instance, Namespace: o.namespace, Log: ctrl.Log}
 	}
 	if o.failoverAfter > 0 && !o.dryRun {
 		checker.Failover = &failover.Failover{
@@ -185,5 +187,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	if err := errors.Join(ctrlmetrics.Registry.Register(checker.Metrics), checker.Setup(mgr, o.concurrency)); err != nil || o.dryRun {
 		return err
 	}
-	return (&policystatus.Reconciler{Client: writer, Fleet: caches, Filled: checker.Filled}).Setup(mgr)
+	return errors.Join(
+		(&policystatus.Reconciler{Client: writer, Fleet: caches, Filled: checker.Filled}).Setup(mgr),
+		(&policystatus.FleetReconciler{Client: writer, Fleet: caches, Namespace: o.namespace, Metrics: checker.Metrics, Filled: checker.Filled}).Setup(mgr))
 }

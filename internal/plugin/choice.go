@@ -25,7 +25,7 @@ func (c *choice) addTo(s *session, command *cobra.Command, what string) {
 		if len(args) == 0 && s.cluster != "" && !command.Flags().Changed("selector") {
 			return nil
 		}
-		if len(args) == 2 && kindOf(args[0], aMachine, aNode, aCheck, aRecord, aCluster, aPolicy) == "" {
+		if len(args) == 2 && kindOf(args[0], aMachine, aNode, aCheck, aRecord, aCluster, aPolicy, aFleet) == "" {
 			return fmt.Errorf("%s takes one name: for several, use --selector or cluster/NAME", command.Name())
 		}
 		if !command.Flags().Changed("selector") {

@@ -9,6 +9,8 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -24,8 +26,16 @@ func (c *cluster) paused() bool {
 	return c.Cluster != nil && ptr.Deref(c.Cluster.Spec.Paused, false)
 }
 
-// unreadable tells why the plugin cannot see the Nodes, which the operator may well see.
+// fleetPolicies returns those that cover the Cluster.
+func (c *cluster) fleetPolicies() []*v1beta1.FleetRemediationPolicy {
+	return frpol.Covering(c.FleetPolicies(), c.Cluster)
+}
+
+// unreadable tells why the plugin cannot see the Nodes or a fleet policy, which the operator may well see.
 func (c *cluster) unreadable() string {
+	if c.Fleet == nil && slices.ContainsFunc(c.HealthChecks, healthcheck.UnderFleetPolicy) {
+		return fmt.Sprintf("Cluster %s is under a fleet policy, and you may not list FleetRemediationPolicies", c.Key.Name)
+	}
 	if c.plan == nil || !c.plan.Unreachable {
 		return ""
 	}
@@ -39,6 +49,9 @@ func (c *cluster) unreadable() string {
 func (c *cluster) draft() *targets.Snapshot {
 	draft := *c.Snapshot
 	draft.Machines, draft.HealthChecks, draft.Policies, draft.Records = copies(c.Machines), copies(c.HealthChecks), copies(c.Policies), copies(c.Records)
+	if c.Fleet != nil {
+		draft.Fleet = &targets.Fleet{Policies: copies(c.fleetPolicies()), Zeros: c.Fleet.Zeros}
+	}
 	draft.Workload.Nodes = make(map[string]*corev1.Node, len(c.Workload.Nodes))
 	for name, node := range c.Workload.Nodes {
 		draft.Workload.Nodes[name] = node.DeepCopy()

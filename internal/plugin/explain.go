@@ -61,6 +61,8 @@ type selection struct {
 	// Breaker is absent when Nodes cannot be seen, or the limit cannot be read.
 	Breaker *healthcheck.Breaker `json:"breaker,omitempty"`
 	Problem string               `json:"problem,omitempty"`
+	// PolicyFields are the merged policy, where a fleet policy covers the Cluster.
+	PolicyFields []policyField `json:"policyFields,omitempty"`
 }
 
 type miss struct {
@@ -160,6 +162,7 @@ func selectionOf(mgmt *management, c *cluster, check *healthcheck.CheckPlan, a h
 	}
 	if check.Policy != nil {
 		chosen.Policy, chosen.PolicyPaused = check.Policy.Name, rpol.PauseOf(check.Policy).Holds(mgmt.now)
+		chosen.PolicyFields = policyFields(c, check.Policy, mgmt.now)
 	}
 	if _, err := healthcheck.NewBreaker(check.Stored.Spec.Remediation.TriggerIf, 0, 0); err != nil {
 		chosen.Problem = err.Error()

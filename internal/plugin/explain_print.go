@@ -21,6 +21,7 @@ func printExplanation(s *session, e explanation, now time.Time) {
 	s.section("Its controller last wrote", e.Stored...)
 	for _, chosen := range e.SelectedBy {
 		s.section(chosen.title(), chosen.lines(now)...)
+		s.section("Its policy, and where each field comes from", describeFields(chosen.PolicyFields)...)
 	}
 	var misses []string
 	for _, m := range e.NotSelectedBy {

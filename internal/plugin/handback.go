@@ -9,9 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -24,7 +21,7 @@ import (
 type handbackReport struct {
 	forecasts
 	Requests []policyRequest `json:"requests"`
-	// Policies are those whose status was corrected, each as namespace/name.
+	// Policies are those whose status was corrected, each as namespace/name or fleet/name.
 	Policies []string `json:"policies,omitempty"`
 }
 
@@ -83,7 +80,7 @@ func forecastBuiltIn(ctx context.Context, mgmt *management, c *cluster, report *
 		// The built-in controller takes a Node's clock at its word, and has no timers.
 		alone, bare := *c.Snapshot, mhc.DeepCopy()
 		delete(bare.Annotations, v1beta1.ClocksAnnotation)
-		alone.HealthChecks, alone.Policies, alone.Records = []*clusterv1.MachineHealthCheck{bare}, nil, nil
+		alone.HealthChecks, alone.Policies, alone.Fleet, alone.Records = []*clusterv1.MachineHealthCheck{bare}, nil, nil, nil
 		plan, err := mgmt.loop(mgmt.now).Decide(ctx, &alone, healthcheck.Options{})
 		if err != nil {
 			return err
@@ -158,37 +155,6 @@ func closeRequests(ctx context.Context, mgmt *management, c *cluster, dryRun boo
 		report.Requests = append(report.Requests, listed)
 	}
 	return err
-}
-
-// correctPolicies has each policy say that it is not enforced, where no instance runs that would keep its status true.
-func correctPolicies(ctx context.Context, mgmt *management, clusters []*cluster, report *handbackReport) (errs error) {
-	policies, kept := map[types.UID]*v1beta1.RemediationPolicy{}, sets.New[string]()
-	for _, c := range clusters {
-		for _, policy := range c.Policies {
-			policies[policy.UID] = policy
-		}
-		if mgmt.cluster != "" || slices.ContainsFunc(c.HealthChecks, func(mhc *clusterv1.MachineHealthCheck) bool { return mgmt.controllerOf(mhc).Liveness == running }) {
-			kept.Insert(c.Key.Namespace)
-		}
-	}
-	for _, policy := range policies {
-		if kept.Has(policy.Namespace) || !meta.IsStatusConditionTrue(policy.Status.Conditions, v1beta1.PolicyEnforcedCondition) {
-			continue
-		}
-		corrected := policy.DeepCopy()
-		corrected.Status = v1beta1.RemediationPolicyStatus{ObservedGeneration: policy.Generation, Conditions: corrected.Status.Conditions}
-		meta.SetStatusCondition(&corrected.Status.Conditions, metav1.Condition{
-			Type: v1beta1.PolicyEnforcedCondition, Status: metav1.ConditionFalse, Reason: v1beta1.NotClaimedReason, ObservedGeneration: policy.Generation,
-			Message: "Handed back to the built-in controller, which ignores policies",
-		})
-		if err := mgmt.client.Status().Update(ctx, corrected); err != nil {
-			errs = errors.Join(errs, fmt.Errorf("correcting the status of RemediationPolicy %s failed, so run this again: %w", policy.Name, err))
-		} else {
-			report.Policies = append(report.Policies, policy.Namespace+"/"+policy.Name)
-		}
-	}
-	slices.Sort(report.Policies)
-	return errs
 }
 
 // applyTo writes one Machine's part of a Plan. The request goes only once the Machine is written, because only the request leads a second run here.

@@ -15,6 +15,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -153,7 +154,7 @@ func (r repair) describe(now time.Time) []string {
 		lines = append(lines, "  cause:   "+cause.Message)
 	}
 	if r.Rule != "" {
-		lines = append(lines, "  rule:    "+r.Rule+" of RemediationPolicy "+r.Policy)
+		lines = append(lines, "  rule:    "+r.Rule+" of "+rpol.Title(r.Policy))
 	}
 	for _, step := range r.Steps {
 		if step.Result == v1beta1.StepApproved {

@@ -23,7 +23,8 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-const parallelClusters = 16
+// A Cluster that does not answer takes 10 s.
+const parallelClusters = 64
 
 // management is the management cluster as of one instant. It prints nothing.
 type management struct {
@@ -108,7 +109,7 @@ func (mgmt *management) decide(ctx context.Context, snapshot *targets.Snapshot, 
 	}
 	decided := *snapshot
 	if options.Marker == "" {
-		decided.Policies, decided.Records = nil, nil
+		decided.Policies, decided.Fleet, decided.Records = nil, nil, nil
 	}
 	return mgmt.loop(at).Decide(ctx, &decided, options)
 }

@@ -20,12 +20,13 @@ func pauseCommand(s *session) *cobra.Command {
 	var reason string
 	var chosen choice
 	command := &cobra.Command{
-		Use:   "pause MACHINE | NODE | mhc/NAME | policy/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
-		Short: "Keep Machines, or all those of a health check, a policy or a Cluster, from being repaired",
+		Use:   "pause MACHINE | NODE | mhc/NAME | policy/NAME | fleet/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
+		Short: "Keep Machines, or all those of a health check, a policy, a Cluster or a fleet, from being repaired",
 		Example: `  kubectl mhc pause worker-3 --for 2h --reason "firmware update"
   kubectl mhc pause -l rack=12 --for 2d
   kubectl mhc pause cluster/prod
-  kubectl mhc pause policy/production --for 5d --reason "change freeze"`,
+  kubectl mhc pause policy/production --for 5d --reason "change freeze"
+  kubectl mhc pause fleet/edge --reason "bad rollout"`,
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
 		PreRunE: func(command *cobra.Command, _ []string) error {
 			if command.Flags().Changed("for") && length < time.Second {
@@ -34,6 +35,9 @@ func pauseCommand(s *session) *cobra.Command {
 			return nil
 		},
 		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			if name, ofFleet := chosen.fleetNamed(args); ofFleet {
+				return pauseFleet(ctx, s, mgmt, name, length, reason)
+			}
 			targets, named, errs := chosen.find(ctx, mgmt, args, aMachine, aNode, aCheck)
 			if errs != nil {
 				return errs
@@ -58,7 +62,7 @@ func pauseCommand(s *session) *cobra.Command {
 			return errs
 		}),
 	}
-	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a RemediationPolicy or a Cluster")
+	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a policy or a Cluster")
 	command.Flags().Var((*text.Duration)(&length), "for", "End the pause after this long, like 2h or 2d. Except on a policy, it also waits until its Machines are healthy")
 	command.Flags().StringVar(&reason, "reason", "", "Tell colleagues why")
 	return command
@@ -104,11 +108,12 @@ func warnOfControllers(s *session, mgmt *management, paused []target) {
 		switch {
 		case len(c.HealthChecks) > 0 && mgmt.controllerOf(c.HealthChecks[0]).Instance != "":
 			warnings = append(warnings, mgmt.controllerOf(c.HealthChecks[0]).warning())
-		case paused[0].kind != aPolicy:
+		case paused[0].kind != aPolicy && paused[0].kind != aFleet:
 			warnings = append(warnings, "mhc-manager does not have Cluster "+c.Key.Name+", so the pause will not end by itself, and a repair that has been asked for is not withdrawn")
 		case len(c.HealthChecks) > 0:
 			warnings = append(warnings, "the built-in controller has Cluster "+c.Key.Name+" and ignores policies, so it goes on repairing there: pause cluster/"+c.Key.Name)
 		}
 	}
-	s.warn(slices.Compact(warnings)...)
+	slices.Sort(warnings)
+	s.warn(text.First(slices.DeleteFunc(slices.Compact(warnings), func(warning string) bool { return warning == "" }), 20)...)
 }

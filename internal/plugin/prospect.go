@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -39,7 +41,8 @@ func prospectOf(ctx context.Context, mgmt *management, c *cluster, m *healthchec
 	case !m.AwaitsApprovalSince.IsZero() && m.Hold == nil:
 		return prospect{What: "Its repair waits for approval"}.unless("To see what follows, and approve it", namespace, "mhc approve %s", name), nil
 	case c.unreadable() != "":
-		return prospect{What: "That cannot be told without its Node"}.unless("For its controller's account", namespace, "describe machinehealthcheck %s", m.RepairedBy), nil
+		lacking := map[bool]string{true: "Node", false: "fleet policy"}[c.plan.Unreachable]
+		return prospect{What: "That cannot be told without its " + lacking}.unless("For its controller's account", namespace, "describe machinehealthcheck %s", m.RepairedBy), nil
 	case m.Hold != nil:
 		return prospect{What: "Its repair is " + fate(m), At: m.Hold.Until, Purpose: m.Hold.Purpose, Command: m.Hold.Command}, nil
 	case starts(m):
@@ -87,8 +90,8 @@ func idleProspect(mgmt *management, c *cluster, m *healthcheck.MachinePlan) (pro
 		mhc := selecting[paused].Stored
 		return prospect{What: "Nothing while MachineHealthCheck " + mhc.Name + " is paused" + pauseTerms(mhc)}.unless("To end the pause", namespace, "mhc resume mhc/%s", mhc.Name), true
 	case m.State == healthcheck.Unchecked:
-		policy := selecting[0].Policy.Name
-		return prospect{What: "Nothing while RemediationPolicy " + policy + " only observes"}.unless("To change its mode", namespace, "edit remediationpolicy %s", policy), true
+		kind, policy := rpol.Split(selecting[0].Policy.Name)
+		return prospect{What: "Nothing while " + kind + " " + policy + " only observes"}.unless("To change its mode", namespace, "edit %s %s", strings.ToLower(kind), policy), true
 	}
 	if holder := mgmt.controllerOf(selecting[0].Stored); holder.Liveness == gone {
 		what := "Nothing until instance " + holder.Instance + " of mhc-manager runs again"

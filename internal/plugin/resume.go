@@ -14,6 +14,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -23,7 +24,7 @@ func resumeCommand(s *session) *cobra.Command {
 	var only string
 	var wanted choice
 	command := s.asks(&cobra.Command{
-		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME | policy/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
+		Use:               "resume MACHINE | NODE | mhc/NAME | mrem/NAME | policy/NAME | fleet/NAME | cluster/NAME | [mhc | cluster] -l SELECTOR",
 		Short:             "End a pause, or lift a retry stop",
 		Example:           "  kubectl mhc resume mhc/workers --only pause\n  kubectl mhc resume -l rack=12",
 		ValidArgsFunction: s.completeNames(machineKind, checkKind),
@@ -34,6 +35,9 @@ func resumeCommand(s *session) *cobra.Command {
 			return nil
 		},
 		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			if name, ofFleet := wanted.fleetNamed(args); ofFleet {
+				return resumeFleet(ctx, s, mgmt, name, only)
+			}
 			chosen, _, err := wanted.find(ctx, mgmt, args, aMachine, aNode, aCheck, aRecord)
 			if err == nil {
 				err = mgmt.examine(ctx, clustersOf(chosen)...)
@@ -44,7 +48,7 @@ func resumeCommand(s *session) *cobra.Command {
 			return resumeTargets(ctx, s, mgmt, chosen, only)
 		}),
 	})
-	wanted.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a MachineRemediation, a RemediationPolicy or a Cluster")
+	wanted.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a MachineRemediation, a policy or a Cluster")
 	command.Flags().StringVar(&only, "only", "", "End only the pause, or lift only the stops: pause or stops. Without it, it asks before doing both")
 	_ = command.RegisterFlagCompletionFunc("only", cobra.FixedCompletions([]string{onlyPause, onlyStops}, cobra.ShellCompDirectiveNoFileComp))
 	return command
@@ -126,7 +130,12 @@ func otherPauses(chosen []target, draft *targets.Snapshot, after *healthcheck.Pl
 	}
 	for _, check := range after.HealthChecks {
 		if check.Policy != nil && annotated(check.Policy, clusterv1.PausedAnnotation) {
-			left.Insert("policy/" + check.Policy.Name)
+			left.Insert(rpol.Argument(check.Policy.Name))
+		}
+	}
+	for _, policy := range draft.FleetPolicies() {
+		if annotated(policy, clusterv1.PausedAnnotation) {
+			left.Insert(rpol.FleetPrefix + policy.Name)
 		}
 	}
 	if len(left) == 0 {

@@ -2,7 +2,7 @@ package plugin
 
 import (
 	"context"
-	"slices"
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,14 +13,20 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
 type statusReport struct {
-	HealthChecks []checkStatus `json:"healthChecks"`
-	Uncovered    []machineRef  `json:"uncovered"`
-	Warnings     []string      `json:"warnings,omitempty"`
+	Summary       statusSummary `json:"summary"`
+	FleetPolicies []fleetStatus `json:"fleetPolicies,omitempty"`
+	HealthChecks  []checkStatus `json:"healthChecks"`
+	Uncovered     []machineRef  `json:"uncovered"`
+	Warnings      []string      `json:"warnings,omitempty"`
+
+	// unread are those of the Warnings that tell of a Cluster which cannot be read from here.
+	unread []string
 }
 
 type checkStatus struct {
@@ -41,6 +47,7 @@ type checkStatus struct {
 
 	// otherRules hold repairs beside the State.
 	otherRules []healthcheck.Rule
+	warned     bool
 	// State is Active, Paused, Observing, the reason of RemediationAllowed=False, or else the rules that hold repairs.
 	State      string     `json:"state"`
 	Policy     string     `json:"policy,omitempty"`
@@ -54,14 +61,18 @@ type machineRef struct {
 	Node      string `json:"node,omitempty"`
 }
 
-const active = "Active"
+const (
+	active    = "Active"
+	observing = "Observing"
+)
 
 func refOf(machine *clusterv1.Machine) machineRef {
 	return machineRef{machine.Namespace, machine.Name, machine.Spec.ClusterName, machine.Status.NodeRef.Name}
 }
 
 func statusCommand(s *session) *cobra.Command {
-	return s.reads(&cobra.Command{
+	var all bool
+	command := s.reads(&cobra.Command{
 		Use:               "status",
 		Short:             "List the health checks, and the Machines that none covers",
 		Args:              arguments(0, 0, "no argument"),
@@ -75,33 +86,54 @@ func statusCommand(s *session) *cobra.Command {
 				return err
 			}
 			report := statusOf(mgmt, clusters)
-			return s.show(report, func() { printStatus(s, mgmt, report) })
+			return s.show(report, func() {
+				if s.allNamespaces && report.Summary.Clusters > maxListedClusters {
+					printSummary(s, report, all)
+				} else {
+					printStatus(s, mgmt, report)
+				}
+			})
 		}),
 	})
+	command.Flags().BoolVar(&all, "all", false, fmt.Sprintf("With -A and more than %d Clusters, also list what needs no attention", maxListedClusters))
+	return command
 }
 
 func statusOf(mgmt *management, clusters []*cluster) statusReport {
 	report := statusReport{HealthChecks: []checkStatus{}, Uncovered: []machineRef{}}
+	given := sets.New("")
 	warn := func(warning string) {
-		if warning != "" && !slices.Contains(report.Warnings, warning) {
+		if !given.Has(warning) {
+			given.Insert(warning)
 			report.Warnings = append(report.Warnings, warning)
 		}
 	}
 	for _, c := range clusters {
 		if c.unreadable() != "" {
-			warn(c.unreadable() + ". Its figures are those that its controller last stored")
+			report.unread = append(report.unread, c.unreadable()+". Its figures are those that its controller last stored")
+			warn(report.unread[len(report.unread)-1])
 		}
 		policiesOf := healthcheck.PolicyFinder(c.Policies)
 		for _, check := range c.plan.HealthChecks {
 			row := statusOfCheck(mgmt, c, check)
-			report.HealthChecks = append(report.HealthChecks, row)
+			name, ignored := row.Name, ""
+			if mgmt.namespace == "" {
+				name = row.Namespace + "/" + name
+			}
 			warn(row.Controller.warning())
 			for _, message := range text.First(check.WarningMessages, 3) {
-				warn(row.Name + ": " + message)
+				warn(name + ": " + message)
 			}
-			if policies := policiesOf(check.Stored); len(policies) > 0 && check.Policy == nil {
-				warn("RemediationPolicy " + policies[0].Name + " is not enforced on " + row.Name + ": the built-in controller ignores policies")
+			if policies, covering := policiesOf(check.Stored), c.fleetPolicies(); check.Policy == nil && len(policies) > 0 {
+				ignored = policies[0].Name
+			} else if check.Policy == nil && len(covering) > 0 {
+				ignored = rpol.FleetPrefix + covering[0].Name
 			}
+			if ignored != "" {
+				warn(rpol.Title(ignored) + " is not enforced on " + name + ": the built-in controller ignores policies")
+			}
+			row.warned = ignored != "" || len(check.WarningMessages) > 0 || row.Controller.lost || row.Controller.lapsed != ""
+			report.HealthChecks = append(report.HealthChecks, row)
 		}
 		for _, m := range c.plan.Machines {
 			if len(m.Assessments) == 0 {
@@ -109,6 +141,7 @@ func statusOf(mgmt *management, clusters []*cluster) statusReport {
 			}
 		}
 	}
+	report.Summary, report.FleetPolicies = summaryOf(report), fleetStatuses(clusters, mgmt.now)
 	return report
 }
 
@@ -149,7 +182,7 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 	case check.Paused:
 		row.State = "Paused"
 	case check.Observes:
-		row.State = "Observing"
+		row.State = observing
 	case allowed != nil && allowed.Status == metav1.ConditionFalse:
 		row.State = allowed.Reason
 		// That reason is another name for a rule.
@@ -183,39 +216,6 @@ func (row checkStatus) tone() tone {
 		return caution
 	}
 	return plain
-}
-
-func printStatus(s *session, mgmt *management, report statusReport) {
-	if len(report.HealthChecks) == 0 {
-		s.notes.line(plain, "No MachineHealthCheck was found %s.", mgmt.where())
-	} else {
-		printTable(s.printer, report.HealthChecks, checkStatus.tone, []column[checkStatus]{
-			{"NAMESPACE", s.allNamespaces, func(r checkStatus) any { return r.Namespace }},
-			{"NAME", true, func(r checkStatus) any { return r.Name }},
-			{"CLUSTER", true, func(r checkStatus) any { return r.Cluster }},
-			{"EXPECTED", true, func(r checkStatus) any { return r.Expected }},
-			{"HEALTHY", true, func(r checkStatus) any { return r.Healthy }},
-			{"FAILED", s.wide(), func(r checkStatus) any { return r.Failed }},
-			{"PENDING", s.wide(), func(r checkStatus) any { return r.Pending }},
-			{"HELD", s.wide(), func(r checkStatus) any { return r.Held }},
-			{"EXCLUDED", s.wide(), func(r checkStatus) any { return r.Excluded }},
-			{"LIMIT", true, func(r checkStatus) any { return r.Limit }},
-			{"ROOM", true, func(r checkStatus) any { return r.Room }},
-			{"STATE", true, func(r checkStatus) any { return r.states() }},
-			{"POLICY", true, func(r checkStatus) any { return r.Policy }},
-			{"CONTROLLER", true, func(r checkStatus) any { return r.Controller }},
-		})
-	}
-	if len(report.Uncovered) > 0 {
-		s.paragraph("\nMachines that no MachineHealthCheck covers:")
-		printTable(s.printer, report.Uncovered, nil, []column[machineRef]{
-			{"NAMESPACE", s.allNamespaces, func(r machineRef) any { return r.Namespace }},
-			{"MACHINE", true, func(r machineRef) any { return r.Machine }},
-			{"CLUSTER", true, func(r machineRef) any { return r.Cluster }},
-			{"NODE", true, func(r machineRef) any { return r.Node }},
-		})
-	}
-	s.warn(report.Warnings...)
 }
 
 func (s *session) warn(warnings ...string) {

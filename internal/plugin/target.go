@@ -24,11 +24,13 @@ const (
 	aRecord  kind = "MachineRemediation"
 	aCluster kind = "Cluster"
 	aPolicy  kind = "RemediationPolicy"
+	aFleet   kind = "FleetRemediationPolicy"
 )
 
 var shortNames = map[string]kind{
 	"ma": aMachine, "no": aNode, "mhc": aCheck, "mrem": aRecord, "cl": aCluster,
 	"rpol": aPolicy, "policy": aPolicy, "policies": aPolicy, "remediationpolicies": aPolicy,
+	"frpol": aFleet, "fleet": aFleet, "fleetremediationpolicies": aFleet,
 }
 
 // target is the object that a user named. For a Node it is the Machine.

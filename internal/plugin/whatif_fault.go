@@ -13,6 +13,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
@@ -54,7 +55,11 @@ func (f nodeFault) after(ctx context.Context, mgmt *management, c *cluster, mach
 		return mgmt.decide(ctx, draft, mgmt.now)
 	}
 	// A taint has no past: it is timed from the whole second at which it is first seen.
-	for _, policy := range draft.Policies {
+	policies := slices.Clone(draft.Policies)
+	for _, policy := range draft.FleetPolicies() {
+		policies = append(policies, frpol.AsPolicy(policy))
+	}
+	for _, policy := range policies {
 		taints := rpol.Taints(policy.Spec)
 		if i := slices.IndexFunc(taints, func(taint v1beta1.UnhealthyNodeTaint) bool { return string(taint.Key) == f.taint }); i >= 0 {
 			taints[i].TimeoutSeconds = 0

@@ -10,6 +10,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/render"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -29,6 +30,16 @@ func PoliciesOf(mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.Remediati
 // ValidatePolicy returns the reason why a policy that passed its schema cannot be applied.
 func ValidatePolicy(policy *v1beta1.RemediationPolicy) error {
 	return verdict.ValidatePolicy(policy)
+}
+
+// ValidateFleetPolicy returns the reason why a fleet policy that passed its schema cannot be applied.
+func ValidateFleetPolicy(policy *v1beta1.FleetRemediationPolicy) error {
+	return verdict.ValidateFleetPolicy(policy)
+}
+
+// UnderFleetPolicy reports whether the operator last found a FleetRemediationPolicy over a MachineHealthCheck.
+func UnderFleetPolicy(mhc *clusterv1.MachineHealthCheck) bool {
+	return len(timers.ParseIdentity(mhc.Annotations[v1beta1.ClusterAnnotation]).FleetPolicies) > 0
 }
 
 // CheckName names a condition check; kind is Node or Machine.

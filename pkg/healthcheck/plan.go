@@ -112,6 +112,8 @@ const (
 	HeldByWrite         Rule = "WriteRefused"
 	HeldByApproval      Rule = "Approval"
 	HeldByClusterOutage Rule = "ClusterOutage"
+	HeldByFleetRate     Rule = "FleetRateLimit"
+	HeldByFleetInFlight Rule = "FleetMaxInFlight"
 )
 
 // Hold is the reason why a failed Machine's repair waits.
@@ -208,8 +210,9 @@ type Event struct {
 type CheckPlan struct {
 	// Stored is the object as it is, and Desired as it should be.
 	Stored, Desired *clusterv1.MachineHealthCheck
-	Policy          *v1beta1.RemediationPolicy
-	Paused          bool
+	// Policy has the fleet's defaults filled in. A FleetRemediationPolicy that stands in for one is named fleet/NAME.
+	Policy *v1beta1.RemediationPolicy
+	Paused bool
 	// Observes is true when its policy only reports.
 	Observes bool
 	Breaker  Breaker

@@ -1,10 +1,12 @@
 package healthcheck
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -66,7 +68,27 @@ func liveReads(p *plan.Plan, rendered *Plan) targets.Needs {
 		}
 		needs.AllNodes = needs.AllNodes || h.Paused && h.Pause != nil && h.Pause.Ends && nodesAreCached(p.Cluster.Cluster)
 	}
+	// Last, or a repair that a read holds would take a slot and give it back in every pass.
+	if needs.None() {
+		needs.Slots = slotRequests(p)
+	}
 	return needs
+}
+
+func slotRequests(p *plan.Plan) (requests []targets.SlotRequest) {
+	var asking []*verdict.Machine
+	for i := range p.Repairs {
+		if r := &p.Repairs[i]; r.State == repair.Begun && r.NeedsFleetSlot() && !p.Snapshot.Slots.Granted.Has(r.Record.Name) {
+			asking = append(asking, r.Machine)
+		}
+	}
+	slices.SortStableFunc(asking, func(a, b *verdict.Machine) int {
+		return cmp.Or(verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()), hold.ByUrgency(a, b))
+	})
+	for _, m := range asking {
+		requests = append(requests, targets.SlotRequest{Record: p.Repairs[m.Index].Record.Name, ControlPlane: m.ControlPlane()})
+	}
+	return requests
 }
 
 // restsOnNode exempts a first True verdict, which repairs nothing, and a withdrawal that no Node could change.

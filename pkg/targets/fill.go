@@ -19,7 +19,7 @@ import (
 // ErrStale means that the snapshot is behind the API server, and must be gathered again.
 var ErrStale = errors.New("the snapshot is behind the API server")
 
-// Fill reads from the management cluster what needs asks for, Nodes aside. What cannot be
+// Fill reads from the management cluster what needs asks for, Nodes and slots aside. What cannot be
 // read is noted in the snapshot, so that one broken provider holds only its own repairs.
 func (s *Snapshot) Fill(ctx context.Context, live client.Reader, needs Needs) error {
 	if s.Requests == nil {

@@ -30,6 +30,8 @@ type Snapshot struct {
 	Records                 []*v1beta1.MachineRemediation
 	Workload                Workload
 	WithoutDeprecatedStatus WithoutDeprecatedStatus
+	// Fleet is nil for a program that does not read FleetRemediationPolicies.
+	Fleet *Fleet
 
 	// Requests, Templates and Pools are read only when a decision needs them.
 	Requests  map[schema.GroupVersionKind]RequestList
@@ -42,6 +44,8 @@ type Snapshot struct {
 	Verified sets.Set[string]
 	// Unverifiable, when set, is why that could not be found. It holds every repair.
 	Unverifiable string
+	// Slots is what the fleet's limits have answered in this pass.
+	Slots Slots
 	// Refusals are the writes that failed earlier in this pass, by the UID of their Machine or MachineHealthCheck.
 	Refusals map[types.UID]Refusal
 }
@@ -145,11 +149,13 @@ type Needs struct {
 	Pools        []v1beta1.PoolReference
 	// Verify names the MachineHealthChecks that are about to start a repair.
 	Verify []string
+	// Slots are asked for once no read is left, the most urgent first.
+	Slots []SlotRequest
 }
 
 // None reports whether nothing is needed.
 func (n Needs) None() bool {
-	return !n.AllNodes && len(n.Nodes)+len(n.RequestKinds)+len(n.Templates)+len(n.Pools)+len(n.Verify) == 0
+	return !n.AllNodes && len(n.Nodes)+len(n.RequestKinds)+len(n.Templates)+len(n.Pools)+len(n.Verify)+len(n.Slots) == 0
 }
 
 // OnlyConfirmed reports whether the reads for needs are done, and have shown nothing that the
@@ -162,6 +168,6 @@ func (s *Snapshot) OnlyConfirmed(needs Needs) bool {
 			return false
 		}
 	}
-	return !needs.AllNodes && len(needs.Templates)+len(needs.Pools) == 0 &&
+	return !needs.AllNodes && len(needs.Templates)+len(needs.Pools)+len(needs.Slots) == 0 &&
 		s.Workload.Link == LinkUp && !s.Workload.Listed && s.Workload.Confirmed.HasAll(needs.Nodes...) && s.Verified.HasAll(needs.Verify...)
 }

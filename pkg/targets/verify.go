@@ -26,7 +26,7 @@ type Verifier func(*Snapshot, context.Context, client.Reader) error
 
 // SettingsVerifiers find a pause, a changed limit or a new policy. A Machine's resourceVersion guards none of these.
 func SettingsVerifiers() []Verifier {
-	return []Verifier{(*Snapshot).verifyCluster, (*Snapshot).verifyPolicies, (*Snapshot).verifyHealthChecks}
+	return []Verifier{(*Snapshot).verifyCluster, (*Snapshot).verifyPolicies, (*Snapshot).verifyFleetPolicies, (*Snapshot).verifyHealthChecks}
 }
 
 // verify also looks for a repair that the cache has missed.
@@ -61,9 +61,16 @@ func (s *Snapshot) verifyPolicies(ctx context.Context, live client.Reader) error
 	return verifyList(ctx, live, s.Key.Namespace, "RemediationPolicyList", s.Policies, nil)
 }
 
+func (s *Snapshot) verifyFleetPolicies(ctx context.Context, live client.Reader) error {
+	if s.Fleet == nil {
+		return nil
+	}
+	return verifyList(ctx, live, "", "FleetRemediationPolicyList", s.Fleet.Policies, nil)
+}
+
 // verifyRecords reads only repairs under way, which are all that a limit counts, so history delays none.
 func (s *Snapshot) verifyRecords(ctx context.Context, live client.Reader) error {
-	if len(s.Policies) == 0 {
+	if len(s.Policies)+len(s.FleetPolicies()) == 0 {
 		return nil
 	}
 	underWay := slices.DeleteFunc(slices.Clone(s.Records), func(record *v1beta1.MachineRemediation) bool {

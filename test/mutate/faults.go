@@ -9,6 +9,10 @@ type fault struct {
 const (
 	simulation  suite = "./test/simulation -run Promise -histories=800 -until-broken -examples=0"
 	scripts     suite = "./test/simulation -run DuringASlowCall|TestARequest"
+	fleets      suite = "./test/simulation -run Promise -first=1000000000 -histories=100 -until-broken -examples=0"
+	fleetSlots  suite = "./test/simulation -run TestNoSlotOfAFleet"
+	defaults    suite = "./internal/shared/frpol"
+	inheriting  suite = "-short ./test/fleet"
 	fakeClock   suite = "-short ./test/envtest"
 	links       suite = "./internal/operator/connection"
 	leases      suite = "./internal/operator/lease"
@@ -22,6 +26,7 @@ const (
 	staleNode suite = "./test/envtest -run TestCorrection1Nothing"
 
 	stages     = "pkg/healthcheck/internal/"
+	fleetLimit = "internal/shared/fleetlimit/"
 	guardReads = "internal/operator/reconciler/guard_reads.go"
 )
 
@@ -109,6 +114,14 @@ var faults = []fault{
 	{"write: a failed read of the Machine holds its request in silence", guardReads, `return errors.New("reading the Machine again failed: " + err.Error())`, "return errors.Join(err, targets.ErrStale)", scripts},
 	{"write: a slow call hides an exclusion", guardReads, "!maps.Equal(annotations(current), annotations(decided))", "annotations == nil", scripts},
 	{"write: a slow call hides another Machine's deletion", guardReads, "if !slices.Equal(machines, g.machines) {", "if false {", scripts},
+	{"fleet: maxInFlight is off by one", fleetLimit + "counts.go", "return int(c.Spec.Limits.MaxInFlight) - len(c.Status.Slots)", "return int(c.Spec.Limits.MaxInFlight) + 1 - len(c.Status.Slots)", fleets},
+	{"fleet: a start is forgotten at once", fleetLimit + "counts.go", "time.Duration(c.Spec.Limits.Rate.PerSeconds)*time.Second + time.Second", "time.Second", fleets},
+	{"fleet: a slot is used though its write has met a conflict", "internal/operator/slots/write.go", "	if err == nil {", "	if err == nil || apierrors.IsConflict(err) {", fleets},
+	{"fleet: a pause does not reach a Cluster with a policy of its own", stages + "input/healthcheck.go", "h.PausePolicy = all.lastPaused(h.Policy)", "h.PausePolicy = h.Policy", fleets},
+	{"fleet: a slot never expires", fleetLimit + "counts.go", "return slot.Since.Add(SlotTime)\n", "return slot.Since.Add(100 * SlotTime)\n", fleetSlots},
+	{"fleet: an instance that is down keeps its turn", "internal/operator/slots/queue.go", "absent.Insert(queued.Instance)", "", fleetSlots},
+	{"fleet: a policy that only reboots inherits a deletion", "internal/shared/frpol/merge.go", "defaults.Rules, defaults.Steps = nil, nil", "", defaults},
+	{"fleet: what a policy has inherited goes with a mistyped label", "internal/shared/frpol/merge.go", `case giver != "" && GiverOf(inForce) != giver:`, "case false:", inheriting},
 	{"write: a slot is used before its record frees it", "pkg/remediation/applier.go", "if recordsErr == nil || !machine.Change.AfterRecords {", "if true {", noRecords},
 	{"write: a refusal is tried again in a hot loop", "internal/operator/reconciler/backoff.go", "if now.Before(b.until) {", "if false {", passes},
 	{"write: a replica writes without its Lease", "internal/operator/lease/lease.go", " && time.Since(last.monotonic) < l.Validity", "", leases},

@@ -107,6 +107,21 @@ var troubles = map[string]struct {
 		w.Down(a)
 		w.WantHeld(a, healthcheck.HeldByApproval)
 	}, []string{"MHCApprovalNeeded", "MHCCauseReported"}},
+	"fleet": {func(w *rig.World, a, b string) {
+		w.FleetPolicy("limited", "limits: {maxInFlight: 5, rate: {limit: 1, perSeconds: 86400}}")
+		w.FleetPolicy("frozen", "clusterSelector: {matchLabels: {tier: none}}")
+		w.Annotate(rig.Fleet, "frozen", "cluster.x-k8s.io/paused", "")
+		w.WantCheck(w.Key.Name, v1beta1.PolicyEnforcedCondition, "True")
+		w.Down(a)
+		w.WantMarked(a)
+		w.Down(b)
+		w.WantHeld(b, healthcheck.HeldByFleetRate)
+		w.Await(func() error {
+			record := w.WantRecord(a, "")
+			record.Spec.Steps[0].StartedAt.Time = w.Now().Add(-time.Hour)
+			return w.Management.Update(w.Context(), record)
+		})
+	}, []string{"MHCFleetSlotExpired", "MHCRepairDelayed"}},
 	"unreachable": {nil, []string{"MHCClusterUnreachable"}},
 	"unserved":    {nil, []string{"MHCClusterHandedBack"}},
 	"contested": {func(w *rig.World, _, _ string) {
@@ -182,8 +197,8 @@ func TestTheAlertsAndTheDashboardWorkOnTheSeriesThatWeExport(t *testing.T) {
 	var troubled, tried sandbox.Samples
 	w.Await(func() error {
 		troubled = w.Scrape(leader)
-		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools reported_machines affected_machines unrepaired_machines oldest_repair_start_timestamp_seconds"),
-			rig.Require(troubled.Sum("mhc_manager_held_repairs") == 4, "%v repairs are held", troubled.Sum("mhc_manager_held_repairs")),
+		return errors.Join(aboveZero(troubled, "breaker_tripped excluded_unhealthy_machines handover_contested handed_back stopped_pools reported_machines affected_machines unrepaired_machines fleet_expired_slots fleet_waiting_clusters fleet_paused oldest_repair_start_timestamp_seconds"),
+			rig.Require(troubled.Sum("mhc_manager_held_repairs") == 5, "%v repairs are held", troubled.Sum("mhc_manager_held_repairs")),
 			rig.Require(troubled.Sum("mhc_manager_workload_cluster_reachable", `"unreachable"`) == 0, "the link seems to be up"))
 	})
 

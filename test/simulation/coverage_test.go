@@ -4,13 +4,16 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/go-logr/logr"
 )
 
 // coverage notes the repair states and the holds that the operator's log names.
-type coverage map[string]bool
+type coverage struct {
+	names *sync.Map
+}
 
 func (coverage) Init(logr.RuntimeInfo)  {}
 func (coverage) Enabled(level int) bool { return level <= 4 }
@@ -19,7 +22,7 @@ func (c coverage) Info(_ int, message string, pairs ...any) {
 	for i := 0; message == "Decided" && i < len(pairs); i += 2 {
 		names, _ := pairs[i+1].([]string)
 		for _, name := range names {
-			c[strings.TrimSuffix(pairs[i].(string), "s")+" "+name] = true
+			c.names.Store(strings.TrimSuffix(pairs[i].(string), "s")+" "+name, true)
 		}
 	}
 }

@@ -2,15 +2,13 @@ package simulation
 
 import (
 	"context"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/go-logr/logr"
 	"github.com/prometheus/client_golang/prometheus"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/client-go/rest"
@@ -18,7 +16,6 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
 	"k8s.io/utils/clock"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -29,19 +26,35 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/operator/metrics"
 	"github.com/mhc-manager/mhc-manager/internal/operator/policystatus"
 	"github.com/mhc-manager/mhc-manager/internal/operator/reconciler"
+	"github.com/mhc-manager/mhc-manager/internal/operator/slots"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/remediation"
 	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
 
-// operator is the real one, with its caches, its Node watch and its writes, wired to a World.
+// operator is the real one, with its caches, its Node watches and its writes, wired to a Fleet.
 type operator struct {
-	world    *world.World
-	oracle   *oracle.Oracle
+	*world.Instance
+	fleet    *world.Fleet
+	judge    *oracle.Fleet
 	coverage coverage
 	metrics  *metrics.Metrics
 	kill     func()
+}
+
+// install gives each instance its operator. scrape returns the series of them all.
+func install(f *world.Fleet, judge *oracle.Fleet) (reached coverage, scrape func() []oracle.Sample) {
+	reached = coverage{&sync.Map{}}
+	for _, instance := range f.Instances {
+		instance.Operator = &operator{Instance: instance, fleet: f, judge: judge, coverage: reached}
+	}
+	return reached, func() (samples []oracle.Sample) {
+		for _, instance := range f.Instances {
+			samples = append(samples, instance.Operator.(*operator).scrape()...)
+		}
+		return samples
+	}
 }
 
 // controller is what controller-runtime's manager would run.
@@ -52,31 +65,42 @@ type controller interface {
 
 func (o *operator) Start() {
 	ctx, kill := context.WithCancel(klog.NewContext(context.Background(), logr.Discard()))
-	management, clusters := o.world.Client(), &clusterCache{}
-	caches := fleet.New(management, clusters, world.Namespace, true)
-	inScope, err := labels.Parse("!" + world.OutOfScopeLabel)
+	management, clusters, logger := o.fleet.Client(o.Name), &clusterCache{}, logr.New(log{o.coverage, o})
+	caches := fleet.New(management, clusters, o.Namespace, true)
+	inScope, err := labels.Parse("!" + world.OutOfScopeLabel + "," + world.InstanceLabel + "=" + o.Name)
 	utilruntime.Must(err)
-	links := &connection.Links{Secrets: management, Configure: func(config *rest.Config) { config.Transport = o.world }}
+	links := &connection.Links{Secrets: management, Configure: func(config *rest.Config) { config.Transport = o.fleet }}
 	o.metrics, o.kill = metrics.New(false), kill
 	checker := &reconciler.Reconciler{
-		Fleet: caches, Links: links, Metrics: o.metrics, Scope: handover.Scope{Instance: "default", Clusters: inScope}, Clock: clock.RealClock{},
+		Fleet: caches, Links: links, Metrics: o.metrics, Scope: handover.Scope{Instance: o.Name, Clusters: inScope}, Clock: clock.RealClock{},
 		Applier: &remediation.Applier{Client: management, Memory: caches, Recorder: recorder{operator: o}},
+		Slots:   &slots.Keeper{Client: management, Fleet: caches, Instance: o.Name, Namespace: o.Namespace, Log: logger},
 		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: world.HistoryMaxCount}, SyncPeriod: 10 * time.Minute,
-		Log: logr.New(log{o.coverage, o}), Filled: make(chan struct{}),
+		Log: logger, Filled: make(chan struct{}),
 	}
 	queue := run(ctx, checker)
 	run(ctx, &policystatus.Reconciler{Client: management, Fleet: caches, Filled: checker.Filled})
-	enqueue := func() {
-		queue.Add(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: world.Namespace, Name: world.ClusterName}})
+	ofFleet := run(ctx, &policystatus.FleetReconciler{Client: management, Fleet: caches, Namespace: o.Namespace, Metrics: o.metrics, Filled: checker.Filled})
+	var started []func()
+	for _, w := range o.fleet.Worlds {
+		if o.Namespace == "" || o.Namespace == w.Namespace {
+			clusters.follow(ctx, w, func() {
+				queue.Add(ctrl.Request{NamespacedName: types.NamespacedName{Namespace: w.Namespace, Name: world.ClusterName}})
+				ofFleet.Add(ctrl.Request{})
+			})
+		}
+		if w.Instance == o.Instance {
+			started = append(started, w.Faults.Begin(world.OperatorStarting))
+		}
 	}
-	clusters.follow(ctx, o.world, enqueue)
-	started := o.world.Faults.Begin(world.OperatorStarting)
 	go func() {
 		select {
 		case <-checker.Filled:
 		case <-ctx.Done():
 		}
-		o.world.Locked(started)
+		for _, end := range started {
+			o.fleet.Locked(end)
+		}
 	}()
 }
 
@@ -128,7 +152,7 @@ func (l log) WithValues(...any) logr.LogSink { return l }
 func (l log) WithName(string) logr.LogSink   { return l }
 
 func (l log) Error(err error, _ string, _ ...any) {
-	l.operator.world.Locked(func() { l.operator.oracle.SeeError(err) })
+	l.operator.fleet.Locked(func() { l.operator.judge.In("").SeeError(err) })
 }
 
 type recorder struct {
@@ -136,38 +160,8 @@ type recorder struct {
 	operator *operator
 }
 
-func (r recorder) Event(_ runtime.Object, eventType, reason, message string) {
-	r.operator.world.Locked(func() { r.operator.oracle.SeeEvent(eventType, reason, message) })
-}
-
-// clusterCache stands in for the manager's cache of Clusters, which is filled before any controller runs.
-type clusterCache struct {
-	client.Reader
-	cluster atomic.Pointer[clusterv1.Cluster]
-}
-
-func (c *clusterCache) follow(ctx context.Context, w *world.World, changed func()) {
-	c.cluster.Store(world.Get[clusterv1.Cluster](w.Management, world.ClusterName))
-	events := w.Management.Watch(world.ClusterKind)
-	go func() {
-		defer events.Stop()
-		for {
-			select {
-			case event := <-events.ResultChan():
-				c.cluster.Store(event.Object.(*clusterv1.Cluster))
-				changed()
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-}
-
-func (c *clusterCache) Get(_ context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	cluster := c.cluster.Load()
-	if cluster == nil {
-		return apierrors.NewNotFound(schema.GroupResource{Resource: "clusters"}, key.Name)
-	}
-	cluster.DeepCopyInto(into.(*clusterv1.Cluster))
-	return nil
+func (r recorder) Event(object runtime.Object, eventType, reason, message string) {
+	r.operator.fleet.Locked(func() {
+		r.operator.judge.In(object.(client.Object).GetNamespace()).SeeEvent(eventType, reason, message)
+	})
 }

@@ -47,31 +47,30 @@ type outcome struct {
 
 func play(t *testing.T, history world.History, alerts []oracle.Alert) (result outcome) {
 	synctest.Test(t, func(*testing.T) {
-		w := world.New(history.Setup)
-		judge := oracle.New(w)
-		o := &operator{world: w, oracle: judge, coverage: coverage{}}
-		w.Operator = o
-		w.Schedule(history.Events)
-		w.Locked(o.Start)
+		f := world.New(history.Setup)
+		judge := oracle.New(f)
+		reached, scrape := install(f, judge)
+		f.Schedule(history.Events)
+		f.Start()
 
-		calmSince, over := w.Began, false
+		calmSince, over := f.Began, false
 		for _, event := range history.Events {
-			calmSince = w.Began.Add(event.At)
+			calmSince = f.Began.Add(event.At)
 		}
-		w.Locked(func() {
-			w.Every(time.Minute, func() bool {
-				if !w.Settled() && calmSince.Before(time.Now()) {
+		f.Locked(func() {
+			f.Every(time.Minute, func() bool {
+				if !f.Settled() && calmSince.Before(time.Now()) {
 					calmSince = time.Now()
 				}
-				over = judge.Rested(calmSince, alerts, o.scrape)
+				over = judge.Rested(calmSince, alerts, scrape)
 				return true
 			})
 		})
-		w.Run(func() bool { return over || judge.Violation != nil })
-		o.Kill()
+		f.Run(func() bool { return over || judge.Violation != nil })
+		f.Kill()
 		// Goroutines that wait for a timer end with it.
 		time.Sleep(time.Minute)
-		result = outcome{judge.Violation, w.Story, o.coverage, judge.Starts, time.Since(w.Began)}
+		result = outcome{judge.Violation, f.Story, reached, judge.Starts, time.Since(f.Began)}
 	})
 	return result
 }
@@ -108,15 +107,29 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func TestNoHistoryBreaksAPromise(t *testing.T) {
-	alerts, first, count := shippedAlerts(t), *firstSeed, *histories
+// A fleet's history costs as much as several others.
+const historiesPerFleet = 20
+
+// seedsToPlay has a fleet's seed after every few of one Cluster.
+func seedsToPlay() (seeds []uint64) {
 	if *replay != 0 {
-		first, count = *replay, 1
+		return []uint64{*replay}
 	}
+	for seed := *firstSeed; seed < *firstSeed+uint64(*histories); seed++ {
+		if seeds = append(seeds, seed); seed%historiesPerFleet == 0 && seed < world.FirstFleetSeed {
+			seeds = append(seeds, world.FirstFleetSeed+seed/historiesPerFleet)
+		}
+	}
+	return seeds
+}
+
+func TestNoHistoryBreaksAPromise(t *testing.T) {
+	alerts, seeds := shippedAlerts(t), seedsToPlay()
+	count := len(seeds)
 	var (
 		mu              sync.Mutex
 		next            atomic.Uint64
-		reached, broken = map[string]int{}, map[string]int{}
+		reached, broken = map[string]int{}, map[string][]uint64{}
 		starts          int
 		lasted          time.Duration
 	)
@@ -124,17 +137,18 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 		for range goruntime.GOMAXPROCS(0) {
 			t.Run("", func(t *testing.T) {
 				t.Parallel()
-				for seed := first + next.Add(1) - 1; seed < first+uint64(count); seed = first + next.Add(1) - 1 {
+				for place := next.Add(1) - 1; place < uint64(count); place = next.Add(1) - 1 {
+					seed := seeds[place]
 					history := world.Draw(seed)
 					result := play(t, history, alerts)
 					mu.Lock()
-					for name := range result.reached {
-						reached[name]++
+					for name := range result.reached.names.Range {
+						reached[name.(string)]++
 					}
 					starts, lasted = starts+result.starts, lasted+result.lasted
-					show := result.violation != nil && broken[result.violation.Promise] < *examples
+					show := result.violation != nil && len(broken[result.violation.Promise]) < *examples
 					if result.violation != nil {
-						if broken[result.violation.Promise]++; *untilBroken {
+						if broken[result.violation.Promise] = append(broken[result.violation.Promise], seed); *untilBroken {
 							next.Store(uint64(count))
 						}
 					}
@@ -150,7 +164,7 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 		}
 	})
 	for _, promise := range slices.Sorted(maps.Keys(broken)) {
-		t.Errorf("%d histories break the promise that %s", broken[promise], promise)
+		t.Errorf("%d histories break the promise that %s: seeds %v", len(broken[promise]), promise, broken[promise][:min(len(broken[promise]), 10)])
 	}
 	t.Logf("%d histories, with %d marks and requests in %.0f days", count, starts, lasted.Hours()/24)
 	for _, name := range reachable(t) {

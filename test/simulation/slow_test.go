@@ -17,17 +17,16 @@ import (
 )
 
 // playScript ends with the first mark or request. A host dies at second 60, and so fails at 120.
-func playScript(t *testing.T, host string, reboots bool, lasts time.Duration, script world.Script) (w *world.World, judge *oracle.Oracle) {
+func playScript(t *testing.T, host string, reboots bool, lasts time.Duration, script world.Script) (w *world.World, judge *oracle.Fleet) {
 	synctest.Test(t, func(*testing.T) {
-		w = world.New(world.Plain(reboots))
-		judge = oracle.New(w)
-		o := &operator{world: w, oracle: judge, coverage: coverage{}}
-		w.Operator = o
+		f := world.New(world.Alone(world.Plain(reboots)))
+		w, judge = f.Worlds[0], oracle.New(f)
+		install(f, judge)
 		w.Play(world.Script{60: {world.Dies(host)}})
 		w.Play(script)
-		w.Locked(o.Start)
+		f.Start()
 		w.Run(func() bool { return time.Since(w.Began) > lasts || judge.Starts > 0 })
-		o.Kill()
+		f.Kill()
 		time.Sleep(time.Minute)
 	})
 	return w, judge

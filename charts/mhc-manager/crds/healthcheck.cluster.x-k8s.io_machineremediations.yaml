@@ -120,6 +120,10 @@ spec:
                 type: string
               controlPlane:
                 type: boolean
+              defaultsFrom:
+                description: defaultsFrom names the FleetRemediationPolicy that gave
+                  the fields which that policy leaves out.
+                type: string
               failedChecks:
                 description: |-
                   failedChecks are the checks that the Machine failed when it was last seen failing. Unlike causes, they
@@ -285,7 +289,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               policy:
-                description: policy names the RemediationPolicy in force.
+                description: policy names the RemediationPolicy in force, or as fleet/NAME
+                  the FleetRemediationPolicy that stands in for one.
                 type: string
               pool:
                 description: pool is the Machine's MachineDeployment, else its owner.
@@ -331,8 +336,8 @@ spec:
                 - retryAfter
                 type: object
               reopenedAt:
-                description: reopenedAt is when, under pace.rate, the repair last
-                  began again after it was withdrawn.
+                description: reopenedAt is when, under pace.rate or a fleet's limits,
+                  the repair last began again after it was withdrawn.
                 format: date-time
                 type: string
               replacement:

@@ -137,7 +137,7 @@ func (t *Trial) Report(ctx context.Context, snapshot *targets.Snapshot, plan, be
 		delete(last, uid)
 	}
 	t.records.update(plan)
-	for machine, proof := range t.records.follow(snapshot, plan, now) {
+	for machine, proof := range t.records.follow(plan, now) {
 		r.wouldAct(machine, "AwaitRecovery", fmt.Sprintf("Healthy; by recovery.healthyForSeconds its repair keeps its slot and its step for %s", proof))
 		// Only a decision about the open record tells when that ends.
 		r.again = now

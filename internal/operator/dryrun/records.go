@@ -10,7 +10,6 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
-	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const maxRecords = 1000
@@ -47,7 +46,7 @@ func (all records) with(machine *healthcheck.MachinePlan) records {
 }
 
 // follow takes each step as done once its Machine is healthy again. It returns the Machines that have yet to prove that, with the time which they need.
-func (all records) follow(snapshot *targets.Snapshot, plan *healthcheck.Plan, now time.Time) (unproven map[*clusterv1.Machine]time.Duration) {
+func (all records) follow(plan *healthcheck.Plan, now time.Time) (unproven map[*clusterv1.Machine]time.Duration) {
 	if len(all) == 0 {
 		return nil
 	}
@@ -67,7 +66,7 @@ func (all records) follow(snapshot *targets.Snapshot, plan *healthcheck.Plan, no
 		}
 		last := &spec.Steps[len(spec.Steps)-1]
 		spec.HealthySince, last.RequestedAt = metav1.NewTime(now), last.StartedAt
-		if proof := healthyFor(snapshot, spec.Policy); proof > 0 {
+		if proof := healthyFor(plan, spec.Policy); proof > 0 {
 			spec.Outcome, spec.FinishedAt, last.Result, last.EndedAt = "", metav1.Time{}, v1beta1.StepRecovered, metav1.NewTime(now)
 			unproven[machine.Machine] = proof
 		}
@@ -87,9 +86,11 @@ func (all records) update(plan *healthcheck.Plan) {
 	}
 }
 
-func healthyFor(snapshot *targets.Snapshot, policy string) time.Duration {
-	if i := slices.IndexFunc(snapshot.Policies, func(p *v1beta1.RemediationPolicy) bool { return p.Name == policy }); i >= 0 {
-		return time.Duration(snapshot.Policies[i].Spec.Recovery.HealthyForSeconds) * time.Second
+func healthyFor(plan *healthcheck.Plan, policy string) time.Duration {
+	for _, check := range plan.HealthChecks {
+		if check.Policy != nil && check.Policy.Name == policy {
+			return time.Duration(check.Policy.Spec.Recovery.HealthyForSeconds) * time.Second
+		}
 	}
 	return 0
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -27,41 +28,50 @@ import (
 
 // Fleet holds every Machine, MachineHealthCheck, policy and record that the operator can see.
 type Fleet struct {
-	PausedPools *PausedPools
+	PausedPools   *PausedPools
+	FleetPolicies *FleetPolicies
 
 	clusters     client.Reader
 	machines     store[*clusterv1.Machine]
 	healthChecks store[*decode.HealthCheck]
-	policies     store[*v1beta1.RemediationPolicy]
+	policies     store[*decode.Policy]
 	records      store[*v1beta1.MachineRemediation]
 }
 
 // New prepares the caches for one namespace, or all. Without needsOurKinds, a missing CRD of ours means no policies and no records.
 func New(live client.WithWatch, clusters client.Reader, namespace string, needsOurKinds bool) *Fleet {
-	f := &Fleet{PausedPools: newPausedPools(live, namespace), clusters: clusters}
+	f := &Fleet{PausedPools: newPausedPools(live, namespace), FleetPolicies: newFleetPolicies(live), clusters: clusters}
 	f.machines.groupOf = func(machine *clusterv1.Machine) types.NamespacedName { return clusterByLabel(machine) }
 	f.records.groupOf = func(record *v1beta1.MachineRemediation) types.NamespacedName { return clusterByLabel(record) }
 	f.healthChecks.groupOf = func(mhc *decode.HealthCheck) types.NamespacedName {
 		return types.NamespacedName{Namespace: mhc.Namespace, Name: mhc.Spec.ClusterName}
 	}
-	f.policies.groupOf = func(p *v1beta1.RemediationPolicy) types.NamespacedName {
+	f.policies.groupOf = func(p *decode.Policy) types.NamespacedName {
 		return types.NamespacedName{Namespace: p.Namespace}
 	}
 
 	f.machines.informer = trim.Informer(listWatch(live, namespace, &clusterv1.MachineList{}), &clusterv1.Machine{}, f.machines.indexers(), trim.With(trim.Machine))
-	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, decode.HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeInInformer)
-	dropManagedFields := trim.With(func(object client.Object) { object.SetManagedFields(nil) })
-	policies, records := listWatch(live, namespace, &v1beta1.RemediationPolicyList{}), listWatch(live, namespace, &v1beta1.MachineRemediationList{})
+	f.healthChecks.informer = trim.Informer(listWatch(live, namespace, decode.HealthCheckList()), &unstructured.Unstructured{}, f.healthChecks.indexers(), decodeHealthCheck)
+	policies, records := listWatch(live, namespace, decode.PolicyList()), listWatch(live, namespace, &v1beta1.MachineRemediationList{})
 	policyInformer := trim.Informer
 	if !needsOurKinds {
-		policies, records, policyInformer = optional(policies), optional(records), trim.PagedInformer
+		policies, records, policyInformer = optional(policies, new(atomic.Bool)), optional(records, new(atomic.Bool)), trim.PagedInformer
 	}
-	f.policies.informer = policyInformer(policies, &v1beta1.RemediationPolicy{}, f.policies.indexers(), dropManagedFields)
+	f.policies.informer = policyInformer(policies, &unstructured.Unstructured{}, f.policies.indexers(), decodePolicy)
 	f.records.informer = trim.PagedInformer(records, &v1beta1.MachineRemediation{}, f.records.indexers(), dropManagedFields)
 	return f
 }
 
-func decodeInInformer(object any) (any, error) {
+var dropManagedFields = trim.With(func(object client.Object) { object.SetManagedFields(nil) })
+
+func decodePolicy(object any) (any, error) {
+	if raw, ok := object.(*unstructured.Unstructured); ok {
+		return decode.ReadPolicy(raw)
+	}
+	return object, nil
+}
+
+func decodeHealthCheck(object any) (any, error) {
 	if raw, ok := object.(*unstructured.Unstructured); ok {
 		return decode.ReadHealthCheck(raw), nil
 	}
@@ -90,7 +100,8 @@ func listWatch(live client.WithWatch, namespace string, empty client.ObjectList)
 
 // Run fills the caches and keeps them current until ctx ends. It returns once they are filled.
 func (f *Fleet) Run(ctx context.Context) error {
-	var synced []cache.InformerSynced
+	go f.FleetPolicies.run(ctx)
+	synced := []cache.InformerSynced{f.FleetPolicies.settled}
 	for _, informer := range []cache.SharedIndexInformer{f.machines.informer, f.healthChecks.informer, f.policies.informer, f.records.informer} {
 		go informer.RunWithContext(ctx)
 		synced = append(synced, informer.HasSynced)
@@ -104,21 +115,35 @@ func (f *Fleet) Run(ctx context.Context) error {
 // OnClusterChange calls notify with each Cluster whose decision may have changed.
 func (f *Fleet) OnClusterChange(notify func(types.NamespacedName)) error {
 	f.PausedPools.settled = func() { f.EachCluster(notify) }
+	f.FleetPolicies.readable = func() { f.EachCluster(notify) }
 	return errors.Join(
+		f.FleetPolicies.policies.onChange(sameVersion, func(types.NamespacedName) { f.eachClusterByUrgency(notify) }),
 		f.PausedPools.pools.onChange(samePause, notify),
 		f.machines.onChange(sameMachine, notify),
 		f.healthChecks.onChange(nil, notify),
 		f.records.onChange(nil, notify),
 		f.policies.onChange(
-			func(before, after *v1beta1.RemediationPolicy) bool {
-				return rpol.VersionOf(before) == rpol.VersionOf(after)
-			},
+			sameVersion,
 			func(namespace types.NamespacedName) {
 				for _, mhc := range f.healthChecks.inNamespace(namespace.Namespace) {
 					notify(f.healthChecks.groupOf(mhc))
 				}
 			}),
 	)
+}
+
+func sameVersion[T client.Object](before, after T) bool {
+	return rpol.VersionOf(before) == rpol.VersionOf(after)
+}
+
+// eachClusterByUrgency begins with those that may have a mark to withdraw.
+func (f *Fleet) eachClusterByUrgency(visit func(types.NamespacedName)) {
+	for _, record := range f.records.cached() {
+		if record.Spec.Outcome == "" {
+			visit(clusterByLabel(record))
+		}
+	}
+	f.EachCluster(visit)
 }
 
 // OnMachineGone calls notify with the last state of each Machine that goes.
@@ -134,8 +159,8 @@ func (f *Fleet) OnMachineGone(notify func(types.NamespacedName, *clusterv1.Machi
 // EachCluster calls visit with each Cluster that has a MachineHealthCheck.
 func (f *Fleet) EachCluster(visit func(types.NamespacedName)) {
 	clusters := sets.New[types.NamespacedName]()
-	for _, mhc := range f.healthChecks.informer.GetStore().List() {
-		clusters.Insert(f.healthChecks.groupOf(mhc.(*decode.HealthCheck)))
+	for _, mhc := range f.healthChecks.cached() {
+		clusters.Insert(f.healthChecks.groupOf(mhc))
 	}
 	for cluster := range clusters {
 		visit(cluster)
@@ -144,8 +169,8 @@ func (f *Fleet) EachCluster(visit func(types.NamespacedName)) {
 
 // ClaimedBy returns any MachineHealthCheck that an instance holds, or nil.
 func (f *Fleet) ClaimedBy(instance string) *clusterv1.MachineHealthCheck {
-	for _, item := range f.healthChecks.informer.GetStore().List() {
-		if mhc := &item.(*decode.HealthCheck).MachineHealthCheck; claim.Of(mhc).Instance == instance {
+	for _, item := range f.healthChecks.cached() {
+		if mhc := &item.MachineHealthCheck; claim.Of(mhc).Instance == instance {
 			return mhc
 		}
 	}
@@ -183,7 +208,7 @@ func (f *Fleet) Gather(ctx context.Context, key types.NamespacedName) (*targets.
 
 // Settings returns a Cluster with its MachineHealthChecks and policies, and nothing else.
 func (f *Fleet) Settings(ctx context.Context, key types.NamespacedName) (*targets.Snapshot, error) {
-	snapshot := &targets.Snapshot{Key: key, Cluster: &clusterv1.Cluster{}, Policies: f.Policies(key.Namespace)}
+	snapshot := &targets.Snapshot{Key: key, Cluster: &clusterv1.Cluster{}, Fleet: f.FleetPolicies.view()}
 	if err := f.clusters.Get(ctx, key, snapshot.Cluster); apierrors.IsNotFound(err) {
 		snapshot.Cluster = nil
 	} else if err != nil {
@@ -192,12 +217,22 @@ func (f *Fleet) Settings(ctx context.Context, key types.NamespacedName) (*target
 	for _, mhc := range f.healthChecks.list(key) {
 		mhc.AddTo(snapshot)
 	}
+	for _, policy := range f.policies.list(types.NamespacedName{Namespace: key.Namespace}) {
+		policy.AddTo(snapshot)
+	}
+	// Each live read of a kind that is not installed would run discovery.
+	if f.FleetPolicies.missing.Load() && len(snapshot.Fleet.Policies) == 0 {
+		snapshot.Fleet = nil
+	}
 	return snapshot, nil
 }
 
 // Policies returns a namespace's policies.
-func (f *Fleet) Policies(namespace string) []*v1beta1.RemediationPolicy {
-	return f.policies.list(types.NamespacedName{Namespace: namespace})
+func (f *Fleet) Policies(namespace string) (policies []*v1beta1.RemediationPolicy) {
+	for _, policy := range f.policies.list(types.NamespacedName{Namespace: namespace}) {
+		policies = append(policies, &policy.RemediationPolicy)
+	}
+	return policies
 }
 
 // Namespace returns a namespace's MachineHealthChecks and records.
@@ -218,6 +253,8 @@ func (f *Fleet) Remember(object client.Object) {
 		f.machines.note(typed, false)
 	case *v1beta1.MachineRemediation:
 		f.records.note(typed, false)
+	case *v1beta1.FleetRemediationPolicy:
+		f.FleetPolicies.policies.note(typed, false)
 	case *clusterv1.MachineHealthCheck:
 		// We write only with the resourceVersion that we read, so the spec is the cached one.
 		written := &decode.HealthCheck{MachineHealthCheck: *typed}
@@ -235,5 +272,7 @@ func (f *Fleet) Forget(object client.Object) {
 		f.machines.note(typed, true)
 	case *v1beta1.MachineRemediation:
 		f.records.note(typed, true)
+	case *v1beta1.FleetRemediationPolicy:
+		f.FleetPolicies.policies.note(typed, true)
 	}
 }

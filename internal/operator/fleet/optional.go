@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -20,11 +21,12 @@ func notInstalled(err error) bool {
 }
 
 // optional returns a source that is empty while its CRD is not installed, and takes that up when it comes. It cannot be streamed.
-func optional(source *cache.ListWatch) *cache.ListWatch {
+// It keeps in missing whether that is so.
+func optional(source *cache.ListWatch, missing *atomic.Bool) *cache.ListWatch {
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			list, err := source.ListWithContextFunc(ctx, options)
-			if notInstalled(err) {
+			if missing.Store(notInstalled(err)); notInstalled(err) {
 				return list, nil
 			}
 			return list, err
@@ -33,6 +35,7 @@ func optional(source *cache.ListWatch) *cache.ListWatch {
 			missed := false
 			_ = wait.PollUntilContextCancel(ctx, installInterval, true, func(ctx context.Context) (bool, error) {
 				changes, err = source.WatchFuncWithContext(ctx, options)
+				missing.Store(notInstalled(err))
 				missed = missed || notInstalled(err)
 				return !notInstalled(err), nil
 			})

@@ -94,14 +94,19 @@ func (s *store[T]) list(group types.NamespacedName) []T {
 	return objects
 }
 
-// inNamespace returns the cached objects of a namespace, without our latest writes.
-func (s *store[T]) inNamespace(namespace string) []T {
-	var objects []T
-	for _, item := range s.informer.GetStore().List() {
-		if object := item.(T); object.GetNamespace() == namespace {
-			objects = append(objects, object)
-		}
+// cached returns all objects in no order, without our latest writes.
+func (s *store[T]) cached() []T {
+	items := s.informer.GetStore().List()
+	objects := make([]T, len(items))
+	for i, item := range items {
+		objects[i] = item.(T)
 	}
+	return objects
+}
+
+// inNamespace returns those of a namespace by name.
+func (s *store[T]) inNamespace(namespace string) []T {
+	objects := slices.DeleteFunc(s.cached(), func(object T) bool { return object.GetNamespace() != namespace })
 	slices.SortFunc(objects, func(a, b T) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	return objects
 }

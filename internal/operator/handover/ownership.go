@@ -11,6 +11,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -89,11 +90,13 @@ func (s Scope) Ownership(snapshot *targets.Snapshot) Ownership {
 	}
 
 	why := "The Cluster has left the scope of instance " + s.Instance
-	if slices.ContainsFunc(snapshot.HealthChecks, func(mhc *clusterv1.MachineHealthCheck) bool {
+	// A fleet policy that cannot be read may cover it.
+	inFleet := len(frpol.Covering(snapshot.FleetPolicies(), snapshot.Cluster)) > 0 || snapshot.Fleet != nil && snapshot.Fleet.Problem != ""
+	if inFleet || slices.ContainsFunc(snapshot.HealthChecks, func(mhc *clusterv1.MachineHealthCheck) bool {
 		return len(healthcheck.PoliciesOf(mhc, snapshot.Policies)) > 0
 	}) {
 		return Ownership{Action: Manage, Claim: claim.Claim{Instance: s.Instance, Offered: true}, Held: true,
-			Standby: why + ". No repair starts. The Cluster is not handed back while a RemediationPolicy covers it, because the built-in controller would replace what the policy holds"}
+			Standby: why + ". No repair starts. The Cluster is not handed back while a policy covers it, because the built-in controller would replace what the policy holds"}
 	}
 	return Ownership{Action: Release, Warning: healthcheck.Event{Reason: "OutOfScope", Message: why + leftToBuiltIn}}
 }

@@ -56,6 +56,7 @@ type Metrics struct {
 	mu       sync.Mutex
 	clusters map[types.NamespacedName][]sample
 	counting sets.Set[types.NamespacedName]
+	fleet    []sample
 
 	active prometheus.Gauge
 	// failover has no series until it is known.
@@ -104,7 +105,10 @@ func (m *Metrics) collectors() []prometheus.Collector {
 
 // Describe implements prometheus.Collector.
 func (m *Metrics) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{machines, overLimit, held, holds, stopped, unrepaired, reported, affected, warnings, paused, excluded, claimed, contested, lapses, handedBack, reachable, oldest} {
+	for _, desc := range []*prometheus.Desc{
+		machines, overLimit, held, holds, stopped, unrepaired, reported, affected, warnings, paused, excluded, claimed, contested, lapses, handedBack, reachable, oldest,
+		fleetClusters, fleetPaused, fleetWaiting, fleetUsed, fleetLimit, fleetExpired,
+	} {
 		out <- desc
 	}
 	for _, collector := range m.collectors() {
@@ -119,6 +123,9 @@ func (m *Metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	for _, s := range m.fleet {
+		out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, s.value, s.labels...)
+	}
 	for key, samples := range m.clusters {
 		for _, s := range samples {
 			out <- prometheus.MustNewConstMetric(s.desc, prometheus.GaugeValue, s.value, append([]string{key.Namespace, key.Name}, s.labels...)...)

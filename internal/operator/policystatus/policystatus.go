@@ -1,4 +1,4 @@
-// Package policystatus writes the status of RemediationPolicies. A policy spans Clusters and
+// Package policystatus writes the status of policies of both kinds. A policy spans Clusters and
 // instances, so its status is derived from stored objects alone, and every writer agrees.
 package policystatus
 
@@ -93,7 +93,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	}) {
 		result.RequeueAfter = templateRecheck
 	}
-	if next, err := r.endPauses(ctx, policies); err != nil {
+	if next, err := endPauses(ctx, r.Client, policies); err != nil {
 		errs = err
 	} else if !next.IsZero() {
 		r.queue.AddAfter(request, time.Until(next))

@@ -59,6 +59,7 @@ func (p *pass) forecastNext(g *guard, plan *healthcheck.Plan) {
 		}
 		snapshot.EarlierTemplates, snapshot.WithoutDeprecatedStatus = templates, schema
 		snapshot.Workload, _ = p.Links.View(p.key)
+		snapshot.Slots = p.Slots.Outlook(snapshot)
 		return decideAside(p.lifetime, snapshot, options, deadline).Needs
 	})
 }

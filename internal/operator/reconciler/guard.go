@@ -15,6 +15,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -131,13 +132,14 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	current, err := g.Fleet.Settings(ctx, g.key)
-	if err != nil {
+	// The slots were taken under the fleet policies as they were.
+	if err != nil || !rpol.SameVersions(frpol.Covering(current.FleetPolicies(), current.Cluster), frpol.Covering(g.snapshot.FleetPolicies(), g.snapshot.Cluster)) {
 		return false
 	}
 	if state := stateOf(current, g.Links.Revision(g.key)); state != g.seen {
 		fresh := *g.snapshot
-		fresh.Cluster, fresh.HealthChecks, fresh.Expressions, fresh.Policies = current.Cluster, current.HealthChecks, current.Expressions, current.Policies
-		fresh.Machines = g.machines
+		fresh.Cluster, fresh.HealthChecks, fresh.Expressions = current.Cluster, current.HealthChecks, current.Expressions
+		fresh.Policies, fresh.Fleet, fresh.Machines = current.Policies, current.Fleet, g.machines
 		fresh.Workload, state.nodes = g.Links.View(g.key)
 		g.seen, g.starts = state, map[string]v1beta1.StepType{}
 		for _, m := range decideAside(ctx, &fresh, g.options, g.Clock.Now()).Machines {

@@ -36,6 +36,10 @@ type pass struct {
 	key      types.NamespacedName
 	refusals map[types.UID]targets.Refusal
 
+	// gathered and decided are those of the last round, or nil where it did not come so far.
+	gathered *targets.Snapshot
+	decided  *healthcheck.Plan
+
 	wakeAt      time.Time
 	gone, stale bool
 }
@@ -72,7 +76,7 @@ func (p *pass) run(ctx context.Context) (errs error) {
 // round reports whether to gather and decide again at once.
 func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	snapshot, unknown, err := p.Fleet.Gather(ctx, p.key)
-	if err != nil {
+	if p.gathered, p.decided = snapshot, nil; err != nil {
 		return false, err
 	}
 	snapshot.WithoutDeprecatedStatus = p.Schema.WithoutDeprecatedStatus()
@@ -97,10 +101,12 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	defer p.withdrawMeanwhile(ctx, g.options)()
 	view, revision := p.workloadOf(snapshot, ownership)
 	snapshot.Refusals, snapshot.Workload, g.seen = maps.Clone(p.refusals), view, stateOf(snapshot, revision)
+	snapshot.Slots = p.Slots.Outlook(snapshot)
 	plan, err := p.decide(ctx, g)
 	if p.stale = false; err != nil {
 		return false, p.unlessStale(err)
 	}
+	p.decided = plan
 	terms := p.setTerms(snapshot, plan, ownership.Claim)
 	p.Metrics.Observe(snapshot, plan, metrics.Handover{Ours: !p.DryRun, Lapses: terms.Lapses()})
 	logRepairs(ctx, plan)
@@ -184,7 +190,7 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 }
 
 func (p *pass) loop(g *guard) live.Loop {
-	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, TakeSlots: p.Slots.Take, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
 		cached := *view
 		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
 			p.withdrawMarks(ctx, cached, g.options)

@@ -42,11 +42,21 @@ const (
 	startTimeout = 10 * time.Minute
 )
 
+// Slots holds repairs to the limits of fleet policies.
+type Slots interface {
+	Start(_ context.Context, wake func(types.NamespacedName)) error
+	// Outlook says what would be refused, without a call.
+	Outlook(*targets.Snapshot) targets.Slots
+	Take(context.Context, *targets.Snapshot, []targets.SlotRequest) (targets.Slots, error)
+	EndPass(_ types.NamespacedName, _ *targets.Snapshot, _ *healthcheck.Plan, settled bool)
+}
+
 // Reconciler decides and applies for each Cluster.
 type Reconciler struct {
 	Fleet   *fleet.Fleet
 	Links   *connection.Links
 	Applier *remediation.Applier
+	Slots   Slots
 	Metrics *metrics.Metrics
 	Scope   handover.Scope
 	// Failover is nil where no claim may lapse.
@@ -109,7 +119,7 @@ func (r *Reconciler) Start(ctx context.Context, queue workqueue.TypedRateLimitin
 		return fmt.Errorf("watching the management cluster: %w", err)
 	}
 	go func() {
-		if r.Fleet.Run(ctx) != nil {
+		if r.Fleet.Run(ctx) != nil || r.Slots.Start(ctx, r.enqueue) != nil {
 			return
 		}
 		if r.Schema != nil {
@@ -176,6 +186,7 @@ func (p *pass) runAndBackOff() {
 	ctx, cancel := context.WithTimeout(ctrl.LoggerInto(p.lifetime, p.Log.WithValues("Cluster", p.key.String())), passTimeout)
 	defer cancel()
 	err := p.run(ctx)
+	p.Slots.EndPass(p.key, p.gathered, p.decided, err == nil && !p.stale)
 	if p.gone {
 		p.Links.Stop(p.key)
 		p.forecast.cancel()

@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -9,7 +8,6 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"k8s.io/apimachinery/pkg/util/intstr"
-	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -61,18 +59,6 @@ func (l *Linter) addCheck(root value, names layout) {
 	}
 }
 
-func (l *Linter) addPolicy(root value) {
-	policy := &v1beta1.RemediationPolicy{}
-	if root.failed || !root.into(policy) {
-		return
-	}
-	if err := healthcheck.ValidatePolicy(policy); err != nil {
-		root.at("spec.healthCheckSelector").fail("%v", err)
-	}
-	lintPolicy(root, policy)
-	l.policies = append(l.policies, policy)
-}
-
 func (l *Linter) addPool(root value, kind string) {
 	p := pool{namespace: root.at("metadata.namespace").text(), replicas: -1}
 	root.at("spec.replicas").into(&p.replicas)
@@ -112,34 +98,8 @@ func (c check) example() pool {
 	return p
 }
 
-// rulesFinder returns the policy in force on each check. Of policies with one selector, only the first can be.
-func (l *Linter) rulesFinder() func(check) v1beta1.RemediationPolicySpec {
-	slices.SortStableFunc(l.policies, func(a, b *v1beta1.RemediationPolicy) int {
-		return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
-	})
-	seen, byNamespace := sets.New[[2]string](), map[string][]*v1beta1.RemediationPolicy{}
-	for _, policy := range l.policies {
-		if key := [2]string{policy.Namespace, policy.Spec.HealthCheckSelector.String()}; !seen.Has(key) {
-			seen.Insert(key)
-			byNamespace[policy.Namespace] = append(byNamespace[policy.Namespace], policy)
-		}
-	}
-	finders := map[string]func(*clusterv1.MachineHealthCheck) []*v1beta1.RemediationPolicy{}
-	for namespace, policies := range byNamespace {
-		finders[namespace] = healthcheck.PolicyFinder(policies)
-	}
-	return func(c check) v1beta1.RemediationPolicySpec {
-		if policiesOf := finders[c.mhc.Namespace]; policiesOf != nil {
-			if policies := policiesOf(c.mhc); len(policies) > 0 {
-				return policies[0].Spec
-			}
-		}
-		return v1beta1.RemediationPolicySpec{}
-	}
-}
-
 func (l *Linter) compare() {
-	rulesOf := l.rulesFinder()
+	rulesOf := l.policies.rulesFinder()
 	acting := slices.DeleteFunc(slices.Clone(l.checks), func(c check) bool { return rulesOf(c).Mode == v1beta1.ModeObserve })
 	reaches, complete := reachesOf(acting, l.pools)
 	if !complete {

@@ -16,6 +16,7 @@ const (
 	clusterAPI = "cluster.x-k8s.io"
 	checkKind  = "MachineHealthCheck"
 	policyKind = "RemediationPolicy"
+	fleetKind  = "FleetRemediationPolicy"
 )
 
 // Severity tells whether a finding fails the run.
@@ -59,7 +60,7 @@ type Linter struct {
 	report   Report
 	checks   []check
 	pools    []pool
-	policies []*v1beta1.RemediationPolicy
+	policies policies
 }
 
 // Add lints one file.
@@ -94,9 +95,9 @@ func (l *Linter) note(finding Finding) {
 func (l *Linter) object(d *document, source object) {
 	kind, apiVersion := source.field("kind"), source.field("apiVersion")
 	group, version, _ := strings.Cut(apiVersion, "/")
-	ours := map[string]string{checkKind: clusterAPI, "Cluster": clusterAPI, "ClusterClass": clusterAPI, policyKind: v1beta1.GroupVersion.Group}
+	ours := map[string]string{checkKind: clusterAPI, "Cluster": clusterAPI, "ClusterClass": clusterAPI, policyKind: v1beta1.GroupVersion.Group, fleetKind: v1beta1.GroupVersion.Group}
 	isPool := kind == "MachineDeployment" && group == clusterAPI || group == "controlplane."+clusterAPI && strings.HasSuffix(kind, "ControlPlane")
-	meant := pitfall.Nearest(kind, []string{checkKind, policyKind})
+	meant := pitfall.Nearest(kind, []string{checkKind, policyKind, fleetKind})
 	switch {
 	case isPool, group == ours[kind] && group != "":
 	// OpenShift has a MachineHealthCheck of its own, in another group.
@@ -117,7 +118,7 @@ func (l *Linter) object(d *document, source object) {
 		root.at("kind").fail("there is no kind %s: write %s", kind, meant)
 	case group != ours[kind] || !served(kind, version):
 		remedy := clusterAPI + "/v1beta2"
-		if kind == policyKind {
+		if ours[kind] != clusterAPI {
 			remedy = v1beta1.GroupVersion.String()
 		}
 		root.at("apiVersion").fail("no %s is served as %q: use %s", kind, apiVersion, remedy)
@@ -128,7 +129,7 @@ func (l *Linter) object(d *document, source object) {
 
 func (l *Linter) served(root value, kind, version string) {
 	spec := root.at("spec")
-	if kind == checkKind || kind == policyKind {
+	if kind == checkKind || kind == policyKind || kind == fleetKind {
 		if unrendered(root.at("metadata.name")) || unrendered(spec) {
 			return
 		}
@@ -145,8 +146,13 @@ func (l *Linter) served(root value, kind, version string) {
 		lintChecks(spec, layouts[version])
 		l.addCheck(root, layouts[version])
 	case policyKind:
-		defer l.addPolicy(root)
+		defer l.policies.add(root)
+	case fleetKind:
+		defer l.policies.addOfFleet(root)
 	default:
+		if kind == "Cluster" {
+			l.policies.addCluster(root)
+		}
 		for _, embedded := range embeddedChecks(spec, kind, layouts[version]) {
 			if l.report.Checked++; !unrendered(embedded) {
 				lintChecks(embedded, layouts[version])

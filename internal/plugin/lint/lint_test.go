@@ -19,6 +19,7 @@ const (
 	older  = "apiVersion: cluster.x-k8s.io/v1beta1\nkind: MachineHealthCheck\nmetadata: {name: a}\nspec:\n  clusterName: demo\n"
 	newer  = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\nspec:\n  clusterName: demo\n"
 	policy = "apiVersion: healthcheck.cluster.x-k8s.io/v1beta1\nkind: RemediationPolicy\nmetadata: {name: p}\nspec:\n  healthCheckSelector: {}\n"
+	fleet  = "apiVersion: healthcheck.cluster.x-k8s.io/v1beta1\nkind: FleetRemediationPolicy\nmetadata: {name: f}\nspec:\n  clusterSelector: {}\n"
 	class  = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: ClusterClass\nmetadata: {name: c}\nspec:\n  patches: [{name: '{{ .builtin.cluster.name }}'}]\n"
 
 	selector  = "  selector: {matchLabels: {pool: small}}\n"
@@ -46,6 +47,12 @@ func expressions(source string) string {
 
 // mistakes maps a manifest to the start of its only finding, and to words of that.
 var mistakes = map[string][]string{
+	fleet + "  defaults: {detection: {provisioningTimeoutSeconds: 5}}\n": {"6 warning spec.defaults.detection", "every new Machine"},
+	fleet + "  defaults: {steps: [{type: Approval}]}\n":                  {"6 error spec.defaults.steps", "cannot be last"},
+	fleet + "  limits: {maxInFlight: 10%}\n":                             {"6 error spec.limits.maxInFlight", "whole number"},
+	strings.Replace(fleet, "name: f", "name: f, namespace: team", 1):     {"3 warning", "the Clusters of all"},
+	older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + fleet + "  defaults: {breaker: {minAllowed: 1}}\n---\n" + policy + "  breaker: {minAllowed: 0}\n": {"7 warning", "rounds down"},
+
 	policy + "  rules: [{name: a, match: {conditionType: GPU, reasonPattern: DCGM*}, reportOnly: true}]\n":                                                              {"6 warning", "write DCGM.*"},
 	policy + "  rules: [{name: a, match: {reasonPattern: .*}, reportOnly: true}]\n":                                                                                     {"6 warning", "dead kubelet"},
 	policy + "  rules: [{name: a, match: {conditionType: Ready=False}, reportOnly: true}]\n":                                                                            {"6 error", "only the name"},
@@ -133,6 +140,8 @@ func TestWhatIsSoundPasses(t *testing.T) {
 			"  selector: {matchLabels: {pool: ${POOL}}}\n  maxUnhealthy: ${LIMIT:=40%}\n  nodeStartupTimeout: ${STARTUP}\n  unhealthyRange: null\nstatus: {expectedMachines: 3}\n...\n",
 		older + selector + "  unhealthyConditions:\n  - &ready {type: Ready, status: Unknown, timeout: 5m0s}\n  - {<<: *ready, status: 'False'}\n",
 		older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + policy + "  breaker: {minAllowed: 1}\n",
+		older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + strings.Replace(fleet, "{}", "{matchLabels: {tier: edge}}", 1) + "  defaults: {breaker: {minAllowed: 1}}\n" +
+			"---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo, labels: {tier: edge}}}\n",
 		newer + selector + second(newer) + "  selector: {matchLabels: {cluster.x-k8s.io/control-plane: ''}}\n",
 		newer + selector + "---\n{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n",
 		class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: 0}}}\n",

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -17,27 +18,30 @@ import (
 // Kubernetes puts these on Nodes that work, for as long as people keep them cordoned.
 var routineTaints = []v1beta1.Key{corev1.TaintNodeUnschedulable, "node-role.kubernetes.io/control-plane"}
 
-// lintPolicy finds what passes the schema, and does not do what was meant.
-func lintPolicy(root value, p *v1beta1.RemediationPolicy) {
-	for _, message := range healthcheck.Mistyped(policyKind, p) {
+func lintPause(root value, kind string, policy metav1.Object) {
+	for _, message := range healthcheck.Mistyped(kind, policy) {
 		root.at("metadata").warn("%s", message)
 	}
-	if rpol.PauseOf(p).Unreadable {
+	if rpol.PauseOf(policy).Unreadable {
 		root.at("metadata.annotations").warn("%s is not a time, so the pause never ends: write one like 2030-01-31T18:00:00Z", v1beta1.PauseUntilAnnotation)
 	}
-	lintRules(root, p.Spec.Rules)
-	lintDetection(root.at("spec.detection"), p.Spec)
-	lintLimits(root.at("spec.steps"), p.Spec.Steps)
-	if limit := p.Spec.Breaker.Cluster; limit != nil && limit.MinUnhealthy <= 1 && limit.UnhealthyPercent <= 10 {
-		root.at("spec.breaker.cluster").warn("one failed Machine may reach this, and so hold its own repair: set minUnhealthy to 2 or more")
+}
+
+// lintSpec finds, in a policy's spec or a fleet's defaults, what passes the schema and does not do what was meant.
+func lintSpec(written value, spec v1beta1.RemediationPolicySpec) {
+	lintRules(written.at("rules"), spec.Rules)
+	lintDetection(written.at("detection"), spec)
+	lintLimits(written.at("steps"), spec.Steps)
+	if limit := spec.Breaker.Cluster; limit != nil && limit.MinUnhealthy <= 1 && limit.UnhealthyPercent <= 10 {
+		written.at("breaker.cluster").warn("one failed Machine may reach this, and so hold its own repair: set minUnhealthy to 2 or more")
 	}
 }
 
 // A * straight after a letter is a habit from file names.
 var globPattern = regexp.MustCompile(`^\w+\*$`)
 
-func lintRules(root value, rules []v1beta1.Rule) {
-	for i, written := range root.at("spec.rules").items() {
+func lintRules(list value, rules []v1beta1.Rule) {
+	for i, written := range list.items() {
 		match := rules[i].Match
 		written.at("match.conditionType").failIf(pitfall.NodeConditionType(match.ConditionType))
 		if first := slices.IndexFunc(rules[:i], func(earlier v1beta1.Rule) bool { return covers(earlier.Match, match) }); first >= 0 {

@@ -1,4 +1,4 @@
-// Package decode reads MachineHealthChecks, which may be of a newer Cluster API than our Go types.
+// Package decode reads what our Go types would lose: the MachineHealthChecks of a newer Cluster API, and a policy's zeros.
 package decode
 
 import (

@@ -3,6 +3,7 @@ package live
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,13 +17,13 @@ import (
 )
 
 // Gather returns a snapshot, without Nodes, for each Cluster of a namespace, or of all, that anything refers to,
-// for programs that have no cache. With a name, it returns that Cluster's alone.
+// for programs that have no cache. With a name, it returns that Cluster's alone. For a tenant who may not read fleet policies, none has a Fleet.
 func Gather(ctx context.Context, reader client.Reader, namespace, name string) (map[types.NamespacedName]*targets.Snapshot, error) {
 	var (
 		clusters     clusterv1.ClusterList
 		healthChecks = decode.HealthCheckList()
 		machines     clusterv1.MachineList
-		policies     v1beta1.RemediationPolicyList
+		policyList   = decode.PolicyList()
 		records      v1beta1.MachineRemediationList
 	)
 	in, ofCluster := client.InNamespace(namespace), client.MatchingLabels{}
@@ -43,9 +44,22 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 		return err
 	}
 	if err := errors.Join(reader.List(ctx, healthChecks, in), reader.List(ctx, &machines, in, ofCluster),
-		optional(reader.List(ctx, &policies, in)), optional(reader.List(ctx, &records, in, ofCluster))); err != nil {
+		optional(reader.List(ctx, policyList, in)), optional(reader.List(ctx, &records, in, ofCluster))); err != nil {
 		return nil, err
 	}
+	policies := map[string][]*decode.Policy{}
+	for i := range policyList.Items {
+		policy, err := decode.ReadPolicy(&policyList.Items[i])
+		if err != nil {
+			return nil, fmt.Errorf("reading RemediationPolicy %s: %w", policyList.Items[i].GetName(), err)
+		}
+		policies[policy.Namespace] = append(policies[policy.Namespace], policy)
+	}
+	fleet, err := FleetPolicies(ctx, reader)
+	if err != nil && !apierrors.IsForbidden(err) {
+		return nil, err
+	}
+	mayReadFleet := err == nil
 
 	snapshots := map[types.NamespacedName]*targets.Snapshot{}
 	of := func(object client.Object, cluster string) *targets.Snapshot {
@@ -54,11 +68,12 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 			return &targets.Snapshot{}
 		}
 		if snapshots[key] == nil {
-			snapshots[key] = &targets.Snapshot{Key: key}
-			for i := range policies.Items {
-				if policies.Items[i].Namespace == key.Namespace {
-					snapshots[key].Policies = append(snapshots[key].Policies, &policies.Items[i])
-				}
+			snapshots[key] = &targets.Snapshot{Key: key, Fleet: &targets.Fleet{Policies: fleet}}
+			for _, policy := range policies[key.Namespace] {
+				policy.AddTo(snapshots[key])
+			}
+			if !mayReadFleet {
+				snapshots[key].Fleet = nil
 			}
 		}
 		return snapshots[key]
@@ -79,4 +94,16 @@ func Gather(ctx context.Context, reader client.Reader, namespace, name string) (
 		s.Records = append(s.Records, &record)
 	}
 	return snapshots, nil
+}
+
+// FleetPolicies returns all, or none where their CRD is not installed.
+func FleetPolicies(ctx context.Context, reader client.Reader) (policies []*v1beta1.FleetRemediationPolicy, _ error) {
+	var list v1beta1.FleetRemediationPolicyList
+	if err := reader.List(ctx, &list); err != nil && !meta.IsNoMatchError(err) && !apierrors.IsNotFound(err) {
+		return nil, err
+	}
+	for i := range list.Items {
+		policies = append(policies, &list.Items[i])
+	}
+	return policies, nil
 }

@@ -13,13 +13,14 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // Each live read can show the need for another.
-const maxReads = 7
+const maxReads = 9
 
 // CacheIsBehind is the Snapshot's Unverifiable when Loop is Impatient.
 const CacheIsBehind = "the watch on the management cluster is behind its API server"
@@ -31,7 +32,9 @@ type Loop struct {
 	// ConfirmNodes replaces the Nodes that are needed with live ones, or says in the view that they cannot be read.
 	// It is nil where the Snapshot was gathered live just now, which leaves nothing of that to confirm.
 	ConfirmNodes func(context.Context, *targets.Workload, targets.Needs)
-	Clock        clock.PassiveClock
+	// TakeSlots asks the fleet's limits. It is nil for a Plan that will begin no step, which goes by their stored counts.
+	TakeSlots func(context.Context, *targets.Snapshot, []targets.SlotRequest) (targets.Slots, error)
+	Clock     clock.PassiveClock
 	// Impatient makes a cache that is behind a hold on repairs, where it would be targets.ErrStale. Any other failure to verify always is one.
 	Impatient bool
 	// Expected are reads that the Plan is likely to need. They come before the first decision, which may then be the only one.
@@ -75,16 +78,11 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 
 // read fails only with targets.ErrStale. The snapshot tells of every other failure.
 func (l Loop) read(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) error {
-	if l.ConfirmNodes != nil {
-		// A user may pause while these reads are made.
-		snapshot.Verified = nil
+	read := l.fill
+	if len(needs.Slots) > 0 {
+		read = l.takeSlots
 	}
-	var nodes sync.WaitGroup
-	if needs.AllNodes || len(needs.Nodes) > 0 {
-		nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
-	}
-	err := snapshot.Fill(ctx, l.Management, needs)
-	switch nodes.Wait(); {
+	switch err := read(ctx, snapshot, needs); {
 	case err == nil:
 	case !errors.Is(err, targets.ErrStale):
 		snapshot.Unverifiable = text.Line(err.Error(), 400)
@@ -94,6 +92,33 @@ func (l Loop) read(ctx context.Context, snapshot *targets.Snapshot, needs target
 		return err
 	}
 	return nil
+}
+
+func (l Loop) fill(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) error {
+	if l.ConfirmNodes != nil {
+		// A user may pause while these reads are made.
+		snapshot.Verified = nil
+	}
+	var nodes sync.WaitGroup
+	defer nodes.Wait()
+	if needs.AllNodes || len(needs.Nodes) > 0 {
+		nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
+	}
+	return snapshot.Fill(ctx, l.Management, needs)
+}
+
+func (l Loop) takeSlots(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) (err error) {
+	before := snapshot.Slots
+	if l.TakeSlots == nil {
+		snapshot.Slots = fleetlimit.Forecast(snapshot, needs.Slots, l.Clock.Now())
+	} else {
+		snapshot.Slots, err = l.TakeSlots(ctx, snapshot, needs.Slots)
+	}
+	// What was refused stays so for this decision, or two repairs could take turns at asking.
+	if snapshot.Slots.Granted = snapshot.Slots.Granted.Union(before.Granted); len(before.Refusals) > 0 {
+		snapshot.Slots.Refusals, snapshot.Slots.Holders = before.Refusals, before.Holders.Intersection(snapshot.Slots.Holders)
+	}
+	return err
 }
 
 // At is a clock that stands still, for a forecast.

@@ -1,6 +1,7 @@
 package rpol
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -55,4 +56,9 @@ type Version struct {
 // VersionOf returns that of a policy, or of its metadata.
 func VersionOf(object metav1.Object) Version {
 	return Version{object.GetUID(), object.GetGeneration(), PauseOf(object), object.GetAnnotations()[v1beta1.PauseReasonAnnotation]}
+}
+
+// SameVersions reports whether two lists have the same policies, of the same Versions.
+func SameVersions[T metav1.Object](a, b []T) bool {
+	return slices.EqualFunc(a, b, func(a, b T) bool { return VersionOf(a) == VersionOf(b) })
 }

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/lru"
 	"k8s.io/utils/ptr"
 
@@ -59,4 +61,22 @@ func Pattern(written string) (*regexp.Regexp, error) {
 		patterns.Add(written, pattern)
 	}
 	return pattern, err
+}
+
+// ReadableTerms leaves out a term that cannot be read, so that a broken policy holds repairs instead of dropping its limits.
+func ReadableTerms(selector metav1.LabelSelector) labels.Selector {
+	all := labels.NewSelector()
+	add := func(term metav1.LabelSelector) {
+		if parsed, err := metav1.LabelSelectorAsSelector(&term); err == nil {
+			requirements, _ := parsed.Requirements()
+			all = all.Add(requirements...)
+		}
+	}
+	for key, value := range selector.MatchLabels {
+		add(metav1.LabelSelector{MatchLabels: map[string]string{key: value}})
+	}
+	for _, expression := range selector.MatchExpressions {
+		add(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{expression}})
+	}
+	return all
 }

@@ -20,10 +20,11 @@ type laterFields struct {
 	OverLimit    []v1beta1.StepOverLimit `json:"overLimit,omitempty"`
 	ReopenedAt   metav1.Time             `json:"reopenedAt,omitzero"`
 	HealthySince metav1.Time             `json:"healthySince,omitzero"`
+	DefaultsFrom string                  `json:"defaultsFrom,omitempty"`
 }
 
 func encode(spec *v1beta1.MachineRemediationSpec) string {
-	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince})
+	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince, spec.DefaultsFrom})
 	return string(encoded)
 }
 
@@ -35,7 +36,7 @@ func Spec(record *v1beta1.MachineRemediation) v1beta1.MachineRemediationSpec {
 	}
 	spec, later := record.Spec, laterFields{}
 	if json.Unmarshal([]byte(kept), &later) == nil {
-		spec.FailedChecks, spec.Holds, spec.Interruptions = later.FailedChecks, later.Holds, later.Interruption
+		spec.FailedChecks, spec.Holds, spec.Interruptions, spec.DefaultsFrom = later.FailedChecks, later.Holds, later.Interruption, later.DefaultsFrom
 		spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince = later.Rule, later.Approval, later.OverLimit, later.ReopenedAt, later.HealthySince
 	}
 	return spec

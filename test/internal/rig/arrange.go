@@ -30,6 +30,7 @@ const (
 	Cluster     = "Cluster"
 	Pool        = "MachineDeployment"
 	Policy      = "RemediationPolicy"
+	Fleet       = "FleetRemediationPolicy"
 	Record      = "MachineRemediation"
 	RequestKind = "HCloudRemediation"
 )
@@ -101,15 +102,16 @@ func (w *World) Object(kind, name string) *unstructured.Unstructured {
 	switch kind {
 	case Machine, Check, Cluster, Pool, "MachineSet", "MachinePool":
 		version = clusterv1.GroupVersion
-	case Policy, Record:
+	case Policy, Fleet, Record:
 		version = v1beta1.GroupVersion
 	case "Secret":
 		version = corev1.SchemeGroupVersion
 	}
 	object := &unstructured.Unstructured{}
 	object.SetGroupVersionKind(version.WithKind(kind))
-	object.SetNamespace(w.Key.Namespace)
-	object.SetName(name)
+	if object.SetName(name); kind != Fleet {
+		object.SetNamespace(w.Key.Namespace)
+	}
 	return object
 }
 
@@ -120,7 +122,7 @@ func (w *World) toJSON(text string) []byte {
 	return data
 }
 
-func (w *World) createWithSpec(kind, name, base string, parts []string) {
+func (w *World) merged(base string, parts []string) []byte {
 	w.Helper()
 	spec := w.toJSON(base)
 	for _, part := range parts {
@@ -128,8 +130,13 @@ func (w *World) createWithSpec(kind, name, base string, parts []string) {
 		spec, err = jsonpatch.MergePatch(spec, w.toJSON(part))
 		w.Must(err)
 	}
+	return spec
+}
+
+func (w *World) createWithSpec(kind, name, base string, parts []string) {
+	w.Helper()
 	object := w.Object(kind, name)
-	object.Object["spec"] = json.RawMessage(spec)
+	object.Object["spec"] = json.RawMessage(w.merged(base, parts))
 	manifest, err := json.Marshal(object.Object)
 	w.Must(err)
 	w.Create(string(manifest))

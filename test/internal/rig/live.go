@@ -28,6 +28,13 @@ func Live(t *testing.T, box *sandbox.Sandbox, name string) *World {
 	return w
 }
 
+// LiveSibling is Live for another Cluster of the namespace, and so under the same operator.
+func (w *World) LiveSibling(name string) *World {
+	other := In(w.T, w.Box, client.ObjectKey{Namespace: w.Key.Namespace, Name: name})
+	other.live = true
+	return other
+}
+
 // Provision creates the Cluster, and one MachineDeployment in each failure domain, or in none. It returns the running Machines.
 func (w *World) Provision(replicas int, failureDomains ...string) []string {
 	w.Helper()

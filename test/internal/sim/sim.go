@@ -70,7 +70,7 @@ func (s *Sim) newServer() client.WithWatch {
 	utilruntime.Must(errors.Join(clusterv1.AddToScheme(scheme), v1beta1.AddToScheme(scheme)))
 	tracker := clienttesting.NewObjectTracker(scheme, serializer.NewCodecFactory(scheme).UniversalDecoder())
 	return fake.NewClientBuilder().WithScheme(scheme).WithObjectTracker(tracker).
-		WithStatusSubresource(&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineHealthCheck{}, &v1beta1.RemediationPolicy{}).
+		WithStatusSubresource(&clusterv1.Cluster{}, &clusterv1.Machine{}, &clusterv1.MachineHealthCheck{}, &v1beta1.RemediationPolicy{}, &v1beta1.FleetRemediationPolicy{}).
 		WithInterceptorFuncs(interceptor.Funcs{Create: func(ctx context.Context, c client.WithWatch, object client.Object, options ...client.CreateOption) error {
 			if object.GetUID() == "" {
 				object.SetUID(uuid.NewUUID())

@@ -160,3 +160,12 @@ tests:
   - eval_time: 15m
     expr: ALERTS{alertname="MHCCauseReported", alertstate="firing"}
     exp_samples: [{labels: 'ALERTS{alertname="MHCCauseReported",alertstate="firing",severity="warning",namespace="ns",cluster="prod",healthcheck="workers",rule="detector-down"}', value: 1}]
+- name: MHCFleetSlotExpired
+  input_series:
+  - {series: 'mhc_manager_fleet_expired_slots{policy="edge", namespace="ns", cluster="prod", pod="one"}', values: _x5 1x5}
+  - {series: 'mhc_manager_fleet_expired_slots{policy="edge", namespace="ns", cluster="prod", pod="two"}', values: _x5 1x5}
+  promql_expr_test:
+  - {eval_time: 4m, expr: 'ALERTS{alertname="MHCFleetSlotExpired", alertstate="firing"}', exp_samples: []}
+  - eval_time: 5m
+    expr: ALERTS{alertname="MHCFleetSlotExpired", alertstate="firing"}
+    exp_samples: [{labels: 'ALERTS{alertname="MHCFleetSlotExpired",alertstate="firing",severity="warning",policy="edge",namespace="ns",cluster="prod"}', value: 1}]

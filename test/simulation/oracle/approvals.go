@@ -73,7 +73,7 @@ func (o *Oracle) lacksApproval(h *world.Host, steps []v1beta1.Step, place int) b
 // lostItsQuestion reports whether a host that was waiting for approval is repaired only because its policy has been deleted.
 func (o *Oracle) lostItsQuestion(s start) bool {
 	q := o.questions[s.host]
-	if q == nil || world.Get[v1beta1.RemediationPolicy](o.w.Management, q.policy) != nil || o.armsRemediatorsMark(s) {
+	if q == nil || o.policy(q.policy) != nil || o.armsRemediatorsMark(s) {
 		return false
 	}
 	answered := o.repairOf(s.host).started.After(q.asked) || o.w.Faults.Resumed.After(q.asked) || slices.ContainsFunc(s.host.Approvals, q.asked.Before)

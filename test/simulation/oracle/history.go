@@ -56,7 +56,7 @@ func (o *Oracle) judgeRecord(call world.Call, stored, written *v1beta1.MachineRe
 
 // isUnproven reports whether no instant since one had enough unbroken health before it. A wrong clock hides a break that was not watched.
 func (o *Oracle) isUnproven(spec v1beta1.MachineRemediationSpec, since time.Time) bool {
-	policy, h := world.Get[v1beta1.RemediationPolicy](o.w.Management, spec.Policy), o.w.Host(cmp.Or(spec.Replacement, spec.MachineName))
+	policy, h := o.policy(spec.Policy), o.w.Host(cmp.Or(spec.Replacement, spec.MachineName))
 	if policy == nil || policy.Spec.Recovery.HealthyForSeconds == 0 || o.w.Faults.EditedAfter(o.w.Began, world.PolicyKind, world.CheckKind, h.Name) ||
 		slices.ContainsFunc(h.Ready(), func(s world.Span) bool { return s.Skew != 0 }) {
 		return false

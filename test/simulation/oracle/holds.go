@@ -130,11 +130,13 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 	case "ClusterOutage":
 		return others(func(other *world.Host) bool { return other.Deleted.IsZero() && o.mayBeUnhealthy(other) }) > 0
 	case "PolicyPaused":
-		return slices.ContainsFunc(world.All[v1beta1.RemediationPolicy](o.w.Management), policyIsPaused)
+		return slices.ContainsFunc(o.policies(), policyIsPaused)
 	case "PlannedWork":
 		return anyCheck(func(c check) bool { return o.mayBeInPlannedWork(c, h) })
 	case "RateLimit":
 		return anyCheck(o.mayBeAtRate)
+	case "FleetRateLimit", "FleetMaxInFlight":
+		return o.fleet.mayBeFull(o, hold == "FleetRateLimit")
 	case "Approval":
 		return slices.ContainsFunc(o.stepsOf(m), func(steps []v1beta1.Step) bool {
 			return slices.ContainsFunc(steps, isApproval)

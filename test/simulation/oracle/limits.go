@@ -57,7 +57,7 @@ func (o *Oracle) mayBeAtLimit(h *world.Host, step v1beta1.Step) bool {
 
 // judgeRate goes by the records that were made, whether or not they have been pruned.
 func (o *Oracle) judgeRate(written *v1beta1.MachineRemediation) {
-	policy := world.Get[v1beta1.RemediationPolicy](o.w.Management, written.Spec.Policy)
+	policy := o.policy(written.Spec.Policy)
 	if policy == nil || policy.Spec.Pace.Rate == nil || written.Spec.Outcome != "" {
 		return
 	}

@@ -22,19 +22,17 @@ type Violation struct {
 	Promise, Detail string
 }
 
-// Oracle follows one history.
+// Oracle follows one Cluster through a history.
 type Oracle struct {
-	// Violation is the first, or nil.
-	Violation *Violation
-	// Starts counts the marks and requests.
-	Starts int
-
+	fleet     *Fleet
+	merged    mergedPolicies
 	w         *world.World
 	repairs   map[*world.Host]*repair
 	asked     []asked
 	questions map[*world.Host]*question
 	// begun has, by policy, when its latest repairs began.
-	begun map[string][]time.Time
+	begun        map[string][]time.Time
+	recordWrites map[string]recordWrite
 	// warnings are the messages of the Warning events.
 	warnings  []string
 	lastWrite time.Time
@@ -49,18 +47,18 @@ type repair struct {
 	marked  bool
 }
 
-// New returns an Oracle that sees each write, and looks around twice a minute.
-func New(w *world.World) *Oracle {
-	o := &Oracle{w: w, repairs: map[*world.Host]*repair{}, questions: map[*world.Host]*question{}, begun: map[string][]time.Time{}}
+// newOracle returns one that sees each write, and looks around twice a minute.
+func newOracle(fleet *Fleet, w *world.World) *Oracle {
+	o := &Oracle{fleet: fleet, w: w, repairs: map[*world.Host]*repair{}, questions: map[*world.Host]*question{}, begun: map[string][]time.Time{}, recordWrites: map[string]recordWrite{}}
 	w.OnWrite = o.seeWrite
 	w.Every(inspectionInterval, func() bool { o.inspect(); o.judgeCalls(); return true })
 	return o
 }
 
 func (o *Oracle) violate(promise, format string, args ...any) {
-	if o.Violation == nil {
-		o.Violation = &Violation{promise, fmt.Sprintf(format, args...)}
-		o.w.Tell("VIOLATION: %s: %s", promise, o.Violation.Detail)
+	if o.fleet.Violation == nil {
+		o.fleet.Violation = &Violation{promise, fmt.Sprintf(format, args...)}
+		o.w.Tell("VIOLATION: %s: %s", promise, o.fleet.Violation.Detail)
 	}
 }
 
@@ -103,6 +101,7 @@ func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
 		}
 	case *v1beta1.MachineRemediation:
 		stored, _ := before.(*v1beta1.MachineRemediation)
+		o.recordWrites[written.Name] = recordWrite{time.Now(), written.Spec.Outcome == ""}
 		o.judgeRecord(call, stored, written)
 	case nil:
 		o.w.Tell("operator: %s %s %s", map[bool]string{true: "prunes", false: "deletes"}[call.Kind == world.RecordKind], call.Kind, call.Name)
@@ -126,12 +125,14 @@ type start struct {
 }
 
 func (o *Oracle) judgeStart(s start) {
-	o.Starts++
+	o.fleet.Starts++
 	if excluded(s.machine) && !s.request {
 		o.violate("an excluded Machine is left alone", "%s is marked", s.Name)
 	} else if !o.editIsTooNew(s.host) {
 		o.judgeEvidence(s)
 		o.judgeProtections(s)
+		o.fleet.judgeLimits(o, s)
 	}
+	o.fleet.noteStart(o, s)
 	*o.repairOf(s.host) = repair{started: time.Now(), marked: !s.request}
 }

@@ -204,7 +204,7 @@ func (o *Oracle) waitsForPerson(s start) bool {
 		return false
 	}
 	return slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
-		policy := world.Get[v1beta1.RemediationPolicy](o.w.Management, r.Spec.Policy)
+		policy := o.policy(r.Spec.Policy)
 		if !r.Spec.LiftedAt.IsZero() || metav1.HasAnnotation(r.ObjectMeta, v1beta1.ResumeAnnotation) || r.Spec.Policy == "" || o.w.Faults.Resumed.After(r.Spec.StartedAt.Time) {
 			return false
 		}

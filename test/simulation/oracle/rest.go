@@ -30,9 +30,9 @@ type Sample struct {
 	Value  float64
 }
 
-// Rested holds the operator to the third promise, once the faults have stopped: each failed host has been repaired, or waits
+// rested holds the operator to the third promise, once the faults have stopped: each failed host has been repaired, or waits
 // for a person, and an alert says so. It reports whether the history is over.
-func (o *Oracle) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
+func (o *Oracle) rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
 	lastChange := slices.MaxFunc([]time.Time{calmSince, o.lastChange()}, time.Time.Compare)
 	overdue := time.Since(calmSince) > patience
 	quiet := time.Since(lastChange) >= quietTime || time.Since(lastChange) >= restTime && !slices.ContainsFunc(o.w.Living(), func(h *world.Host) bool { return !healthyFor(h, 0) })
@@ -48,7 +48,7 @@ func (o *Oracle) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sam
 
 func (o *Oracle) unrest(alerts []Alert, samples []Sample) *Violation {
 	// A condition that is stamped anew changes what is said of it.
-	lastWrite := o.lastWrite
+	lastWrite := slices.MaxFunc([]time.Time{o.lastWrite, o.w.Fleet.LastWrite}, time.Time.Compare)
 	if o.w.Restamping() {
 		lastWrite = time.Time{}
 	}
@@ -81,7 +81,9 @@ func (o *Oracle) samplesAbout(m *clusterv1.Machine, samples []Sample) []Sample {
 		return r.Spec.Outcome == "" && (r.Spec.MachineName == m.Name || r.Spec.Replacement == m.Name)
 	})
 	return slices.DeleteFunc(slices.Clone(samples), func(s Sample) bool {
-		if s.Labels["healthcheck"] == "" {
+		if s.Labels["namespace"] != "" && s.Labels["namespace"] != m.Namespace {
+			return true
+		} else if s.Labels["healthcheck"] == "" {
 			return s.Name == "mhc_manager_oldest_repair_start_timestamp_seconds" && !underWay
 		}
 		return !slices.ContainsFunc(o.checksOf(m), func(c check) bool { return c.Name == s.Labels["healthcheck"] }) ||
@@ -93,7 +95,7 @@ func (o *Oracle) samplesAbout(m *clusterv1.Machine, samples []Sample) []Sample {
 func (o *Oracle) needlessHold(samples []Sample) *Violation {
 	held := func(rule string) bool {
 		return slices.ContainsFunc(samples, func(s Sample) bool {
-			return s.Name == "mhc_manager_held_repairs" && s.Labels["reason"] == rule && s.Value > 0
+			return s.Name == "mhc_manager_held_repairs" && s.Labels["namespace"] == o.w.Namespace && s.Labels["reason"] == rule && s.Value > 0
 		})
 	}
 	var holders []string

@@ -23,8 +23,12 @@ func (o *Oracle) stepsOf(m *clusterv1.Machine) [][]v1beta1.Step {
 	}
 	policies := []*v1beta1.RemediationPolicy{o.policyOf(m)}
 	for _, r := range world.All[v1beta1.MachineRemediation](o.w.Management) {
-		if began := world.Get[v1beta1.RemediationPolicy](o.w.Management, r.Spec.Policy); began != nil && r.Spec.MachineName == m.Name && r.Spec.Outcome == "" && r.Spec.StartedAt.Time.Before(o.w.Faults.Edited) {
+		if began := o.policy(r.Spec.Policy); began != nil && r.Spec.MachineName == m.Name && r.Spec.Outcome == "" && r.Spec.StartedAt.Time.Before(o.w.Faults.Edited) {
 			policies = append(policies, began)
+			// It keeps what it had inherited too.
+			if own, giver := world.Get[v1beta1.RemediationPolicy](o.w.Management, r.Spec.Policy), world.Get[v1beta1.FleetRemediationPolicy](o.w.Fleet.Policies, r.Spec.DefaultsFrom); own != nil && giver != nil {
+				policies = append(policies, withDefaults(own, giver))
+			}
 		}
 	}
 	var lists [][]v1beta1.Step

@@ -26,7 +26,7 @@ func (o *Oracle) checks() []check {
 	var all []check
 	for _, mhc := range world.All[clusterv1.MachineHealthCheck](o.w.Management) {
 		c := check{MachineHealthCheck: mhc}
-		for _, policy := range world.All[v1beta1.RemediationPolicy](o.w.Management) {
+		for _, policy := range o.policies() {
 			if tier := policy.Spec.HealthCheckSelector.MatchLabels["tier"]; (tier == "" || tier == mhc.Labels["tier"]) && (c.policy == nil || policy.Spec.Priority > c.policy.Spec.Priority) {
 				c.policy = policy
 			}

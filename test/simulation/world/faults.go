@@ -164,10 +164,10 @@ func (f *Faults) Begin(trouble Trouble) (end func()) {
 }
 
 // call takes as long as the network and the faults make it, and then runs serve with the World locked.
-func (w *World) call(ctx context.Context, call Call, serve func() error) error {
+func (w *World) call(ctx context.Context, caller string, call Call, serve func() error) error {
 	// A latency of its own keeps parallel calls in the same order in each run.
 	digest := fnv.New32a()
-	digest.Write([]byte(call.Verb + call.Kind + call.Name))
+	digest.Write([]byte(caller + w.Namespace + call.Verb + call.Kind + call.Name))
 	latency := 3*time.Millisecond + time.Duration(digest.Sum32()%1e6)
 	var fault callFault
 	w.Locked(func() {

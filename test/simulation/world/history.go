@@ -13,7 +13,7 @@ import (
 
 // History is all that a seed decides. Each event draws its details from a seed of its own, so that others can be left out.
 type History struct {
-	Setup  Setup
+	Setup  FleetSetup
 	Events []Event
 }
 
@@ -21,16 +21,20 @@ type History struct {
 type Event struct {
 	At   time.Duration
 	Kind string
-	seed uint64
+	// cluster is the place of the one that it befalls.
+	cluster int
+	seed    uint64
 	// duringSlowCall waits for the operator to be in one.
 	duringSlowCall bool
 }
 
-// disturbances are all that can happen. The first ones strike a host, and every history has some of those.
-var disturbances = []struct {
+type disturbance struct {
 	kind string
 	do   func(*World, dice)
-}{
+}
+
+// disturbances are all that can happen to one Cluster. The first ones strike a host, and every history has some of those.
+var disturbances = []disturbance{
 	{"host dies", hostDies}, {"host hangs", hostHangs}, {"kubelet is sick", kubeletIsSick}, {"GPU fails", gpuFails}, {"host relapses", hostRelapses},
 	{"Node is tainted", nodeIsTainted}, {"Node hangs in deletion", nodeHangsInDeletion}, {"planned reboot", plannedReboot}, {"agents fail", agentsFail},
 
@@ -55,7 +59,10 @@ const hostFailures = 5
 // Draw returns the history of a seed. It keeps to a few kinds of disturbance, so that they meet each other often.
 func Draw(seed uint64) History {
 	d := newDice(seed)
-	history := History{Setup: drawSetup(d)}
+	if seed >= FirstFleetSeed {
+		return drawFleetHistory(d)
+	}
+	history := History{Setup: Alone(drawSetup(d))}
 	kinds := []int{d.IntN(hostFailures), d.IntN(hostFailures)}
 	for range 2 + d.IntN(4) {
 		kinds = append(kinds, d.IntN(len(disturbances)))
@@ -65,7 +72,7 @@ func Draw(seed uint64) History {
 		at += d.seconds(0, 1, 5, 20, 58, 62, 118, 150, 295, 305, 420, 700) + time.Duration(d.IntN(1000))*time.Millisecond
 		history.Events = append(history.Events, Event{At: at, Kind: disturbances[oneOf(d, kinds...)].kind, seed: d.Uint64(), duringSlowCall: d.percent(30)})
 	}
-	for _, kind := range answeredBy(history.Setup) {
+	for _, kind := range answeredBy(history.Setup.Clusters[0]) {
 		if d.percent(25) {
 			history.Events = append(history.Events, Event{At: time.Minute + time.Duration(d.Int64N(int64(at))), Kind: kind, seed: d.Uint64()})
 		}
@@ -95,28 +102,33 @@ func answeredBy(setup Setup) (kinds []string) {
 }
 
 // Schedule puts events on the agenda.
-func (w *World) Schedule(events []Event) {
-	if w.Setup.WrongKubeconfig {
-		w.misdirect(10 * time.Minute)
+func (f *Fleet) Schedule(events []Event) {
+	for _, w := range f.Worlds {
+		if w.Setup.WrongKubeconfig {
+			w.misdirect(10 * time.Minute)
+		}
 	}
 	for _, event := range events {
-		happen := func() {
-			w.Tell("-- %s", event.Kind)
-			for _, disturbance := range disturbances {
-				if disturbance.kind == event.Kind && !w.Faults.now(Migrating) {
-					d := newDice(event.seed)
-					disturbance.do(w, d)
-					w.failMeanwhile(event.Kind, d)
-				}
-			}
-		}
+		w := f.Worlds[event.cluster]
 		w.After(event.At, func() {
 			if event.duringSlowCall && w.Faults.now(CallsAreSlow) {
-				w.traps = append(w.traps, happen)
+				w.traps = append(w.traps, func() { w.disturb(event) })
 			} else {
-				happen()
+				w.disturb(event)
 			}
 		})
+	}
+}
+
+func (w *World) disturb(event Event) {
+	w.Tell("-- %s", event.Kind)
+	all := slices.Concat(disturbances, fleetDisturbances)
+	do := all[slices.IndexFunc(all, func(each disturbance) bool { return each.kind == event.Kind })].do
+	for _, struck := range w.struckBy(event.Kind) {
+		d := newDice(event.seed)
+		if do(struck, d); struck == w {
+			w.failMeanwhile(event.Kind, d)
+		}
 	}
 }
 
@@ -141,8 +153,8 @@ func (w *World) failMeanwhile(kind string, d dice) {
 }
 
 // Settled reports whether every fault that ends by itself has ended.
-func (w *World) Settled() bool {
-	return w.passing == 0 && !w.Faults.now(AnyTrouble)
+func (f *Fleet) Settled() bool {
+	return !slices.ContainsFunc(f.Worlds, func(w *World) bool { return w.passing > 0 || w.Faults.now(AnyTrouble) })
 }
 
 // undoAfter ends a fault. A move or a restore is waited for, since the objects are not all there.

@@ -22,7 +22,6 @@ import (
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -34,17 +33,33 @@ const callTimeout = 15 * time.Second
 // managementClient is the operator's way to the management cluster. It has only the methods that the operator uses.
 type managementClient struct {
 	client.WithWatch
-	world *World
+	fleet    *Fleet
+	instance string
 }
 
-// Client returns a client of the management cluster, whose calls meet the faults.
-func (w *World) Client() client.WithWatch { return managementClient{world: w} }
+// Client returns an instance's client of the management cluster, whose calls meet the faults.
+func (f *Fleet) Client(instance string) client.WithWatch {
+	return managementClient{fleet: f, instance: instance}
+}
 
-func (c managementClient) call(ctx context.Context, verb string, object runtime.Object, name string, serve func(Call) error) error {
-	call := Call{verb, KindOf(object), name, time.Now()}
+// call serves a request from the Store that has the object.
+func (c managementClient) call(ctx context.Context, verb string, object runtime.Object, key client.ObjectKey, serve func(Call, *Store) error) error {
+	call := Call{verb, KindOf(object), key.Name, time.Now()}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	return c.world.call(ctx, call, func() error { return serve(call) })
+	return c.fleet.In(key.Namespace).call(ctx, c.instance, call, func() error { return serve(call, c.stores(call, key.Namespace)[0]) })
+}
+
+func (c managementClient) stores(call Call, namespace string) (stores []*Store) {
+	if call.Kind == FleetKind {
+		return []*Store{c.fleet.Policies}
+	}
+	for _, w := range c.fleet.Worlds {
+		if namespace == "" || namespace == w.Namespace {
+			stores = append(stores, w.Management)
+		}
+	}
+	return stores
 }
 
 func notFound(kind, name string) error {
@@ -65,7 +80,7 @@ func copyAs(example runtime.Object, stored client.Object) runtime.Object {
 			content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(stored)
 			utilruntime.Must(err)
 			converted := &unstructured.Unstructured{Object: content}
-			converted.SetGroupVersionKind(clusterv1.GroupVersion.WithKind(KindOf(stored)))
+			converted.SetGroupVersionKind(example.GetObjectKind().GroupVersionKind().GroupVersion().WithKind(KindOf(stored)))
 			return converted
 		}
 	}
@@ -77,8 +92,8 @@ func answer(into client.Object, stored client.Object) {
 }
 
 func (c managementClient) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
-	return c.call(ctx, "get", into, key.Name, func(call Call) error {
-		stored := c.world.Management.Get(call.Kind, key.Name)
+	return c.call(ctx, "get", into, key, func(call Call, store *Store) error {
+		stored := store.Get(call.Kind, key.Name)
 		if stored == nil {
 			return notFound(call.Kind, key.Name)
 		}
@@ -88,54 +103,65 @@ func (c managementClient) Get(ctx context.Context, key client.ObjectKey, into cl
 }
 
 func (c managementClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	selector := (&client.ListOptions{}).ApplyOptions(options).LabelSelector
-	return c.call(ctx, "list", list, "", func(call Call) error {
+	asked := (&client.ListOptions{}).ApplyOptions(options)
+	return c.call(ctx, "list", list, client.ObjectKey{Namespace: asked.Namespace}, func(call Call, first *Store) error {
 		var items []runtime.Object
-		for _, stored := range c.world.Management.All(call.Kind) {
-			if selector == nil || selector.Matches(labels.Set(stored.GetLabels())) {
-				items = append(items, copyAs(list, stored))
+		for _, store := range c.stores(call, asked.Namespace) {
+			for _, stored := range store.All(call.Kind) {
+				if asked.LabelSelector == nil || asked.LabelSelector.Matches(labels.Set(stored.GetLabels())) {
+					items = append(items, copyAs(list, stored))
+				}
 			}
 		}
-		list.SetResourceVersion(strconv.Itoa(c.world.Management.version))
+		list.SetResourceVersion(strconv.Itoa(*first.version))
 		return meta.SetList(list, items)
 	})
 }
 
-func (c managementClient) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (events watch.Interface, err error) {
-	raw := (&client.ListOptions{}).ApplyOptions(options).AsListOptions()
+func (c managementClient) Watch(ctx context.Context, list client.ObjectList, options ...client.ListOption) (watch.Interface, error) {
+	asked, events := (&client.ListOptions{}).ApplyOptions(options), newStream()
+	raw := asked.AsListOptions()
 	if raw.SendInitialEvents != nil {
 		return nil, apierrors.NewBadRequest("this server does not stream lists")
 	}
-	err = c.call(ctx, "watch", list, "", func(call Call) error {
-		events = c.world.Management.watch(call.Kind, raw.ResourceVersion, func(stored client.Object) runtime.Object { return copyAs(list, stored) })
+	err := c.call(ctx, "watch", list, client.ObjectKey{Namespace: asked.Namespace}, func(call Call, _ *Store) error {
+		for _, store := range c.stores(call, asked.Namespace) {
+			store.watch(events, call.Kind, raw.ResourceVersion, func(stored client.Object) runtime.Object { return copyAs(list, stored) })
+		}
 		return nil
 	})
-	return events, err
+	if err != nil {
+		return nil, err
+	}
+	return events, nil
 }
 
 func (c managementClient) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
-	return c.call(ctx, "create", object, object.GetName(), func(call Call) error {
-		if c.world.Management.Get(call.Kind, call.Name) != nil {
+	return c.call(ctx, "create", object, client.ObjectKeyFromObject(object), func(call Call, store *Store) error {
+		if store.Get(call.Kind, call.Name) != nil {
 			return apierrors.NewAlreadyExists(schema.GroupResource{Resource: call.Kind}, call.Name)
 		}
 		created := object.DeepCopyObject().(client.Object)
-		c.write(call, nil, created)
+		c.write(call, store, nil, created)
 		answer(object, created)
 		return nil
 	})
 }
 
-func (c managementClient) write(call Call, before, after client.Object) {
-	c.world.Management.put(after)
-	c.world.OnWrite(call, before, after)
+func (c managementClient) write(call Call, store *Store, before, after client.Object) {
+	if store.put(after); call.Kind == FleetKind {
+		c.fleet.noteCounts(c.instance, before.(*v1beta1.FleetRemediationPolicy), after.(*v1beta1.FleetRemediationPolicy))
+		return
+	}
+	store.world.OnWrite(call, before, after)
 	if before == nil && strings.HasSuffix(call.Kind, "Remediation") && call.Kind != RecordKind {
-		c.world.noteRequest(after)
+		store.world.noteRequest(after)
 	}
 }
 
 func (c managementClient) Delete(ctx context.Context, object client.Object, options ...client.DeleteOption) error {
-	return c.call(ctx, "delete", object, object.GetName(), func(call Call) error {
-		stored := c.world.Management.Get(call.Kind, call.Name)
+	return c.call(ctx, "delete", object, client.ObjectKeyFromObject(object), func(call Call, store *Store) error {
+		stored := store.Get(call.Kind, call.Name)
 		if stored == nil {
 			return notFound(call.Kind, call.Name)
 		}
@@ -143,9 +169,9 @@ func (c managementClient) Delete(ctx context.Context, object client.Object, opti
 			(ptr.Deref(want.UID, stored.GetUID()) != stored.GetUID() || ptr.Deref(want.ResourceVersion, stored.GetResourceVersion()) != stored.GetResourceVersion()) {
 			return conflict(call)
 		}
-		c.world.Management.remove(call.Kind, call.Name)
-		c.world.OnWrite(call, stored, nil)
-		c.world.noteWithdrawal(stored)
+		store.remove(call.Kind, call.Name)
+		store.world.OnWrite(call, stored, nil)
+		store.world.noteWithdrawal(stored)
 		return nil
 	})
 }
@@ -168,8 +194,8 @@ func (c managementClient) Patch(ctx context.Context, object client.Object, patch
 }
 
 func (c managementClient) update(ctx context.Context, object client.Object, apply func(stored []byte) ([]byte, error)) error {
-	return c.call(ctx, "patch", object, object.GetName(), func(call Call) error {
-		stored := c.world.Management.Get(call.Kind, call.Name)
+	return c.call(ctx, "patch", object, client.ObjectKeyFromObject(object), func(call Call, store *Store) error {
+		stored := store.Get(call.Kind, call.Name)
 		if stored == nil {
 			return notFound(call.Kind, call.Name)
 		}
@@ -186,7 +212,7 @@ func (c managementClient) update(ctx context.Context, object client.Object, appl
 		if record, is := written.(*v1beta1.MachineRemediation); is && !equality.Semantic.DeepEqual(record.Spec, stored.(*v1beta1.MachineRemediation).Spec) {
 			record.Generation++
 		}
-		c.write(call, stored, written)
+		c.write(call, store, stored, written)
 		answer(object, written)
 		return nil
 	})

@@ -26,9 +26,9 @@ func operatorIsKilled(w *World, d dice) {
 	}
 	w.troubleFor(d.seconds(1, 20, 200, 1500), OperatorDown, func(on bool) {
 		if on {
-			w.Operator.Kill()
+			w.Instance.kill()
 		} else {
-			w.Operator.Start()
+			w.Instance.start()
 		}
 	})
 }
@@ -59,12 +59,17 @@ func (s *Store) lag(on bool) {
 	s.deliverSoon()
 }
 
+func (w *World) lagManagement(on bool) {
+	w.Management.lag(on)
+	w.Fleet.Policies.lag(on)
+}
+
 func nodeWatchLags(w *World, d dice) {
 	w.troubleFor(d.seconds(5, 60, 400, 1500), NodeWatchLags, w.Nodes.lag)
 }
 
 func managementWatchLags(w *World, d dice) {
-	w.troubleFor(d.seconds(3, 30, 120), ManagementWatchLags, w.Management.lag)
+	w.troubleFor(d.seconds(3, 30, 120), ManagementWatchLags, w.lagManagement)
 }
 
 func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
@@ -114,19 +119,29 @@ func callsAreSlow(w *World, d dice) {
 
 // migrate takes all objects to another management cluster, where they are new and have no status, one kind after another.
 func (w *World) migrate(kinds []string, gap time.Duration, keepOwners bool, arrived func()) {
-	w.Operator.Kill()
+	for _, instance := range w.Fleet.Instances {
+		instance.kill()
+	}
 	saved := map[string][]client.Object{}
+	storeOf := func(kind string) *Store {
+		return map[bool]*Store{true: w.Fleet.Policies, false: w.Management}[kind == FleetKind]
+	}
+	if w == w.Fleet.Worlds[0] && len(w.Fleet.Setup.Policies) > 0 {
+		kinds = slices.Insert(slices.Clone(kinds), slices.Index(kinds, PolicyKind), FleetKind)
+	}
 	for _, kind := range kinds {
-		saved[kind] = w.Management.All(kind)
-		delete(w.Management.objects, kind)
+		saved[kind] = storeOf(kind).All(kind)
+		delete(storeOf(kind).objects, kind)
 	}
 	w.core = coreManager{down: true}
-	w.Operator.Start()
+	for _, instance := range w.Fleet.Instances {
+		instance.start()
+	}
 	for i, kind := range kinds {
 		w.After(time.Duration(i+1)*gap, func() {
 			for _, object := range saved[kind] {
 				if object.GetDeletionTimestamp() == nil {
-					w.Management.put(w.asNew(object, keepOwners))
+					storeOf(kind).put(w.asNew(object, keepOwners))
 				}
 			}
 		})
@@ -162,35 +177,32 @@ func (w *World) asNew(saved client.Object, keepOwners bool) client.Object {
 // migratingKinds has owners before what they own.
 var migratingKinds = []string{PolicyKind, ClusterKind, secretKind, CheckKind, MachineKind, RecordKind, HCloud, Metal3}
 
-func (w *World) beginMigration() (end func(), begun bool) {
-	if w.Faults.now(AnyTrouble) || w.ClusterPaused() {
-		return nil, false
-	}
+func (w *World) mayMigrate() bool { return !w.Faults.now(AnyTrouble) && !w.ClusterPaused() }
+
+func (w *World) beginMigration() (end func()) {
 	endTrouble := w.Faults.Begin(Migrating)
 	return func() {
 		w.Tell("the Cluster has its status again")
 		w.fillClusterStatus(true)
 		w.Faults.Migrated = time.Now()
 		endTrouble()
-	}, true
+	}
 }
 
 // move is `clusterctl move`, which pauses the Cluster meanwhile.
 func move(w *World, _ dice) {
-	if end, begun := w.beginMigration(); begun {
-		w.pauseCluster(true)
-		w.After(5*time.Second, func() {
-			w.migrate(migratingKinds, 300*time.Millisecond, true, func() { w.pauseCluster(false); w.After(3*time.Second, end) })
-		})
-	}
+	end := w.beginMigration()
+	w.pauseCluster(true)
+	w.After(5*time.Second, func() {
+		w.migrate(migratingKinds, 300*time.Millisecond, true, func() { w.pauseCluster(false); w.After(3*time.Second, end) })
+	})
 }
 
 // restore is a backup tool's: in any order, without owner references, and with the control plane slow to report.
 func restore(w *World, d dice) {
-	if end, begun := w.beginMigration(); begun {
-		kinds := slices.Clone(migratingKinds)
-		d.Shuffle(len(kinds), reflect.Swapper(kinds))
-		w.Tell("in the order %v", kinds)
-		w.migrate(kinds, d.seconds(1, 10), false, func() { w.fillClusterStatus(false); w.After(d.seconds(2, 60, 700), end) })
-	}
+	end := w.beginMigration()
+	kinds := slices.Clone(migratingKinds)
+	d.Shuffle(len(kinds), reflect.Swapper(kinds))
+	w.Tell("in the order %v", kinds)
+	w.migrate(kinds, d.seconds(1, 10), false, func() { w.fillClusterStatus(false); w.After(d.seconds(2, 60, 700), end) })
 }

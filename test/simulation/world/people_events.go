@@ -198,8 +198,8 @@ const OutOfScopeLabel = "elsewhere"
 func clusterLeavesScope(w *World, d dice) {
 	end := w.Faults.Begin(OutOfScope)
 	w.editFor(d.seconds(10, 400), ClusterKind, ClusterName, func(cluster client.Object, on bool) {
-		if cluster.SetLabels(labels.Set{OutOfScopeLabel: ""}); !on {
-			cluster.SetLabels(nil)
+		if cluster.GetLabels()[OutOfScopeLabel] = ""; !on {
+			delete(cluster.GetLabels(), OutOfScopeLabel)
 			end()
 		}
 	})

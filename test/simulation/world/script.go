@@ -126,5 +126,17 @@ func ReadsFail(kind string, lasts time.Duration) Act {
 // WatchesLag holds back the events of both API servers for a minute.
 func WatchesLag(w *World) {
 	w.troubleFor(time.Minute, NodeWatchLags, w.Nodes.lag)
-	w.troubleFor(time.Minute, ManagementWatchLags, w.Management.lag)
+	w.troubleFor(time.Minute, ManagementWatchLags, w.lagManagement)
+}
+
+// InstanceIsKilled ends the Cluster's operator for good.
+func InstanceIsKilled(w *World) {
+	w.Faults.Begin(OperatorDown)
+	w.Instance.kill()
+}
+
+// LinkIsLost makes the Cluster unreachable for good.
+func LinkIsLost(w *World) {
+	w.Faults.Begin(LinkCut)
+	w.Nodes.breakWatches()
 }

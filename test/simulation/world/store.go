@@ -25,6 +25,7 @@ const (
 	MachineKind = "Machine"
 	CheckKind   = "MachineHealthCheck"
 	PolicyKind  = "RemediationPolicy"
+	FleetKind   = "FleetRemediationPolicy"
 	RecordKind  = "MachineRemediation"
 	nodeKind    = "Node"
 	secretKind  = "Secret"
@@ -32,9 +33,12 @@ const (
 
 // Store is the storage of an API server. An object in it never changes: a write replaces it.
 type Store struct {
-	world   *World
-	name    string
-	version int
+	timeline *timeline
+	// world is nil for the objects that have no namespace.
+	world *World
+	name  string
+	// version is shared by the stores of one server.
+	version *int
 	objects map[string]map[string]client.Object
 	// log has every change, for a watch that starts in the past or lags.
 	log      map[string][]change
@@ -48,8 +52,8 @@ type change struct {
 	event   watch.Event
 }
 
-func newStore(w *World, name string) *Store {
-	return &Store{world: w, name: name, objects: map[string]map[string]client.Object{}, log: map[string][]change{}}
+func newStore(w *World, name string, version *int) *Store {
+	return &Store{timeline: w.timeline, world: w, name: name, version: version, objects: map[string]map[string]client.Object{}, log: map[string][]change{}}
 }
 
 // KindOf returns the kind of an object, or of a list's items.
@@ -89,16 +93,16 @@ func All[T any](s *Store) []*T {
 // put takes an object over. One that is being deleted goes with its last finalizer.
 func (s *Store) put(object client.Object) {
 	kind, eventType := KindOf(object), watch.Modified
-	if s.version++; object.GetUID() == "" {
+	if *s.version++; object.GetUID() == "" {
 		eventType = watch.Added
-		object.SetUID(types.UID(fmt.Sprint("uid-", s.version)))
+		object.SetUID(types.UID(fmt.Sprint("uid-", *s.version)))
 		object.SetGeneration(1)
 		object.SetCreationTimestamp(stamp(0))
 	}
-	if kind != nodeKind {
-		object.SetNamespace(Namespace)
+	if kind != nodeKind && kind != FleetKind {
+		object.SetNamespace(s.world.Namespace)
 	}
-	object.SetResourceVersion(strconv.Itoa(s.version))
+	object.SetResourceVersion(strconv.Itoa(*s.version))
 	if s.objects[kind] == nil {
 		s.objects[kind] = map[string]client.Object{}
 	}
@@ -106,9 +110,9 @@ func (s *Store) put(object client.Object) {
 		eventType = watch.Deleted
 		delete(s.objects[kind], object.GetName())
 	}
-	s.log[kind] = append(s.log[kind], change{s.version, watch.Event{Type: eventType, Object: object}})
+	s.log[kind] = append(s.log[kind], change{*s.version, watch.Event{Type: eventType, Object: object}})
 	s.deliverSoon()
-	if kind != CheckKind && kind != RecordKind && kind != PolicyKind {
+	if kind != CheckKind && kind != RecordKind && kind != PolicyKind && kind != FleetKind {
 		s.world.changed()
 	}
 }
@@ -140,34 +144,41 @@ func stamp(skew time.Duration) metav1.Time {
 	return metav1.NewTime(time.Now().Add(skew).Truncate(time.Second))
 }
 
-// watcher is a watch.Interface that gets one event a step.
-type watcher struct {
-	kind    string
-	next    int
+// stream is a watch.Interface that gets one event a step.
+type stream struct {
 	events  chan watch.Event
 	stopped atomic.Bool
-	due     bool
+}
+
+func newStream() *stream { return &stream{events: make(chan watch.Event, 1)} }
+
+func (s *stream) ResultChan() <-chan watch.Event { return s.events }
+func (s *stream) Stop()                          { s.stopped.Store(true) }
+
+// watcher feeds a stream from one Store.
+type watcher struct {
+	*stream
+	kind string
+	next int
+	due  bool
 	// convert gives the watcher its own copy.
 	convert func(client.Object) runtime.Object
 }
 
-func (v *watcher) ResultChan() <-chan watch.Event { return v.events }
-func (v *watcher) Stop()                          { v.stopped.Store(true) }
-
-func (s *Store) watch(kind, afterVersion string, convert func(client.Object) runtime.Object) *watcher {
+func (s *Store) watch(into *stream, kind, afterVersion string, convert func(client.Object) runtime.Object) *stream {
 	version, _ := strconv.Atoi(afterVersion)
 	next, _ := slices.BinarySearchFunc(s.log[kind], version+1, func(c change, version int) int { return c.version - version })
-	v := &watcher{kind: kind, next: next, events: make(chan watch.Event, 1), convert: convert}
+	v := &watcher{stream: into, kind: kind, next: next, convert: convert}
 	s.watchers = append(slices.DeleteFunc(s.watchers, func(other *watcher) bool { return other.stopped.Load() }), v)
 	s.deliverSoon()
-	return v
+	return into
 }
 
 func (s *Store) deliverSoon() {
 	for _, v := range s.watchers {
 		if !v.due && s.lagging == 0 && v.next < len(s.log[v.kind]) && !v.stopped.Load() {
 			v.due = true
-			s.world.After(2*time.Millisecond, func() { s.deliver(v) })
+			s.timeline.After(2*time.Millisecond, func() { s.deliver(v) })
 		}
 	}
 }
@@ -183,10 +194,10 @@ func (s *Store) deliver(v *watcher) {
 
 // bookmark tells each Node watch that is up to date how far the store has come.
 func (s *Store) bookmark() {
-	s.version++
+	*s.version++
 	for _, v := range s.watchers {
 		if s.lagging == 0 && v.next == len(s.log[v.kind]) && len(v.events) == 0 && !v.stopped.Load() {
-			v.events <- watch.Event{Type: watch.Bookmark, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: strconv.Itoa(s.version)}}}
+			v.events <- watch.Event{Type: watch.Bookmark, Object: &corev1.Node{ObjectMeta: metav1.ObjectMeta{ResourceVersion: strconv.Itoa(*s.version)}}}
 		}
 	}
 }
@@ -201,5 +212,5 @@ func (s *Store) breakWatches() {
 
 // Watch returns the changes to a kind from now on.
 func (s *Store) Watch(kind string) watch.Interface {
-	return s.watch(kind, strconv.Itoa(s.version), func(object client.Object) runtime.Object { return object })
+	return s.watch(newStream(), kind, strconv.Itoa(*s.version), func(object client.Object) runtime.Object { return object })
 }

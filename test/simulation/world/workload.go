@@ -41,8 +41,9 @@ func (w *World) writeKubeconfig() {
 	edit(w.Management, secretKind, ClusterName+"-kubeconfig", func(secret *corev1.Secret) { secret.Data = kubeconfig(server, w.Faults.token).Data })
 }
 
-// RoundTrip is the API server of the workload cluster, and of the one that a wrong kubeconfig leads to.
-func (w *World) RoundTrip(request *http.Request) (*http.Response, error) {
+// RoundTrip is the API server of each workload cluster, and of the one that a wrong kubeconfig leads to.
+func (f *Fleet) RoundTrip(request *http.Request) (*http.Response, error) {
+	w := f.In(strings.Split(request.URL.Host, ".")[1])
 	store, query := w.Nodes, request.URL.Query()
 	if strings.HasPrefix(request.URL.Host, w.strangers.name) {
 		store = w.strangers
@@ -56,7 +57,7 @@ func (w *World) RoundTrip(request *http.Request) (*http.Response, error) {
 		call.Verb = "watch"
 	}
 	response := &http.Response{StatusCode: http.StatusOK, Header: http.Header{"Content-Type": {runtime.ContentTypeProtobuf}}}
-	err := w.call(request.Context(), call, func() error {
+	err := w.call(request.Context(), "", call, func() error {
 		switch {
 		case w.Faults.now(LinkCut):
 			return syscall.ECONNREFUSED
@@ -67,10 +68,10 @@ func (w *World) RoundTrip(request *http.Request) (*http.Response, error) {
 		case query.Has("sendInitialEvents"):
 			return apierrors.NewBadRequest("this server does not stream lists")
 		case call.Verb == "watch":
-			events := store.watch(nodeKind, query.Get("resourceVersion"), func(node client.Object) runtime.Object { return node })
-			response.Body = &watchBody{watcher: events, ended: request.Context().Done(), closed: make(chan struct{})}
+			events := store.watch(newStream(), nodeKind, query.Get("resourceVersion"), func(node client.Object) runtime.Object { return node })
+			response.Body = &watchBody{stream: events, ended: request.Context().Done(), closed: make(chan struct{})}
 		case name == "":
-			list := &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(store.version)}}
+			list := &corev1.NodeList{ListMeta: metav1.ListMeta{ResourceVersion: strconv.Itoa(*store.version)}}
 			for _, node := range All[corev1.Node](store) {
 				if selector := query.Get("fieldSelector"); selector == "" || selector == "metadata.name="+node.Name {
 					list.Items = append(list.Items, *node)
@@ -103,9 +104,9 @@ func body(object runtime.Object, kind string) io.ReadCloser {
 	return io.NopCloser(bytes.NewReader(encode(object.DeepCopyObject(), kind)))
 }
 
-// watchBody frames a watcher's events as the API server does.
+// watchBody frames a stream's events as the API server does.
 type watchBody struct {
-	*watcher
+	*stream
 	ended  <-chan struct{}
 	closed chan struct{}
 	once   sync.Once

@@ -3,44 +3,33 @@
 package world
 
 import (
-	"container/heap"
-	"fmt"
-	"sync"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// Names of the one Cluster.
-const (
-	Namespace   = "fleet"
-	ClusterName = "demo"
-)
+// ClusterName is that of every Cluster. Each has a namespace of its own.
+const ClusterName = "demo"
 
-// World is locked by each step of its agenda, and by each call of the operator.
+// World is one Cluster, and its namespace of the management cluster.
 type World struct {
-	mu     sync.Mutex
-	agenda agenda
-	steps  int
-	// rescheduled wakes Run when a call has put something on the agenda.
-	rescheduled chan struct{}
-
+	*timeline
+	Fleet             *Fleet
+	Namespace         string
 	Setup             Setup
-	Began             time.Time
 	Management, Nodes *Store
 	Hosts             []*Host
 	Pools             []*Pool
 	Requests          []*Request
 	Faults            Faults
-	Operator          Operator
+	// Instance is the one whose scope has the Cluster.
+	Instance *Instance
 	// OnWrite sees each write of the operator. before is nil for a new object, and after for a deleted one.
 	OnWrite func(call Call, before, after client.Object)
 	// Calls counts the operator's, by verb and kind.
 	Calls map[string]int
 	// ReadAt is when it last read each kind.
 	ReadAt map[string]time.Time
-	// Story has a line for each thing that happened.
-	Story []string
 
 	// strangers are the Nodes of the cluster that a wrong kubeconfig leads to.
 	strangers   *Store
@@ -53,89 +42,19 @@ type World struct {
 	traps []func()
 }
 
-// Operator is the process under test.
-type Operator interface {
-	Start()
-	Kill()
-}
-
-type step struct {
-	at time.Time
-	do func()
-}
-
-type agenda []step
-
-func (a agenda) Len() int           { return len(a) }
-func (a agenda) Less(i, j int) bool { return a[i].at.Before(a[j].at) }
-func (a agenda) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(s any)        { *a = append(*a, s.(step)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
-}
-
-// New returns a healthy Cluster, whose operator has not started.
-func New(setup Setup) *World {
-	w := &World{Setup: setup, Began: time.Now(), rescheduled: make(chan struct{}, 1), cutZones: map[string]int{}, Calls: map[string]int{}, ReadAt: map[string]time.Time{}}
-	w.Management, w.Nodes, w.strangers = newStore(w, "management"), newStore(w, "workload"), newStore(w, "stranger")
+func (f *Fleet) newWorld(namespace string, setup Setup) *World {
+	w := &World{timeline: f.timeline, Fleet: f, Namespace: namespace, Setup: setup, cutZones: map[string]int{}, Calls: map[string]int{}, ReadAt: map[string]time.Time{}}
+	w.Management, w.Nodes, w.strangers = newStore(w, "management", f.Policies.version), newStore(w, "workload."+namespace, new(0)), newStore(w, "stranger."+namespace, new(0))
 	w.build()
-	w.Story = nil
 	return w
-}
-
-// After puts a step on the agenda. No two share an instant, so goroutines wake in the same order in each run.
-func (w *World) After(d time.Duration, do func()) {
-	w.steps++
-	heap.Push(&w.agenda, step{time.Now().Add(d + time.Duration(w.steps)), do})
-	select {
-	case w.rescheduled <- struct{}{}:
-	default:
-	}
-}
-
-// Every repeats a step for as long as it returns true.
-func (w *World) Every(d time.Duration, do func() bool) {
-	w.After(d, func() {
-		if do() {
-			w.Every(d, do)
-		}
-	})
-}
-
-// Run works through the agenda until done, which is asked after each step.
-func (w *World) Run(done func() bool) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for finished := false; !finished; {
-		w.mu.Lock()
-		wait := time.Until(w.agenda[0].at)
-		if wait <= 0 {
-			heap.Pop(&w.agenda).(step).do()
-			finished = done()
-		}
-		w.mu.Unlock()
-		if wait > 0 {
-			timer.Reset(wait)
-			select {
-			case <-timer.C:
-			case <-w.rescheduled:
-			}
-		}
-	}
-}
-
-// Locked runs a function that is no step of the agenda.
-func (w *World) Locked(do func()) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	do()
 }
 
 // Tell adds a line to the story.
 func (w *World) Tell(format string, args ...any) {
-	w.Story = append(w.Story, fmt.Sprintf("%9.1fs  ", time.Since(w.Began).Seconds())+fmt.Sprintf(format, args...))
+	if len(w.Fleet.Setup.Clusters) > 1 {
+		format = w.Namespace + ": " + format
+	}
+	w.Fleet.Tell(format, args...)
 }
 
 // changed has Cluster API's controllers and the remediators look at everything, a moment later.

@@ -23,7 +23,7 @@ type Enabled struct {
 
 // EnabledIn returns the checks that the policies in force on a Cluster turn on.
 func EnabledIn(snapshot *targets.Snapshot) (enabled Enabled) {
-	annotations, taints, policiesOf := sets.New[string](), sets.New[string](), input.PolicyFinder(snapshot.Policies)
+	annotations, taints, policiesOf := sets.New[string](), sets.New[string](), input.ReadPolicies(snapshot).Of
 	for _, mhc := range snapshot.HealthChecks {
 		policies := policiesOf(mhc)
 		for row, c := range checks {

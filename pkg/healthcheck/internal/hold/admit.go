@@ -30,7 +30,7 @@ func OnMarks(c *verdict.Cluster, history repair.History, observed []repair.Repai
 // Admit begins the Queued steps that nothing holds, the most urgent first. It returns the repairs
 // in their order, and by Machine every hold on those that wait.
 func Admit(c *verdict.Cluster, history repair.History, advanced []repair.Repair) ([]repair.Repair, map[string][]Hold) {
-	queue := waiting(c, advanced)
+	queue := waiting(advanced)
 	if len(queue) == 0 {
 		return advanced, nil
 	}
@@ -40,6 +40,9 @@ func Admit(c *verdict.Cluster, history repair.History, advanced []repair.Repair)
 	for _, i := range queue {
 		if holds := on(Input{c, repairs[i].Machine, repairs[i], others}, func(rule *Rule) bool { return rule.FreesSlot && rule.appliesIn(repairs[i].State) }); len(holds) > 0 {
 			repairs[i] = repair.Vacate(repairs[i], "it is held by "+holds[0].Rule.Name)
+			others.add(repairs[i])
+		} else if r := repairs[i]; r.Replaces != nil && len(on(Input{c, r.Machine, r, others}, func(rule *Rule) bool { return rule.FreesReplacedSlot && rule.appliesIn(r.State) })) > 0 {
+			repairs[i] = repair.FreeReplacedSlot(r)
 			others.add(repairs[i])
 		}
 	}
@@ -62,24 +65,26 @@ func Admit(c *verdict.Cluster, history repair.History, advanced []repair.Repair)
 }
 
 // waiting returns the places of the failed Machines that have no step at work, the most urgent first.
-func waiting(c *verdict.Cluster, repairs []repair.Repair) []int {
+func waiting(repairs []repair.Repair) []int {
 	var queue []int
 	for i := range repairs {
 		if repairs[i].Event == repair.Failed && slices.ContainsFunc(Rules, func(rule Rule) bool { return rule.appliesIn(repairs[i].State) }) {
 			queue = append(queue, i)
 		}
 	}
-	slices.SortStableFunc(queue, func(i, j int) int {
-		a, b := repairs[i].Machine, repairs[j].Machine
-		return cmp.Or(
-			verdict.TrueFirst(input.Annotated(a.Object, clusterv1.RemediateMachineAnnotation), input.Annotated(b.Object, clusterv1.RemediateMachineAnnotation)),
-			verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()),
-			repair.UnhealthySince(a.Causes, c.Now).Compare(repair.UnhealthySince(b.Causes, c.Now)))
-	})
+	slices.SortStableFunc(queue, func(i, j int) int { return ByUrgency(repairs[i].Machine, repairs[j].Machine) })
 	// A control plane's marks go before its requests, which they hold.
 	marksControlPlane := func(i int) bool { return repairs[i].Machine.ControlPlane() && repairs[i].Step().TemplateRef == nil }
 	if first := slices.IndexFunc(queue, func(i int) bool { return repairs[i].Machine.ControlPlane() && !marksControlPlane(i) }); first >= 0 {
 		slices.SortStableFunc(queue[first:], func(i, j int) int { return verdict.TrueFirst(marksControlPlane(i), marksControlPlane(j)) })
 	}
 	return queue
+}
+
+// ByUrgency puts a Machine that a person has named first, then the control plane, then the one that has been unhealthy for longest.
+func ByUrgency(a, b *verdict.Machine) int {
+	return cmp.Or(
+		verdict.TrueFirst(input.Annotated(a.Object, clusterv1.RemediateMachineAnnotation), input.Annotated(b.Object, clusterv1.RemediateMachineAnnotation)),
+		verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()),
+		repair.UnhealthySince(a.Causes, a.Cluster.Now).Compare(repair.UnhealthySince(b.Causes, b.Cluster.Now)))
 }

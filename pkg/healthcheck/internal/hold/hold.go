@@ -46,6 +46,10 @@ type Rule struct {
 	WithdrawsMark bool
 	// FreesSlot ends the Machine's open repair, which would otherwise keep its place under pace.maxInFlight.
 	FreesSlot bool
+	// FreesReplacedSlot ends only the repair that made the Machine, whose slot it would otherwise wait for.
+	FreesReplacedSlot bool
+	// OnlyAlone is for what is not told beside any other hold, because its end would not wake the Cluster then.
+	OnlyAlone bool
 	// NeedsPerson is true when waiting may never lift it. MHCRepairBlocked then fires, unless the rule has its OwnAlert.
 	NeedsPerson bool
 	OwnAlert    string
@@ -111,6 +115,8 @@ type Hold struct {
 	Until time.Time
 	// Record names the MachineRemediation on which the resume annotation lifts it.
 	Record string
+	// FleetPolicy names the FleetRemediationPolicy whose limit it is.
+	FleetPolicy string
 	// Recheck, when not zero, is how soon to look again at something that is not watched.
 	Recheck time.Duration
 }
@@ -130,6 +136,10 @@ func on(in Input, want func(*Rule) bool) []Hold {
 				holds = append(holds, *found)
 			}
 		}
+	}
+	onlyAlone := func(held Hold) bool { return held.Rule.OnlyAlone }
+	if slices.ContainsFunc(holds, func(held Hold) bool { return !onlyAlone(held) }) {
+		return slices.DeleteFunc(holds, onlyAlone)
 	}
 	return holds
 }

@@ -25,7 +25,7 @@ func healthCheckPaused(in Input) *Hold {
 	case h == nil:
 		return nil
 	case byPolicy:
-		return &Hold{Message: fmt.Sprintf("RemediationPolicy %s covers it through MachineHealthCheck %s; it waits until that is resumed", h.Policy.Name, h.Name)}
+		return &Hold{Message: fmt.Sprintf("%s covers it through MachineHealthCheck %s; it waits until that is resumed", rpol.Title(h.Policy.Name), h.Name)}
 	default:
 		return &Hold{Message: fmt.Sprintf("its repair is by the template of MachineHealthCheck %s; it waits until that is resumed", h.Name)}
 	}
@@ -51,9 +51,9 @@ func policyPaused(in Input) *Hold {
 		return nil
 	}
 	if until := rpol.PauseOf(paused).Until; !until.IsZero() {
-		return &Hold{Until: until, Message: fmt.Sprintf("RemediationPolicy %s is paused until %s", paused.Name, text.Time(until))}
+		return &Hold{Until: until, Message: fmt.Sprintf("%s is paused until %s", rpol.Title(paused.Name), text.Time(until))}
 	}
-	return &Hold{Message: fmt.Sprintf("RemediationPolicy %s is paused; it waits until that is resumed", paused.Name)}
+	return &Hold{Message: fmt.Sprintf("%s is paused; it waits until that is resumed", rpol.Title(paused.Name))}
 }
 
 func poolPaused(in Input) *Hold {

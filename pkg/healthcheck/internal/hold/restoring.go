@@ -3,6 +3,7 @@ package hold
 import (
 	"fmt"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -12,7 +13,7 @@ func restoring(in Input) *Hold {
 		return nil
 	}
 	if in.Cluster.AwaitedPolicy != "" {
-		awaited = "RemediationPolicy " + text.Line(in.Cluster.AwaitedPolicy, 253)
+		awaited = rpol.Title(text.Line(in.Cluster.AwaitedPolicy, 259))
 	}
 	return &Hold{Until: until, Message: fmt.Sprintf("the Cluster has been restored from a backup; it waits for its %s, at the latest until %s", awaited, text.Time(until))}
 }

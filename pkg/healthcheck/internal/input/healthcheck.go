@@ -23,10 +23,12 @@ type HealthCheck struct {
 	Object      *clusterv1.MachineHealthCheck
 	Expressions []*Expression
 	// Policy is nil, and Rules the zero value, when no policy selects it.
-	Policy      *v1beta1.RemediationPolicy
-	Overridden  []*v1beta1.RemediationPolicy
-	Rules       v1beta1.RemediationPolicySpec
+	Policy     *v1beta1.RemediationPolicy
+	Overridden []*v1beta1.RemediationPolicy
+	Rules      v1beta1.RemediationPolicySpec
+	// PolicyPause is that of PausePolicy, which is Policy or one of the fleet's.
 	PolicyPause rpol.Pause
+	PausePolicy *v1beta1.RemediationPolicy
 	// OwnStep has the one step that the MachineHealthCheck implies.
 	OwnStep []v1beta1.Step
 	// Selector matches nothing when there is a SelectorError, or no Cluster.
@@ -39,7 +41,7 @@ type HealthCheck struct {
 	timersByName func() map[string]timers.Machine
 }
 
-func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v1beta1.RemediationPolicy, snapshot *targets.Snapshot) *HealthCheck {
+func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, all Policies, snapshot *targets.Snapshot) *HealthCheck {
 	h := &HealthCheck{
 		Index: index, Name: mhc.Name, Object: mhc, Expressions: readExpressions(snapshot.Expressions[mhc.Name]), OwnStep: []v1beta1.Step{ImpliedStep(mhc)},
 		Paused: Annotated(mhc, clusterv1.PausedAnnotation), StoredTimers: timers.Parse(mhc.Annotations[v1beta1.ClocksAnnotation]),
@@ -52,9 +54,10 @@ func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, policies []*v
 		}
 		return byName
 	})
-	if len(policies) > 0 {
+	if policies := all.Of(mhc); len(policies) > 0 {
 		h.Policy, h.Overridden, h.Rules = policies[0], policies[1:], policies[0].Spec
-		h.PolicyPause = rpol.PauseOf(h.Policy)
+		h.PausePolicy = all.lastPaused(h.Policy)
+		h.PolicyPause = rpol.PauseOf(h.PausePolicy)
 	}
 	if h.Selector, h.SelectorError = SelectorOf(mhc); h.SelectorError != nil || snapshot.Cluster == nil {
 		h.Selector = labels.Nothing()

@@ -35,7 +35,8 @@ type Cluster struct {
 	Snapshot *targets.Snapshot
 	Now      time.Time
 	// Standby, when set, is the reason why no repair may start.
-	Standby string
+	Standby  string
+	Policies Policies
 
 	// Paused is spec.paused, and Annotated the annotation of that name.
 	Paused, Annotated, InfrastructureReady, Initialized bool
@@ -72,21 +73,12 @@ func (c *Cluster) ResumedAt() time.Time {
 	return time.Time{}
 }
 
-// Policy returns the policy of a name, or nil.
-func (c *Cluster) Policy(name string) *v1beta1.RemediationPolicy {
-	if i := slices.IndexFunc(c.Snapshot.Policies, func(policy *v1beta1.RemediationPolicy) bool { return policy.Name == name }); i >= 0 {
-		return c.Snapshot.Policies[i]
-	}
-	return nil
-}
-
 // Read arranges a Snapshot as of now.
 func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
-	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby, NodesWithoutProviderID: nodesWithoutProviderID(snapshot)}
+	c := &Cluster{Snapshot: snapshot, Now: now, Standby: standby, Policies: ReadPolicies(snapshot), NodesWithoutProviderID: nodesWithoutProviderID(snapshot)}
 	in := Input{Cluster: c}
-	policiesOf := PolicyFinder(snapshot.Policies)
 	for i, mhc := range sortedByName(snapshot.HealthChecks) {
-		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, policiesOf(mhc), snapshot))
+		in.HealthChecks = append(in.HealthChecks, readHealthCheck(i, mhc, c.Policies, snapshot))
 	}
 	if cluster := snapshot.Cluster; cluster != nil {
 		c.Paused, c.Annotated = ptr.Deref(cluster.Spec.Paused, false), Annotated(cluster, clusterv1.PausedAnnotation)

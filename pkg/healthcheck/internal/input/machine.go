@@ -127,7 +127,7 @@ func (m *Machine) RecordedPolicy() *v1beta1.RemediationPolicy {
 	if !m.Record.Open() && !m.Record.Interrupted() {
 		return nil
 	}
-	return m.Cluster.Policy(m.Record.Policy)
+	return m.Cluster.Policies.Recorded(m.Record.Policy, m.Record.DefaultsFrom)
 }
 
 // ControlPlane reports whether the Machine belongs to the control plane.

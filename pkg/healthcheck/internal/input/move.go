@@ -67,9 +67,10 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		if h.Identity.HasRecords && len(c.Snapshot.Records) == 0 {
 			c.RestoringUntil = c.RestoredAt.Add(record.RestoreTime)
 		}
-		name := h.Identity.Policy
-		if name != "" && c.Policy(name) == nil {
-			c.AwaitedPolicy, c.RestoringUntil = name, c.RestoredAt.Add(record.RestoreTime)
+		for _, name := range append([]string{h.Identity.Policy}, h.Identity.FleetPolicies...) {
+			if name != "" && c.Policies.Named(name) == nil {
+				c.AwaitedPolicy, c.RestoringUntil = name, c.RestoredAt.Add(record.RestoreTime)
+			}
 		}
 	}
 	if c.Reached(c.RestoringUntil) {

@@ -3,13 +3,14 @@ package input
 import (
 	"cmp"
 	"slices"
+	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/labelindex"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 )
 
 // PoliciesOf returns the policies that select a MachineHealthCheck. The first is in force.
@@ -22,7 +23,7 @@ func labelsOf(mhc *clusterv1.MachineHealthCheck) labels.Set {
 	return labels.Merge(labels.Merge(mhc.Labels, mhc.Spec.Selector.MatchLabels), labels.Set{clusterv1.ClusterNameLabel: mhc.Spec.ClusterName})
 }
 
-// ByPriority puts the policy that wins first, and nil last.
+// ByPriority puts the policy that wins first, then those of the fleet, and nil last.
 func ByPriority(a, b *v1beta1.RemediationPolicy) int {
 	switch {
 	case a == b:
@@ -30,6 +31,11 @@ func ByPriority(a, b *v1beta1.RemediationPolicy) int {
 	case a == nil:
 		return 1
 	case b == nil:
+		return -1
+	case strings.HasPrefix(a.Name, rpol.FleetPrefix) == strings.HasPrefix(b.Name, rpol.FleetPrefix):
+	case strings.HasPrefix(a.Name, rpol.FleetPrefix):
+		return 1
+	default:
 		return -1
 	}
 	return cmp.Or(cmp.Compare(b.Spec.Priority, a.Spec.Priority), cmp.Compare(a.Name, b.Name))
@@ -43,7 +49,7 @@ func PolicyFinder(policies []*v1beta1.RemediationPolicy) func(*clusterv1.Machine
 	policies = slices.SortedFunc(slices.Values(policies), ByPriority)
 	terms, selectors := make([][][]labelindex.Label, len(policies)), make([]labels.Selector, len(policies))
 	for i, policy := range policies {
-		selectors[i] = readableTerms(policy.Spec.HealthCheckSelector)
+		selectors[i] = rpol.ReadableTerms(policy.Spec.HealthCheckSelector)
 		terms[i] = labelindex.Terms(selectors[i])
 	}
 	index := labelindex.New(terms)
@@ -56,22 +62,4 @@ func PolicyFinder(policies []*v1beta1.RemediationPolicy) func(*clusterv1.Machine
 		}
 		return matching
 	}
-}
-
-// readableTerms leaves out a term that cannot be read, so that a broken policy holds repairs instead of dropping its limits.
-func readableTerms(selector metav1.LabelSelector) labels.Selector {
-	all := labels.NewSelector()
-	add := func(term metav1.LabelSelector) {
-		if parsed, err := metav1.LabelSelectorAsSelector(&term); err == nil {
-			requirements, _ := parsed.Requirements()
-			all = all.Add(requirements...)
-		}
-	}
-	for key, value := range selector.MatchLabels {
-		add(metav1.LabelSelector{MatchLabels: map[string]string{key: value}})
-	}
-	for _, expression := range selector.MatchExpressions {
-		add(metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{expression}})
-	}
-	return all
 }

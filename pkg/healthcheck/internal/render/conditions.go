@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -50,7 +51,7 @@ func allowedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	case p.Annotated:
 		return condition(allowed, metav1.ConditionFalse, v1beta1.ClusterPausedReason, "No repair starts while the Cluster has the annotation "+clusterv1.PausedAnnotation)
 	case h.PolicyPause.Holds(p.Now):
-		return condition(allowed, metav1.ConditionFalse, v1beta1.PolicyPausedReason, fmt.Sprintf("No repair starts while RemediationPolicy %s is paused%s", h.Policy.Name, PauseTerms(h.Policy)))
+		return condition(allowed, metav1.ConditionFalse, v1beta1.PolicyPausedReason, fmt.Sprintf("No repair starts while %s is paused%s", rpol.Title(h.PausePolicy.Name), PauseTerms(h.PausePolicy)))
 	case p.Standby != "":
 		return condition(allowed, metav1.ConditionFalse, v1beta1.StandingByReason, p.Standby)
 	case p.Unreachable:
@@ -106,13 +107,15 @@ func reachableCondition(p *plan.Plan) metav1.Condition {
 }
 
 func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
-	status, reason, message := metav1.ConditionTrue, v1beta1.EnforcedReason, fmt.Sprintf("RemediationPolicy %s is in force", h.Policy.Name)
-	if err := verdict.ValidatePolicy(h.Policy); err != nil {
-		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("RemediationPolicy %s holds all repairs: %v", h.Policy.Name, err)
+	status, reason, message := metav1.ConditionTrue, v1beta1.EnforcedReason, rpol.Title(h.Policy.Name)+" is in force"
+	if invalid, err := verdict.InvalidPolicy(p.Cluster.Cluster, h.HealthCheck); err != nil {
+		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("%s holds all repairs: %v", rpol.Title(invalid), err)
 	} else if h.Observes() {
 		reason, message = v1beta1.ObservingReason, message+", and only observes: nothing is repaired"
-	} else if h.PolicyPause.Holds(p.Now) {
+	} else if h.PolicyPause.Holds(p.Now) && h.PausePolicy == h.Policy {
 		reason, message = v1beta1.PolicyPausedReason, message+", and is paused"+PauseTerms(h.Policy)+": nothing is repaired"
+	} else if h.PolicyPause.Holds(p.Now) {
+		reason, message = v1beta1.PolicyPausedReason, message+", and "+rpol.Title(h.PausePolicy.Name)+" is paused"+PauseTerms(h.PausePolicy)+": nothing is repaired"
 	}
 	var overridden []string
 	for _, other := range h.Overridden {
@@ -121,6 +124,7 @@ func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	if len(overridden) > 0 {
 		message += "; it overrides " + strings.Join(text.First(overridden, 3), ", ")
 	}
+	message = strings.Join(append([]string{message}, fleetLines(p, h)...), "\n")
 	if len(h.Rules.Steps)+len(h.Rules.Rules) > 0 {
 		message = strings.Join(append([]string{message}, templateProblems(p, h)...), "\n")
 	}

@@ -118,9 +118,12 @@ func identity(p *plan.Plan, h *verdict.HealthCheck) timers.Identity {
 	identity.HasRecords = p.Restoring() && h.Identity.HasRecords || p.History.LimitsRepairs()
 	identity.Distrusted, identity.Waiting = distrusted(p, h), waiting(p, h)
 	if p.AwaitedPolicy != "" {
-		identity.Policy = h.Identity.Policy
+		identity.Policy, identity.FleetPolicies = h.Identity.Policy, h.Identity.FleetPolicies
 	} else if h.Policy != nil {
 		identity.Policy = h.Policy.Name
+		for _, policy := range p.Policies.Fleet {
+			identity.FleetPolicies = append(identity.FleetPolicies, p.Policies.As(policy).Name)
+		}
 	}
 	return identity
 }

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -51,5 +52,6 @@ func policyPauseWarnings(h *verdict.HealthCheck) []warning {
 	if !h.PolicyPause.Annotated {
 		return nil
 	}
-	return pauseWarnings("RemediationPolicy", h.Policy, &verdict.PauseExpiry{Unreadable: h.PolicyPause.Unreadable})
+	kind, name := rpol.Split(h.PausePolicy.Name)
+	return pauseWarnings(kind, &metav1.ObjectMeta{Name: name, Annotations: h.PausePolicy.Annotations}, &verdict.PauseExpiry{Unreadable: h.PolicyPause.Unreadable})
 }

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -84,11 +86,14 @@ func Command(p *plan.Plan, m *verdict.Machine, held hold.Hold) (purpose, command
 	case held.Rule.Command == hold.Approve:
 		purpose, command = "To see what follows, and approve it", "mhc approve "+m.Name
 	case held.Rule.Command == hold.ResumePolicy && m.By.Policy != nil:
-		purpose, command = "To end the pause", "mhc resume policy/"+cmp.Or(m.PausedPolicy(p.Cluster), m.By.Policy).Name
+		purpose, command = "To end the pause", "mhc resume "+rpol.Argument(cmp.Or(m.PausedPolicy(p.Cluster), m.By.Policy).Name)
+	case held.FleetPolicy != "":
+		purpose, command = "To see what has the slots, and who waits", "describe fleetremediationpolicy "+held.FleetPolicy
 	case held.Rule.Command == hold.EditHealthCheck:
 		purpose, command = "Look for a common cause first. To change the limit", "edit machinehealthcheck "+m.By.Name
 	case held.Rule.Command != hold.Describe && m.By.Policy != nil:
-		purpose, command = "To change that rule", "edit remediationpolicy "+m.By.Policy.Name
+		kind, name := rpol.Split(m.By.Policy.Name)
+		purpose, command = "To change that rule", "edit "+strings.ToLower(kind)+" "+name
 	default:
 		purpose, command = "For more", "describe machinehealthcheck "+m.By.Name
 	}

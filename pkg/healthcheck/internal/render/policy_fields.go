@@ -1,10 +1,13 @@
 package render
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
@@ -70,16 +73,24 @@ func Affected(p *plan.Plan, h *verdict.HealthCheck) map[string]int {
 }
 
 // ruleWarnings tells of the faults that rules only report, and of a rule that misses a listed condition by a typo.
-func ruleWarnings(h *verdict.HealthCheck) (w warnings) {
+func ruleWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 	for _, rule := range slices.Sorted(maps.Keys(Reported(h))) {
 		w.add("CauseReported", "Some Machines of this check have a fault that rule %s only reports, so nothing repairs it: look at their detector", rule)
 	}
 	for i, rule := range h.Rules.Rules {
 		if found := pitfall.RuleType(rule.Match.ConditionType, listedTypes(h)); found != "" {
-			w.add("RuleNeverMatches", "In spec.rules[%d] of RemediationPolicy %s, %s", i, h.Policy.Name, found)
+			w.add("RuleNeverMatches", "In %s, %s", ruleField(p, h, i), found)
 		}
 	}
 	return w
+}
+
+// ruleField says where a rule of a MachineHealthCheck's policy is written.
+func ruleField(p *plan.Plan, h *verdict.HealthCheck, i int) string {
+	if slices.ContainsFunc(p.Snapshot.Policies, func(own *v1beta1.RemediationPolicy) bool { return own.Name == h.Policy.Name && len(own.Spec.Rules) > 0 }) {
+		return fmt.Sprintf("spec.rules[%d] of %s", i, rpol.Title(h.Policy.Name))
+	}
+	return fmt.Sprintf("spec.defaults.rules[%d] of FleetRemediationPolicy %s", i, p.Policies.Defaults.Name)
 }
 
 func listedTypes(h *verdict.HealthCheck) (types []string) {

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -21,10 +22,17 @@ func Protection(p *plan.Plan) string {
 		if why := protectionBy(h.Policy); why != "" {
 			return why
 		} else if h.PolicyPause.Holds(p.Now) {
-			return fmt.Sprintf("RemediationPolicy %s is paused", h.Policy.Name)
+			return rpol.Title(h.PausePolicy.Name) + " is paused"
+		}
+	}
+	for _, policy := range p.Policies.Fleet {
+		if why := protectionBy(p.Policies.As(policy)); why != "" && len(p.HealthChecks) > 0 {
+			return why
 		}
 	}
 	switch {
+	case hold.FleetProblem(p.Snapshot) != "":
+		return hold.FleetProblem(p.Snapshot)
 	case p.Annotated:
 		return "the Cluster has the annotation " + clusterv1.PausedAnnotation
 	case p.Restoring():
@@ -60,7 +68,7 @@ func protectionBy(policy *v1beta1.RemediationPolicy) string {
 	if policy == nil || policy.Spec.WhenOperatorDown == v1beta1.WhenDownHandBack {
 		return ""
 	}
-	return fmt.Sprintf("RemediationPolicy %s does not have whenOperatorDown: HandBack", policy.Name)
+	return rpol.Title(policy.Name) + " does not have whenOperatorDown: HandBack"
 }
 
 // distrusted outlasts a lost connection.

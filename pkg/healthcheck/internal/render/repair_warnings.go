@@ -11,6 +11,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -26,16 +28,22 @@ import (
 func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 	for _, r := range Stops(p, h) {
 		w.add("PoolStopped", "%s", describeStop(r))
-		if r.Policy != "" && !slices.ContainsFunc(poolPolicies(h, r), func(policy *v1beta1.RemediationPolicy) bool { return policy != nil && policy.Name == r.Policy }) {
-			w.add("PolicyGone", "%s %s stays stopped, though RemediationPolicy %s does not cover it any more", r.Pool.Kind, r.Pool.Name, r.Policy)
+		if r.Policy != "" && !slices.ContainsFunc(poolPolicies(h, r), func(policy *v1beta1.RemediationPolicy) bool {
+			return frpol.Gone(policy, r.Policy, r.DefaultsFrom) == ""
+		}) {
+			w.add("PolicyGone", "%s %s stays stopped, though %s does not cover it any more", r.Pool.Kind, r.Pool.Name, rpol.Title(cmp.Or(frpol.Gone(h.Policy, r.Policy, r.DefaultsFrom), r.Policy)))
 		}
 	}
+	heldBy := ""
+	if limit := h.StoredTimers.DomainsHeldBy; h.OutlastsPolicy {
+		heldBy = rpol.Title(text.Line(frpol.Gone(h.Policy, limit.Policy, limit.DefaultsFrom), 259))
+	}
 	if h.OutlastsPolicy && slices.Contains(h.Timers.HeldDomains, timers.WholeCluster) {
-		w.add("PolicyGone", "The Cluster's outage stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.cluster",
-			text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
+		w.add("PolicyGone", "The Cluster's outage stays held, though %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.cluster",
+			heldBy)
 	} else if h.OutlastsPolicy {
-		w.add("PolicyGone", "Failure domain %s stays held, though RemediationPolicy %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.failureDomain",
-			text.Line(strings.Join(h.Timers.HeldDomains, ", "), 200), text.Line(h.StoredTimers.DomainsHeldBy.Policy, 253))
+		w.add("PolicyGone", "Failure domain %s stays held, though %s does not cover it any more: to have it repaired, cover it with that policy or a new one, with a higher breaker.failureDomain",
+			text.Line(strings.Join(h.Timers.HeldDomains, ", "), 200), heldBy)
 	}
 	for _, r := range p.History.Records {
 		if at := p.StalledAt(r); !at.IsZero() && p.Reached(at) && showsRepair(p, h, r) {
@@ -51,7 +59,7 @@ func repairWarnings(p *plan.Plan, h *verdict.HealthCheck) (w warnings) {
 			w = input.AppendNew(w, warning{"RemediationBlocked", text.Cut(held.Message, maxLine)})
 		}
 		if r.State == repair.GaveUp && r.Event == repair.Failed && r.PolicyIsGone() {
-			w.add("PolicyGone", "Machine %s goes on waiting for a person, though RemediationPolicy %s does not cover it any more: run kubectl mhc resume %[1]s to have it repaired by the steps that apply now, which may delete it", m.Name, r.Record.Policy)
+			w.add("PolicyGone", "Machine %s goes on waiting for a person, though %s does not cover it any more: run kubectl mhc resume %[1]s to have it repaired by the steps that apply now, which may delete it", m.Name, rpol.Title(frpol.Gone(h.Policy, r.Record.Policy, r.Record.DefaultsFrom)))
 		}
 		if r.State == repair.GaveUp && r.Event == repair.Failed && h.Policy == nil && !r.PolicyIsGone() {
 			w.add("RemediationBlocked", "Machine %s: %s", m.Name, held.Message)

@@ -8,6 +8,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
@@ -90,7 +91,7 @@ func whatToDo(p *plan.Plan, h *verdict.HealthCheck, failed []*verdict.Machine) s
 		return "repair them by hand, or run kubectl mhc resume mhc/" + h.Name
 	}
 	if h.Observes() {
-		return "repair them by hand, or set the mode of RemediationPolicy " + h.Policy.Name + " to Enforce"
+		return "repair them by hand, or set the mode of " + rpol.Title(h.Policy.Name) + " to Enforce"
 	}
 	var rule *hold.Rule
 	for _, m := range failed {

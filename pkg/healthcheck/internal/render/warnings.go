@@ -12,6 +12,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -33,7 +34,7 @@ func (w *warnings) add(reason, format string, args ...any) {
 
 // warningsOf lists what a person should look at under a MachineHealthCheck, the most pressing first.
 func warningsOf(p *plan.Plan, h *verdict.HealthCheck) warnings {
-	return slices.Concat(repairWarnings(p, h), evidenceWarnings(p, h), ruleWarnings(h), policyPauseWarnings(h), setupWarnings(p, h))
+	return slices.Concat(repairWarnings(p, h), evidenceWarnings(p, h), ruleWarnings(p, h), policyPauseWarnings(h), fleetWarnings(p), setupWarnings(p, h))
 }
 
 // evidenceWarnings are about what a Node says, and cannot be taken at its word.
@@ -77,7 +78,7 @@ func setupWarnings(p *plan.Plan, h *verdict.HealthCheck) warnings {
 	for _, message := range known.on("MachineHealthCheck", h.Object) {
 		w.add("MistypedAnnotation", "%s", message)
 	}
-	if h.Policy != nil {
+	if h.Policy != nil && !strings.HasPrefix(h.Policy.Name, rpol.FleetPrefix) {
 		for _, message := range known.on("RemediationPolicy", h.Policy) {
 			w.add("MistypedAnnotation", "%s", message)
 		}

@@ -11,7 +11,7 @@ import (
 func noteAddedApprovals(h History) []*record.Record {
 	return h.each(func(r *record.Record) *record.Record {
 		m := h.MachineOf(r)
-		if !r.Open() && !r.Interrupted() || h.Deleted(r) || m.By == nil || h.current[m.Name] != r || nameOf(m.Policy) != r.Policy || m.Steps.Rule != r.Rule {
+		if !r.Open() && !r.Interrupted() || h.Deleted(r) || m.By == nil || h.current[m.Name] != r || !isOf(r, m.Policy) || m.Steps.Rule != r.Rule {
 			return nil
 		}
 		if need := m.Steps.Approval(r.CausedBy); step.AsksLess(r.Approval, need) {
@@ -39,7 +39,7 @@ func approvalIsLost(r Repair) bool {
 func (r Repair) LostApproval() string {
 	switch m := r.Machine; {
 	case !step.AsksLess(m.Steps.Approval(r.Record.CausedBy), r.Record.Approval):
-	case nameOf(m.Policy) != r.Record.Policy:
+	case !isOf(r.Record, m.Policy):
 		return "its policy, which asks for approval, has gone"
 	case m.Steps.Rule != r.Record.Rule:
 		return "its steps, which ask for approval, no longer apply since the rules were edited"

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -73,7 +74,7 @@ func eventOf(c *verdict.Cluster, r Repair, held string) (Event, string) {
 	case m.State == health.Healthy:
 		return Healthy, "the Machine is healthy again"
 	case (r.Record.Open() || r.Request() != nil) && !c.Restoring() && m.PausedPolicy(c) != nil:
-		return PolicyPaused, fmt.Sprintf("RemediationPolicy %s is paused", m.PausedPolicy(c).Name)
+		return PolicyPaused, fmt.Sprintf("%s is paused", rpol.Title(m.PausedPolicy(c).Name))
 	case m.Undecided && unattended(c, r) != "":
 		return Unattended, unattended(c, r)
 	case (m.Undecided || m.State == health.Failed) && held != "" && (r.State == Marked || r.State == UnrecordedMark):

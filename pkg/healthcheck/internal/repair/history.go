@@ -101,7 +101,7 @@ func (h History) PolicyOf(r *record.Record) *v1beta1.RemediationPolicy {
 	if healthCheck := h.cluster.HealthCheck(r.HealthCheck); healthCheck != nil {
 		return healthCheck.Policy
 	}
-	return h.cluster.Policy(r.Policy)
+	return h.cluster.Policies.Named(r.Policy)
 }
 
 // LimitsRepairs reports whether repairs would go further without the records.

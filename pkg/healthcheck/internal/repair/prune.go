@@ -76,13 +76,17 @@ func RateCountsUntil(r *record.Record, rate *v1beta1.Rate) time.Time {
 	return r.BegunAt().Add(timers.Seconds(rate.PerSeconds) + time.Second)
 }
 
-// countsUntil returns until when a finished repair counts for pace.rate, or for the limit of a step, or zero.
+// countsUntil returns until when a finished repair counts for a rate, or for the limit of a step, or zero.
 func (h History) countsUntil(r *record.Record) time.Time {
 	p := h.PolicyOf(r)
 	if p == nil || r.Open() {
 		return time.Time{}
 	}
 	until := RateCountsUntil(r, p.Spec.Pace.Rate)
+	if window := h.cluster.Policies.LongestRate(); window > 0 {
+		// After a move the fleet's counts are rebuilt from it.
+		until = timers.Latest(until, r.FinishedAt.Add(window))
+	}
 	if !r.HasMachine {
 		return until
 	}

@@ -12,6 +12,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -61,7 +62,7 @@ func HoldsPool(r *record.Record, now time.Time) bool {
 // HoldsUnder reports whether a record's relapse holds its pool's Machines that a policy, which may be nil, covers.
 // A stop waits for a person, and so outlasts its own policy. Taking pace.retry out of that policy ends it.
 func HoldsUnder(r *record.Record, policy *v1beta1.RemediationPolicy, now time.Time) bool {
-	return HoldsPool(r, now) && (policy != nil && policy.Spec.Pace.Retry != nil || r.Relapse.Stopped && nameOf(policy) != r.Policy)
+	return HoldsPool(r, now) && (policy != nil && policy.Spec.Pace.Retry != nil || r.Relapse.Stopped && !isOf(r, policy))
 }
 
 // AwaitsTemplate reports whether a new template in its pool would lift a record.
@@ -179,7 +180,7 @@ func withRelapses(h History) History {
 		}
 		if retry := h.retryOf(r); retry != nil && (r.Open() || UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry))) {
 			h = h.With(r.With(func(edited *record.Record) {
-				edited.Relapse, edited.Policy = relapseOf(h, r, retry), nameOf(h.PolicyOf(r))
+				edited.Relapse, edited.Policy, edited.DefaultsFrom = relapseOf(h, r, retry), nameOf(h.PolicyOf(r)), frpol.GiverOf(h.PolicyOf(r))
 			}))
 		}
 	}

@@ -67,6 +67,19 @@ func (r Repair) Step() v1beta1.Step {
 	return r.Machine.Steps.Steps[r.Next]
 }
 
+// RecordName returns the name of the record that a Queued or Begun step has, or will have.
+func (r Repair) RecordName() string {
+	if sofar := r.SoFar(); sofar != nil {
+		return sofar.Name
+	}
+	return record.NextName(r.Machine.Object, r.Machine.Cluster.Snapshot.Records)
+}
+
+// NeedsFleetSlot reports whether a Queued or Begun step counts for a fleet's limits.
+func (r Repair) NeedsFleetSlot() bool {
+	return r.Step().Type != v1beta1.StepApproval && r.Machine.Cluster.Policies.Limited()
+}
+
 // Marked reports whether the Machine has a mark that stays.
 func (r Repair) Marked() bool {
 	return !r.Unmark && r.Machine.Marked()

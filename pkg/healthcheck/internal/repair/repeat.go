@@ -176,7 +176,7 @@ func withStepBegun(r Repair, index int) *record.Record {
 		if !sofar.Open() {
 			edited.Outcome, edited.Message, edited.FinishedAt = "", "", metav1.Time{}
 		}
-		if !sofar.Open() && m.By.Rules.Pace.Rate != nil {
+		if !sofar.Open() && (m.By.Rules.Pace.Rate != nil || m.Cluster.Policies.Limited()) {
 			edited.ReopenedAt = record.Stamp(now)
 		}
 	})

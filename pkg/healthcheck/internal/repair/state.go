@@ -7,7 +7,9 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 )
 
@@ -160,7 +162,12 @@ func waitsForPerson(r Repair) bool {
 
 // PolicyIsGone reports whether the policy of the Machine's record no longer covers it.
 func (r Repair) PolicyIsGone() bool {
-	return r.Record.Policy != "" && (r.Machine.By == nil || r.Machine.By.Policy == nil || r.Machine.By.Policy.Name != r.Record.Policy)
+	return r.Record.Policy != "" && (r.Machine.By == nil || !isOf(r.Record, r.Machine.By.Policy))
+}
+
+// isOf reports whether a policy, which may be nil, is that of a record, and has the same giver of defaults.
+func isOf(r *record.Record, policy *v1beta1.RemediationPolicy) bool {
+	return nameOf(policy) == r.Policy && frpol.Gone(policy, r.Policy, r.DefaultsFrom) == ""
 }
 
 // remediatorIsDone reports whether the request of a repair that gave up has run its course.

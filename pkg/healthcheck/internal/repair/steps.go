@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -35,7 +36,7 @@ func queueNextStep(r Repair) Repair {
 // Begin begins a Queued step.
 func Begin(r Repair) Repair {
 	m, next := r.Machine, r.Step()
-	r = freeReplacedSlot(r)
+	r = FreeReplacedSlot(r)
 	if r.SoFar() == nil {
 		for _, cause := range m.Causes {
 			r.Due = timers.Earliest(r.Due, cause.Deadline)
@@ -117,7 +118,7 @@ func giveUp(r Repair) Repair {
 
 // giveUpAtOnce leaves a record though no step was begun, so that the Machine goes on waiting if its policy goes.
 func giveUpAtOnce(r Repair) Repair {
-	r = freeReplacedSlot(r)
+	r = FreeReplacedSlot(r)
 	unbegun := newRecord(r.Machine, r.Machine.Causes).WithStep(0, r.Machine.Steps.Steps[0], r.now())
 	why := "skipFor passes over every step"
 	if len(unbegun.OverLimit) > 0 {
@@ -133,8 +134,8 @@ func waitForPerson(r Repair) Repair {
 	return deleteRequests(r, nil)
 }
 
-// freeReplacedSlot ends the repair whose replacement the Machine is, now that the Machine has failed too.
-func freeReplacedSlot(r Repair) Repair {
+// FreeReplacedSlot ends the repair whose replacement the Machine is, now that the Machine has failed too.
+func FreeReplacedSlot(r Repair) Repair {
 	if r.Replaces != nil {
 		r.Edited, r.Replaces = append(slices.Clip(r.Edited), replacementFailed(r.Replaces, r.now())), nil
 	}
@@ -183,7 +184,7 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		ClusterName: snapshot.Cluster.Name, ClusterUID: snapshot.Cluster.UID,
 		MachineName: m.Name, MachineUID: m.Object.UID, NodeName: m.Object.Status.NodeRef.Name,
 		Pool: m.Pool(), FailureDomain: m.FailureDomain, ControlPlane: m.ControlPlane(),
-		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), Rule: m.Steps.Rule, Approval: m.Steps.Approval(m.CausedBy), OverLimit: m.Steps.OverLimit,
+		HealthCheck: m.By.Name, Policy: nameOf(m.Policy), DefaultsFrom: frpol.GiverOf(m.Policy), Rule: m.Steps.Rule, Approval: m.Steps.Approval(m.CausedBy), OverLimit: m.Steps.OverLimit,
 		UnhealthySince: metav1.NewTime(UnhealthySince(causes, now)), StartedAt: record.Stamp(now),
 	}}
 	for _, result := range causes {

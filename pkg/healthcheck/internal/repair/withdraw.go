@@ -116,7 +116,7 @@ func Vacate(r Repair, why string) Repair {
 	if r.Record.Open() && len(r.DeleteRequests) == 0 {
 		r = r.withRecord(r.Record.Finished(v1beta1.StepWithdrawn, v1beta1.OutcomeWithdrawn, why, r.now()))
 	}
-	return freeReplacedSlot(r)
+	return FreeReplacedSlot(r)
 }
 
 func unmark(r Repair, why string) Repair {

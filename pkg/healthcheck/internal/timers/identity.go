@@ -13,6 +13,8 @@ type Identity struct {
 	// KubeSystemUID is that of the workload cluster in which a Node last matched a Machine.
 	KubeSystemUID types.UID `json:"kubeSystemUID,omitempty"`
 	Policy        string    `json:"policy,omitempty"`
+	// FleetPolicies are those that cover the Cluster, each as fleet/NAME.
+	FleetPolicies []string `json:"fleetPolicies,omitempty"`
 	// HasRecords is true while a record limits repairs, so that a restore is known to lack it.
 	HasRecords bool `json:"hasRecords,omitempty"`
 	// Distrusted and Waiting keep the Cluster from the built-in controller while we cannot look. Waiting has the rule that holds a Machine for a person, by name.

@@ -38,7 +38,8 @@ const WholeCluster = "*"
 
 // DomainLimit is the breaker.failureDomain and breaker.cluster of a policy. It may lack either.
 type DomainLimit struct {
-	Policy string `json:"policy"`
+	Policy       string `json:"policy"`
+	DefaultsFrom string `json:"defaultsFrom,omitempty"`
 	v1beta1.FailureDomainBreaker
 	Cluster v1beta1.FailureDomainBreaker `json:"cluster,omitzero"`
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -24,7 +25,7 @@ var noLimit v1beta1.FailureDomainBreaker
 // ownDomainLimit returns that of a MachineHealthCheck's policy, or nil.
 func ownDomainLimit(h *HealthCheck) *timers.DomainLimit {
 	if limits := h.Rules.Breaker; limits.FailureDomain != nil || limits.Cluster != nil {
-		return &timers.DomainLimit{Policy: h.Policy.Name, FailureDomainBreaker: ptr.Deref(limits.FailureDomain, noLimit), Cluster: ptr.Deref(limits.Cluster, noLimit)}
+		return &timers.DomainLimit{Policy: h.Policy.Name, DefaultsFrom: frpol.GiverOf(h.Policy), FailureDomainBreaker: ptr.Deref(limits.FailureDomain, noLimit), Cluster: ptr.Deref(limits.Cluster, noLimit)}
 	}
 	return nil
 }
@@ -40,7 +41,7 @@ func earlierDomainLimit(c *input.Cluster, h *HealthCheck) *timers.DomainLimit {
 	answers := ownDomainLimit(h) != nil && created.After(c.MovedBefore) && !slices.ContainsFunc(stored.HeldDomains, func(domain string) bool {
 		return created.Before(stored.DomainsHeldSince[domain]) || limitOn(domain, ownDomainLimit(h)) == noLimit
 	})
-	if answers || h.Policy.Name == stored.DomainsHeldBy.Policy {
+	if answers || frpol.Gone(h.Policy, stored.DomainsHeldBy.Policy, stored.DomainsHeldBy.DefaultsFrom) == "" {
 		return nil
 	}
 	return stored.DomainsHeldBy

@@ -16,10 +16,7 @@ import (
 type Problem struct{ Reason, Message string }
 
 func problemOf(c *input.Cluster, h *input.HealthCheck, limitErr error) *Problem {
-	var policyErr error
-	if h.Policy != nil {
-		policyErr = ValidatePolicy(h.Policy)
-	}
+	invalid, policyErr := InvalidPolicy(c, h)
 	switch key := c.Snapshot.Key; {
 	case c.Snapshot.Cluster == nil:
 		return &Problem{v1beta1.ClusterNotFoundReason, fmt.Sprintf(
@@ -27,11 +24,35 @@ func problemOf(c *input.Cluster, h *input.HealthCheck, limitErr error) *Problem 
 	case h.SelectorError != nil:
 		return &Problem{v1beta1.InvalidSelectorReason, "Correct spec.selector: " + text.Line(h.SelectorError.Error(), 500)}
 	case policyErr != nil:
-		return &Problem{v1beta1.InvalidPolicyReason, fmt.Sprintf("RemediationPolicy %s cannot be applied: %v", h.Policy.Name, policyErr)}
+		return &Problem{v1beta1.InvalidPolicyReason, fmt.Sprintf("%s cannot be applied: %v", rpol.Title(invalid), policyErr)}
 	case limitErr != nil:
 		return &Problem{v1beta1.InvalidLimitReason, "In spec.remediation.triggerIf, " + limitErr.Error()}
 	}
 	return nil
+}
+
+// InvalidPolicy returns the name of a policy over a MachineHealthCheck that cannot be applied, and why. The fleet's come first, since their mistakes are inherited.
+func InvalidPolicy(c *input.Cluster, h *input.HealthCheck) (string, error) {
+	for _, policy := range c.Policies.Fleet {
+		if err := ValidateFleetPolicy(policy); err != nil {
+			return c.Policies.As(policy).Name, err
+		}
+	}
+	if h.Policy == nil {
+		return "", nil
+	}
+	return h.Policy.Name, ValidatePolicy(h.Policy)
+}
+
+// ValidateFleetPolicy returns the reason why a fleet policy that passed its schema cannot be applied.
+func ValidateFleetPolicy(p *v1beta1.FleetRemediationPolicy) error {
+	if _, err := metav1.LabelSelectorAsSelector(&p.Spec.ClusterSelector); err != nil {
+		return fmt.Errorf("correct spec.clusterSelector: %s", text.Line(err.Error(), 500))
+	}
+	if p.Spec.Defaults == nil {
+		return nil
+	}
+	return validateRules("spec.defaults", p.Spec.Defaults.Rules, p.Spec.Defaults.Steps)
 }
 
 // ValidatePolicy returns the reason why a policy that passed its schema cannot be applied.
@@ -39,16 +60,20 @@ func ValidatePolicy(p *v1beta1.RemediationPolicy) error {
 	if _, err := metav1.LabelSelectorAsSelector(&p.Spec.HealthCheckSelector); err != nil {
 		return fmt.Errorf("correct spec.healthCheckSelector: %s", text.Line(err.Error(), 500))
 	}
-	for i, rule := range p.Spec.Rules {
+	return validateRules("spec", p.Spec.Rules, p.Spec.Steps)
+}
+
+func validateRules(at string, rules []v1beta1.Rule, steps []v1beta1.Step) error {
+	for i, rule := range rules {
 		if _, err := rpol.Pattern(rule.Match.ReasonPattern); err != nil {
-			return fmt.Errorf("correct spec.rules[%d].match.reasonPattern: %s", i, text.Line(err.Error(), 500))
+			return fmt.Errorf("correct %s.rules[%d].match.reasonPattern: %s", at, i, text.Line(err.Error(), 500))
 		}
 		if err := validateSteps(rule.Steps); err != nil {
-			return fmt.Errorf("spec.rules[%d].%w", i, err)
+			return fmt.Errorf("%s.rules[%d].%w", at, i, err)
 		}
 	}
-	if err := validateSteps(p.Spec.Steps); err != nil {
-		return fmt.Errorf("spec.%w", err)
+	if err := validateSteps(steps); err != nil {
+		return fmt.Errorf("%s.%w", at, err)
 	}
 	return nil
 }

@@ -57,7 +57,7 @@ func (m *Machine) PausedPolicy(c *Cluster) *v1beta1.RemediationPolicy {
 	}
 	for _, h := range m.HealthChecks {
 		if h.Acts() && h.PolicyPause.Holds(c.Now) {
-			return h.Policy
+			return h.PausePolicy
 		}
 	}
 	return nil

@@ -1,0 +1,153 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/ptr"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
+	"github.com/mhc-manager/mhc-manager/internal/shared/live"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// fleetNamed returns the NAME of fleet/NAME.
+func (c *choice) fleetNamed(args []string) (string, bool) {
+	written, name, qualified := strings.Cut(strings.Join(args, "/"), "/")
+	return name, qualified && c.selector == nil && kindOf(written, aFleet) != ""
+}
+
+func (mgmt *management) fleetPolicy(ctx context.Context, name string) (*v1beta1.FleetRemediationPolicy, error) {
+	if mgmt.cluster != "" {
+		return nil, errors.New("a fleet policy is paused and resumed for all of its Clusters: leave --cluster out, or say cluster/" + mgmt.cluster)
+	}
+	all, err := live.FleetPolicies(ctx, mgmt.client)
+	if policy := named(all, name); policy != nil || err != nil {
+		return policy, err
+	}
+	return nil, fmt.Errorf("no FleetRemediationPolicy is called %q: see `kubectl get frpol`", name)
+}
+
+// membersOf returns a fleet policy's Clusters, whatever namespace was asked for.
+func (mgmt *management) membersOf(ctx context.Context, policy *v1beta1.FleetRemediationPolicy) ([]*cluster, error) {
+	everywhere := *mgmt
+	everywhere.namespace = ""
+	clusters, err := everywhere.gather(ctx)
+	return slices.DeleteFunc(clusters, func(c *cluster) bool { return len(c.HealthChecks) == 0 || !frpol.Selects(policy, c.Cluster) }), err
+}
+
+// pauseFleet writes the pause first: reading its Clusters takes seconds, in which repairs would begin.
+func pauseFleet(ctx context.Context, s *session, mgmt *management, name string, length time.Duration, reason string) error {
+	policy, err := mgmt.fleetPolicy(ctx, name)
+	if err == nil {
+		err = pauseTarget(ctx, s, mgmt, target{Object: policy, kind: aFleet}, length, reason)
+	}
+	if err != nil {
+		return err
+	}
+	members, err := mgmt.membersOf(ctx, policy)
+	if err != nil {
+		s.warn("its Clusters cannot be read, so see `kubectl describe frpol " + name + "` for any that the built-in controller has: " + err.Error())
+		return nil
+	}
+	if len(members) == 0 {
+		s.warn("it selects no Cluster that has a MachineHealthCheck, so it stops nothing: check its spec.clusterSelector")
+		return nil
+	}
+	s.line(plain, "It covers %s. Marks that no owner has acted on are withdrawn.", counted(len(members), "Cluster"))
+	paused := make([]target, len(members))
+	for i, c := range members {
+		paused[i] = target{policy, aFleet, c}
+	}
+	warnOfControllers(s, mgmt, paused)
+	return nil
+}
+
+func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only string) error {
+	policy, err := mgmt.fleetPolicy(ctx, name)
+	if err != nil {
+		return err
+	}
+	t := target{Object: policy, kind: aFleet}
+	if only == onlyStops {
+		return errors.New("a fleet policy has no retry stop: leave --only out, or name the Cluster that has one")
+	} else if !annotated(t, clusterv1.PausedAnnotation) {
+		s.line(plain, "%s has no pause; nothing was changed.", t)
+		return nil
+	}
+	members, err := mgmt.membersOf(ctx, policy)
+	if err != nil {
+		return err
+	}
+	due, err := dueAfterResume(ctx, mgmt, slices.DeleteFunc(members, allHealthy), name)
+	if err != nil {
+		return err
+	}
+	if len(due) > 0 {
+		s.section("These repairs wait for the pause", text.First(due, 20)...)
+		if frpol.HasLimits(policy) {
+			s.line(bad, "They begin as its limits allow: %s.", frpol.DescribeLimits(policy.Spec.Limits))
+		} else {
+			s.line(bad, "It has no limits, so they may all begin at once.")
+		}
+		if err := s.confirm(); err != nil {
+			return err
+		}
+	}
+	if err := mgmt.annotate(ctx, policy, withoutPause()); err != nil {
+		return err
+	}
+	s.line(plain, "%s is not paused any more.", t)
+	return nil
+}
+
+// allHealthy goes by what the controller has stored, which saves reading the Nodes of a whole fleet.
+func allHealthy(c *cluster) bool {
+	return !slices.ContainsFunc(c.HealthChecks, func(mhc *clusterv1.MachineHealthCheck) bool {
+		return ptr.Deref(mhc.Status.CurrentHealthy, 0) < ptr.Deref(mhc.Status.ExpectedMachines, 1) || meta.IsStatusConditionTrue(mhc.Status.Conditions, v1beta1.RemediationHeldCondition)
+	})
+}
+
+// dueAfterResume has a line for each repair that nothing but a fleet's limits would hold any more.
+func dueAfterResume(ctx context.Context, mgmt *management, clusters []*cluster, policy string) (lines []string, _ error) {
+	if err := mgmt.examine(ctx, clusters...); err != nil {
+		return nil, err
+	}
+	for _, c := range clusters {
+		if c.unreadable() != "" {
+			lines = append(lines, fmt.Sprintf("%s: perhaps some, but %s", c.Key, c.unreadable()))
+			continue
+		}
+		draft := c.draft()
+		for _, each := range draft.FleetPolicies() {
+			if each.Spec.Limits = (v1beta1.FleetLimits{}); each.Name == policy {
+				delete(each.Annotations, clusterv1.PausedAnnotation)
+			}
+		}
+		after, err := mgmt.decide(ctx, draft, mgmt.now)
+		if err != nil {
+			return nil, err
+		}
+		for _, m := range after.Machines {
+			if m.State == healthcheck.Failed && starts(m) {
+				lines = append(lines, fmt.Sprintf("%s: Machine %s will be %s%s. Cause: %s", c.Key, m.Machine.Name, m.Repair, consequence(m), m.Causes[0].Message))
+			}
+		}
+	}
+	return lines, nil
+}
+
+func counted(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
+}

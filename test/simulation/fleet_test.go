@@ -1,0 +1,63 @@
+package simulation
+
+import (
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
+	"github.com/mhc-manager/mhc-manager/test/simulation/world"
+)
+
+// secondStart plays a script in the first of two Clusters, which have an instance each and share one slot.
+// A host dies there at second 60, and so is marked at 120, and one in the other at 100. It returns when that one is marked.
+func secondStart(t *testing.T, script world.Script) (at time.Duration, story string) {
+	synctest.Test(t, func(t *testing.T) {
+		setup := world.Plain(false)
+		setup.Pools[0].Defers = 24 * time.Hour
+		f := world.New(world.FleetSetup{Clusters: []world.Setup{setup, setup}, Policies: map[string]v1beta1.FleetRemediationPolicySpec{
+			world.CeilingPolicy: {Limits: v1beta1.FleetLimits{MaxInFlight: 1}},
+		}})
+		judge := oracle.New(f)
+		install(f, judge)
+		f.Worlds[0].Play(world.Script{60: {world.Dies("a-0")}})
+		f.Worlds[0].Play(script)
+		f.Worlds[1].Play(world.Script{100: {world.Dies("a-0")}})
+		f.Start()
+		f.Run(func() bool {
+			return world.Marked(world.Get[clusterv1.Machine](f.Worlds[1].Management, "a-0")) || time.Since(f.Began) > 2*time.Hour || judge.Violation != nil
+		})
+		at = time.Since(f.Began)
+		f.Kill()
+		time.Sleep(time.Minute)
+		if f.Locked(func() { story = strings.Join(f.Story, "\n") }); judge.Violation != nil {
+			t.Error(story)
+		}
+	})
+	return at, story
+}
+
+func TestNoSlotOfAFleetIsLostForGood(t *testing.T) {
+	const marked = 120 * time.Second
+	for name, c := range map[string]struct {
+		script world.Script
+		freed  time.Duration
+	}{
+		"the Machine recovers":                                           {world.Script{300: {world.Returns("a-0")}}, 300 * time.Second},
+		"the repair is stuck":                                            {nil, marked + time.Hour},
+		"its instance is gone":                                           {world.Script{130: {world.InstanceIsKilled}}, marked + time.Hour},
+		"its Cluster is unreachable":                                     {world.Script{130: {world.LinkIsLost}}, marked + time.Hour},
+		"its instance dies before it can use the slot":                   {world.Script{110: {world.SlowWrites(world.RecordKind, 8*time.Second)}, 124: {world.InstanceIsKilled}}, marked + time.Hour + 5*time.Minute},
+		"its instance dies in the queue, behind a repair that then ends": {world.Script{70: {world.Dies("a-1")}, 140: {world.InstanceIsKilled}}, marked + time.Hour + 15*time.Second},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if at, story := secondStart(t, c.script); at < c.freed || at > c.freed+3*time.Second {
+				t.Errorf("the other Cluster had its turn at %s, want %s:\n%s", at, c.freed, story)
+			}
+		})
+	}
+}
