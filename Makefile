@@ -60,7 +60,7 @@ test-upgrade: ## Upgrade Cluster API from its previous minor release, and mhc-ma
 	MHC_TEST_RELEASED=$(CURDIR)/bin/released/mhc-manager $(GOTEST) -v -run Pairing ./test/failover
 	MHC_TEST_CORE=capi-core-previous $(GOTEST) -v -run CoreManagerIsDown ./test/handover
 
-compare: ## Count the Machines that each controller destroys in eight incidents
+compare: ## Count the Machines that each controller destroys in nine incidents
 	@hack/tool.sh $(SANDBOX_TOOLS)
 	MHC_TEST_BUILTIN=1 $(GOTEST) -v -run Incident ./test/clusterapi
 
@@ -84,7 +84,7 @@ generate: ## Generate the CRDs and deep copies, the table of holds, the chart's 
 	go run ./pkg/healthcheck/internal/hold/generate
 	hack/chart.sh
 	go mod download sigs.k8s.io/cluster-api
-	go run ./hack/schemas internal/plugin/lint/schemas config/crd/bases/*_remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
+	go run ./hack/schemas internal/plugin/lint/schemas config/crd/bases/*remediationpolicies.yaml $(foreach kind,machinehealthchecks clusterclasses clusters, \
 		"$$(go list -m -f '{{.Dir}}' sigs.k8s.io/cluster-api)/core/config/crd/bases/cluster.x-k8s.io_$(kind).yaml")
 
 verify: generate ## Fail if generated files or go.mod are out of date

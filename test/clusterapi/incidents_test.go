@@ -2,6 +2,7 @@ package clusterapi
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -273,6 +274,41 @@ func TestIncidentARollingPlannedReboot(t *testing.T) {
 				i.EditNode(name, "metadata: {annotations: null}")
 			}
 			i.AwaitMachines(3)
+		}
+		return 0
+	})
+}
+
+func TestIncidentABadRolloutReachesEveryClusterAndIsRolledBack(t *testing.T) {
+	compare(t, "rollout", toll{1, 0}, toll{4, 0}, func(i *incident) int {
+		struck := map[*rig.World]string{}
+		for _, name := range rig.Names(i.Key.Name+"-", 4) {
+			site := i.LiveSibling(name)
+			site.AllowMarks(rig.Any)
+			site.OnChange(i.see)
+			struck[site] = site.Provision(2)[0]
+			site.Enrol(i.Key.Name)
+			site.Check(name, rig.Limit("1"))
+		}
+		if i.ours {
+			slices.Collect(maps.Keys(struck))[0].FleetPolicy(i.Key.Name, "limits: {rate: {limit: 1, perSeconds: 3600}}")
+			i.Start()
+			i.WantFleet(i.Key.Name, "True/Enforced", func(s v1beta1.FleetRemediationPolicyStatus) bool { return s.ClusterCount == 4 })
+		}
+		for site, machine := range struck {
+			site.WantHealthy(machine)
+			site.Down(machine)
+		}
+		if i.ours {
+			i.WantFleet(i.Key.Name, "True", func(s v1beta1.FleetRemediationPolicyStatus) bool { return len(s.Queue) == 3 && i.destroyed() > 0 })
+		} else {
+			i.Reach(i.Now().Add(builtInPatience))
+		}
+		for site, machine := range struck {
+			if slices.Contains(site.MachineNames(), machine) {
+				site.Heal(machine)
+			}
+			site.AwaitMachines(2)
 		}
 		return 0
 	})
