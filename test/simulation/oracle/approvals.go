@@ -13,7 +13,9 @@ import (
 // question is the latest wait for approval in a host's repair.
 type question struct {
 	record, policy string
-	asked          time.Time
+	// asked is as the record has it, in whole seconds. So two may share it, and differ only in their place among the record's steps.
+	asked, written time.Time
+	place          int
 	// about are the steps that followed an Approval when it was asked. With mayBeAboutAny an edit was too new to tell.
 	about         []v1beta1.Step
 	mayBeAboutAny bool
@@ -25,8 +27,8 @@ type question struct {
 func (o *Oracle) seeQuestion(h *world.Host, record string, before, after v1beta1.MachineRemediationSpec) {
 	last, m := after.Steps[len(after.Steps)-1], world.Get[clusterv1.Machine](o.w.Management, h.Name)
 	switch q := o.questions[h]; {
-	case m != nil && last.Type == v1beta1.StepApproval && last.Result == "" && (q == nil || q.record != record || q.takenBack || !q.asked.Equal(last.StartedAt.Time)):
-		q = &question{record: record, policy: after.Policy, asked: last.StartedAt.Time, mayBeAboutAny: o.recordMayBeBehind(h)}
+	case m != nil && last.Type == v1beta1.StepApproval && last.Result == "" && (q == nil || q.record != record || q.takenBack || !q.asked.Equal(last.StartedAt.Time) || q.place != len(after.Steps)):
+		q = &question{record: record, policy: after.Policy, asked: last.StartedAt.Time, written: time.Now(), place: len(after.Steps), mayBeAboutAny: o.recordMayBeBehind(h)}
 		for _, steps := range o.stepsOf(m) {
 			if place := int(last.Index); place < len(steps) && isApproval(steps[place]) {
 				q.about = append(q.about, upToApproval(steps[place+1:])...)
@@ -67,7 +69,7 @@ func (o *Oracle) lacksApproval(h *world.Host, steps []v1beta1.Step, place int) b
 	timeout := seconds(steps[i].TimeoutSeconds)
 	refused := !h.Refused.IsZero() && h.Refused.Add(slowPass).Before(q.asked.Add(timeout)) && !o.w.Faults.During(world.AnyTrouble, h.Refused, time.Now())
 	timedOut := timeout > 0 && time.Since(q.asked)+rounding >= timeout && !refused
-	return !timedOut && !slices.ContainsFunc(h.Approvals, q.asked.Before)
+	return !timedOut && !slices.ContainsFunc(h.Approvals, q.written.Before)
 }
 
 // lostItsQuestion reports whether a host that was waiting for approval is repaired only because its policy has been deleted.
