@@ -36,6 +36,28 @@ func TestABriefRecoveryKeepsTheSlotAndGoesToTheNextStep(t *testing.T) {
 	})
 }
 
+func TestAMarkThatHadLostItsSlotHasItFromTheInstantOfItsRecovery(t *testing.T) {
+	for name, loseSlot := range map[string]func(*rig.World){
+		"unanswered": func(w *rig.World) { w.Pass(3 * time.Minute) },
+		"refused":    func(w *rig.World) { w.SetMachine("a", mark, "False", "CannotBeRemediated", 0) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", provenRecovery, "pace: {maxInFlight: 1}")
+			w.Machine("a", rig.ControlPlane, rig.OwnedBy("TalosControlPlane"))
+			run(w, some("b"))
+			w.Down("a")
+			w.WantMarked("a")
+			loseSlot(w)
+			w.Kill()
+			w.Heal("a")
+			w.Down("b")
+			w.Start()
+			w.WantHeld("b", healthcheck.HeldByMaxInFlight, "of a ends")
+		})
+	}
+}
+
 func TestARepairEndsAfterSoMuchUnbrokenHealth(t *testing.T) {
 	for name, disturb := range map[string]func(*rig.World) (breaks bool){
 		"nothing": func(*rig.World) bool { return false },

@@ -52,7 +52,7 @@ var faults = []fault{
 	{"repair: a step times out at half its time", stages + "step/place.go", "return timers.Seconds(l.Steps[last].TimeoutSeconds)", "return timers.Seconds(l.Steps[last].TimeoutSeconds / 2)", simulation},
 	{"repair: a recovered Machine keeps its mark", stages + "repair/withdraw.go", "r.Unmark, r.Withdrawn = true, why", "r.Withdrawn = why", simulation},
 	{"repair: the retry limit is off by one", stages + "repair/relapse.go", "inARow >= retry.Limit", "inARow > retry.Limit", fakeClock},
-	{"repair: a refused mark keeps its slot", stages + "repair/slot.go", ", m.MarkIsRefused():", ":", fakeClock},
+	{"repair: a refused mark keeps its slot", stages + "repair/slot.go", "case m.MarkIsRefused():", "case false:", fakeClock},
 	{"repair: requests are repeated without a wait", stages + "repair/repeat.go", "firstRepeatAfter = 30 * time.Second", "firstRepeatAfter = 0 * time.Second", simulation},
 
 	{"hold: maxInFlight is off by one", stages + "hold/max_in_flight.go", "len(rivals) < slots.limit ||", "len(rivals) <= slots.limit ||", simulation},

@@ -5,6 +5,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 )
@@ -46,10 +47,13 @@ func (h History) SlotOf(r *record.Record) Slot {
 		return Slot{}
 	case m == nil || m.Deleting:
 		return held
-	case !step.Of(r.Step().Type).TakesSlot(m.Machine), m.MarkIsRefused():
+	case !step.Of(r.Step().Type).TakesSlot(m.Machine):
 		return Slot{}
-	case !m.Marked():
+	// The mark of a Machine that has just recovered is as good as withdrawn.
+	case !m.Marked(), r.Step().Result == v1beta1.StepRecovered:
 		return held
+	case m.MarkIsRefused():
+		return Slot{}
 	}
 	// Talos and MachinePools never answer, and a control plane may defer for long.
 	mark := m.Condition(clusterv1.MachineOwnerRemediatedCondition)
