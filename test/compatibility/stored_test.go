@@ -113,7 +113,10 @@ func TestTimersRunOn(t *testing.T) {
 		// A timer that began again would now show a later time.
 		w.Reach(w.Now().Add(2 * time.Second))
 		start(w)
-		w.WantSaid("deleted", "is gone since "+missingSince)
+		// This timer outlasts only a quick restart, which only the fake clock can promise.
+		if w.Sim != nil {
+			w.WantSaid("deleted", "is gone since "+missingSince)
+		}
 		w.WantSaid("never-ready", "has not been Ready")
 
 		// Its Node says that it has been False for seconds; the stored timer, that it has been down for an hour.
