@@ -24,9 +24,11 @@ func (c check) onlyReports(h *world.Host, at time.Time) bool {
 	return c.reportsAgents() && h.Conditions[world.AgentDown].Until(at).Last().Status == corev1.ConditionTrue
 }
 
+// startup is the timeout of every check.
+const startup = 10 * time.Minute
+
 // startupDue returns when a host that has not started has had its time, as of an instant.
 func (c check) startupDue(h *world.Host, at time.Time) time.Time {
-	const startup = 10 * time.Minute
 	if !h.Provisioned.IsZero() && !h.Provisioned.After(at) {
 		return h.Provisioned.Add(startup)
 	}

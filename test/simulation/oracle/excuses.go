@@ -68,6 +68,11 @@ func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
 	return span.Skew < 0 && missed(span.Since) && !shownBefore && forgot
 }
 
+// lostItsNodeRef reports whether a host whose name has been taken has looked, since a move, like one that never joined.
+func (o *Oracle) lostItsNodeRef(s start) bool {
+	return s.host.NameTaken && !s.machine.Status.NodeRef.IsDefined() && time.Since(s.machine.CreationTimestamp.Time)+rounding >= startup
+}
+
 // pausedSince reports whether a pause or an edit may have left the operator no place to store what it saw at an instant.
 func (o *Oracle) pausedSince(instant time.Time, machine string) bool {
 	return o.w.Faults.EditedAfter(instant, world.CheckKind, world.ClusterKind, machine) || o.w.ClusterPaused() ||
