@@ -21,11 +21,21 @@ import (
 
 // These are about evidence that grows old, and calls that are slow or fail.
 
+func isCall(method, suffix string) func(*http.Request) bool {
+	return func(r *http.Request) bool { return r.Method == method && strings.HasSuffix(r.URL.Path, suffix) }
+}
+
+// readsNodes knows a list and a get: other tests decide the size of the workload cluster, and so which is used.
+func readsNodes(r *http.Request) bool {
+	query := r.URL.Query()
+	return strings.Contains(r.URL.Path, "/nodes") && !query.Has("watch") && !query.Has("fieldSelector")
+}
+
 // stall holds the first call that matches until the returned function is called, or its caller gives up.
-func stall(p *rig.Proxy, method, suffix string) (arrived <-chan struct{}, release func()) {
+func stall(p *rig.Proxy, matches func(*http.Request) bool) (arrived <-chan struct{}, release func()) {
 	reached, released, first := make(chan struct{}), make(chan struct{}), atomic.Bool{}
 	p.Intercept(func(r *http.Request) int {
-		if r.Method != method || !strings.HasSuffix(r.URL.Path, suffix) || first.Swap(true) {
+		if !matches(r) || first.Swap(true) {
 			return 0
 		}
 		// A server notices that its client has gone only once it has read the body.
@@ -68,7 +78,7 @@ func TestANodeThatRecoversDuringASlowCallIsNotMarked(t *testing.T) {
 			run(w, some("a", "b"))
 			deadline := w.DownIn(5*time.Second, "a")
 			w.WantSaid("a", "fails at")
-			arrived, release := stall(management, call[0], call[1])
+			arrived, release := stall(management, isCall(call[0], call[1]))
 			defer release()
 			w.Must(rig.Require(w.Now().Before(deadline), "the test was too slow to be ready"))
 			awaitCall(w, arrived)
@@ -87,12 +97,12 @@ func TestANodeThatRecoversDuringASlowCallIsNotMarked(t *testing.T) {
 func TestAPauseDuringASlowCallWinsThoughOurCacheMissesIt(t *testing.T) {
 	t.Parallel()
 	for name, call := range map[string]struct {
-		toWorkload     bool
-		method, suffix string
+		toWorkload bool
+		matches    func(*http.Request) bool
 	}{
-		"the read of the Nodes":   {true, http.MethodGet, "/nodes"},
-		"the write of the record": {false, http.MethodPost, "/machineremediations"},
-		"the mark itself":         {false, http.MethodPatch, "/machines/a/status"},
+		"the read of the Nodes":   {true, readsNodes},
+		"the write of the record": {false, isCall(http.MethodPost, "/machineremediations")},
+		"the mark itself":         {false, isCall(http.MethodPatch, "/machines/a/status")},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := onServer(t)
@@ -105,7 +115,7 @@ func TestAPauseDuringASlowCallWinsThoughOurCacheMissesIt(t *testing.T) {
 			if call.toWorkload {
 				slow = workload
 			}
-			arrived, release := stall(slow, call.method, call.suffix)
+			arrived, release := stall(slow, call.matches)
 			defer release()
 			w.Must(rig.Require(w.Now().Before(deadline), "the test was too slow to be ready"))
 			awaitCall(w, arrived)
@@ -240,7 +250,7 @@ func TestSlowClustersLeaveTheWorkersToOthers(t *testing.T) {
 	w.WantHealthy(append(tenants, "a")...)
 	var waiting, ended atomic.Int32
 	slow.Intercept(func(r *http.Request) int {
-		if query := r.URL.Query(); strings.Contains(r.URL.Path, "/nodes") && !query.Has("watch") && !query.Has("fieldSelector") {
+		if readsNodes(r) {
 			waiting.Add(1)
 			<-r.Context().Done()
 			ended.Add(1)
