@@ -47,7 +47,7 @@ func (p *pass) handBackIfUnserved(ctx context.Context, gathered *targets.Snapsho
 		p.wakeIn(kubeconfigInterval)
 	}
 
-	g := &guard{pass: p, snapshot: &snapshot, options: p.Options}
+	g := p.newGuard(&snapshot)
 	g.options.Marker, g.options.Standby = ownership.Claim.String(), obstacle.Message
 	plan, err := p.decide(ctx, g)
 	if err != nil {
