@@ -53,21 +53,19 @@ func pauseFleet(ctx context.Context, s *session, mgmt *management, name string, 
 	if err != nil {
 		return err
 	}
-	members, err := mgmt.membersOf(ctx, policy)
-	if err != nil {
+	switch members, err := mgmt.membersOf(ctx, policy); {
+	case err != nil:
 		s.warn("its Clusters cannot be read, so see `kubectl describe frpol " + name + "` for any that the built-in controller has: " + err.Error())
-		return nil
-	}
-	if len(members) == 0 {
+	case len(members) == 0:
 		s.warn("it selects no Cluster that has a MachineHealthCheck, so it stops nothing: check its spec.clusterSelector")
-		return nil
+	default:
+		s.line(plain, "It covers %s. Marks that no owner has acted on are withdrawn.", counted(len(members), "Cluster"))
+		paused := make([]target, len(members))
+		for i, c := range members {
+			paused[i] = target{policy, aFleet, c}
+		}
+		warnOfControllers(s, mgmt, paused)
 	}
-	s.line(plain, "It covers %s. Marks that no owner has acted on are withdrawn.", counted(len(members), "Cluster"))
-	paused := make([]target, len(members))
-	for i, c := range members {
-		paused[i] = target{policy, aFleet, c}
-	}
-	warnOfControllers(s, mgmt, paused)
 	return nil
 }
 

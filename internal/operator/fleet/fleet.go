@@ -29,7 +29,7 @@ import (
 // Fleet holds every Machine, MachineHealthCheck, policy and record that the operator can see.
 type Fleet struct {
 	PausedPools   *PausedPools
-	FleetPolicies *FleetPolicies
+	FleetPolicies *Policies
 
 	clusters     client.Reader
 	machines     store[*clusterv1.Machine]

@@ -14,8 +14,8 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// FleetPolicies caches the FleetRemediationPolicies. Without their CRD there are none.
-type FleetPolicies struct {
+// Policies caches the FleetRemediationPolicies. Without their CRD there are none.
+type Policies struct {
 	policies store[*v1beta1.FleetRemediationPolicy]
 	missing  atomic.Bool
 	// forbidden lets the operator start under the RBAC of an earlier release, to say what is wrong.
@@ -24,8 +24,8 @@ type FleetPolicies struct {
 	readable func()
 }
 
-func newFleetPolicies(live client.WithWatch) *FleetPolicies {
-	p := &FleetPolicies{readable: func() {}}
+func newFleetPolicies(live client.WithWatch) *Policies {
+	p := &Policies{readable: func() {}}
 	p.policies.groupOf = func(*v1beta1.FleetRemediationPolicy) types.NamespacedName { return types.NamespacedName{} }
 	p.policies.informer = trim.PagedInformer(optional(listWatch(live, "", &v1beta1.FleetRemediationPolicyList{}), &p.missing), &v1beta1.FleetRemediationPolicy{}, p.policies.indexers(), dropManagedFields)
 	// It fails only on an informer that has started.
@@ -37,18 +37,18 @@ func newFleetPolicies(live client.WithWatch) *FleetPolicies {
 	return p
 }
 
-func (p *FleetPolicies) run(ctx context.Context) {
+func (p *Policies) run(ctx context.Context) {
 	go p.policies.informer.RunWithContext(ctx)
 	if cache.WaitForCacheSync(ctx.Done(), p.policies.informer.HasSynced) && p.forbidden.Load() {
 		p.readable()
 	}
 }
 
-func (p *FleetPolicies) settled() bool {
+func (p *Policies) settled() bool {
 	return p.policies.informer.HasSynced() || p.forbidden.Load()
 }
 
-func (p *FleetPolicies) view() *targets.Fleet {
+func (p *Policies) view() *targets.Fleet {
 	if !p.policies.informer.HasSynced() {
 		return &targets.Fleet{Problem: "mhc-manager may not list FleetRemediationPolicies: apply config/rbac again, or upgrade the chart"}
 	}
@@ -56,6 +56,6 @@ func (p *FleetPolicies) view() *targets.Fleet {
 }
 
 // List returns them by name. They are shared with the cache.
-func (p *FleetPolicies) List() []*v1beta1.FleetRemediationPolicy {
+func (p *Policies) List() []*v1beta1.FleetRemediationPolicy {
 	return p.policies.list(types.NamespacedName{})
 }

@@ -103,9 +103,10 @@ func (f *Fleet) judgeLimits(o *Oracle, s start) {
 				recent++
 			}
 		}
-		// One that is within a limit which has been lowered goes on to its next step.
 		goesOn := f.hasBegun(s.host, r.Name)
-		if limits.MaxInFlight > 0 && inFlight >= int(limits.MaxInFlight) && !(goesOn && f.mayBeOverLimit(r.Spec.StartedAt.Time)) {
+		// One that is within a limit which has been lowered goes on to its next step.
+		keepsSlot := goesOn && f.mayBeOverLimit(r.Spec.StartedAt.Time)
+		if limits.MaxInFlight > 0 && inFlight >= int(limits.MaxInFlight) && !keepsSlot {
 			o.violate("limits.maxInFlight holds", "%s is repaired beside %d others under %s", s.Name, inFlight, policy.Name)
 		}
 		if limits.Rate != nil && recent >= int(limits.Rate.Limit) && !goesOn {

@@ -108,13 +108,14 @@ func reachableCondition(p *plan.Plan) metav1.Condition {
 
 func enforcedCondition(p *plan.Plan, h *verdict.HealthCheck) metav1.Condition {
 	status, reason, message := metav1.ConditionTrue, v1beta1.EnforcedReason, rpol.Title(h.Policy.Name)+" is in force"
-	if invalid, err := verdict.InvalidPolicy(p.Cluster.Cluster, h.HealthCheck); err != nil {
+	switch invalid, err := verdict.InvalidPolicy(p.Cluster.Cluster, h.HealthCheck); {
+	case err != nil:
 		status, reason, message = metav1.ConditionFalse, v1beta1.InvalidPolicyReason, fmt.Sprintf("%s holds all repairs: %v", rpol.Title(invalid), err)
-	} else if h.Observes() {
+	case h.Observes():
 		reason, message = v1beta1.ObservingReason, message+", and only observes: nothing is repaired"
-	} else if h.PolicyPause.Holds(p.Now) && h.PausePolicy == h.Policy {
+	case h.PolicyPause.Holds(p.Now) && h.PausePolicy == h.Policy:
 		reason, message = v1beta1.PolicyPausedReason, message+", and is paused"+PauseTerms(h.Policy)+": nothing is repaired"
-	} else if h.PolicyPause.Holds(p.Now) {
+	case h.PolicyPause.Holds(p.Now):
 		reason, message = v1beta1.PolicyPausedReason, message+", and "+rpol.Title(h.PausePolicy.Name)+" is paused"+PauseTerms(h.PausePolicy)+": nothing is repaired"
 	}
 	var overridden []string
