@@ -4,6 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
 
@@ -71,6 +74,13 @@ func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
 // lostItsNodeRef reports whether a host whose name has been taken has looked, since a move, like one that never joined.
 func (o *Oracle) lostItsNodeRef(s start) bool {
 	return s.host.NameTaken && !s.machine.Status.NodeRef.IsDefined() && time.Since(s.machine.CreationTimestamp.Time)+rounding >= startup
+}
+
+// requestMayBeAnothers reports whether nothing tells whose a Machine's request was: its record was refused, and its check has gone.
+func (o *Oracle) requestMayBeAnothers(m *clusterv1.Machine, h *world.Host) bool {
+	made := o.repairOf(h).started
+	return len(o.checksOf(m)) == 0 && o.openRecord(h) == nil && !made.IsZero() && o.w.Faults.During(world.WritesSuffer, made, made.Add(rounding)) &&
+		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineExternallyRemediatedCondition)
 }
 
 // pausedSince reports whether a pause or an edit may have left the operator no place to store what it saw at an instant.

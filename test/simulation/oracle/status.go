@@ -64,7 +64,7 @@ func (o *Oracle) inspectMachine(m *clusterv1.Machine, h *world.Host, untroubled 
 		o.violate("a pause withdraws a mark", "%s keeps it", m.Name)
 	case marked && !o.remediatorMarked(h) && !slices.ContainsFunc(o.stepsOf(m), endsWithOwner):
 		o.violate("a mark goes with its step", "%s keeps it", m.Name)
-	case healthy && meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition):
+	case healthy && meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) && !o.requestMayBeAnothers(m, h):
 		o.violate("a healthy Machine has no False verdict", "%s has", m.Name)
 	}
 }
