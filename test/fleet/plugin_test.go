@@ -111,3 +111,10 @@ func TestATenantWhoMayNotReadFleetPoliciesIsToldWhatIsLeftOut(t *testing.T) {
 		return rig.Contains(stdout+stderr, "you may not list FleetRemediationPolicies", "Held by PolicyPaused", "cannot be told without its fleet policy")
 	})
 }
+
+func TestAFleetPolicyThatObservesSaysWhatItRepairsAllTheSame(t *testing.T) {
+	w, policy := onServer(t)
+	w.FleetPolicy(policy, "defaults: {mode: Observe}")
+	member(w, policy, "a").Start()
+	w.Must(rig.Contains(w.WantFleet(policy, "True/Observing", nil).Conditions[0].Message, "only the checks that have no RemediationPolicy"))
+}

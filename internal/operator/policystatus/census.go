@@ -133,6 +133,9 @@ func fleetEnforced(policy *v1beta1.FleetRemediationPolicy, counts v1beta1.FleetC
 	if counts.OverriddenCount > 0 {
 		lines = append(lines, fmt.Sprintf("Its defaults are overridden on %d of its Clusters: the highest priority gives those, then the first by name", counts.OverriddenCount))
 	}
+	if frpol.Observes(policy) {
+		lines = append(lines, "It "+frpol.ObservesInPart)
+	}
 	condition := metav1.Condition{Type: v1beta1.PolicyEnforcedCondition, Status: metav1.ConditionFalse, Message: strings.Join(lines, "\n"), ObservedGeneration: policy.Generation}
 	switch err := healthcheck.ValidateFleetPolicy(policy); {
 	case err != nil:
@@ -143,7 +146,7 @@ func fleetEnforced(policy *v1beta1.FleetRemediationPolicy, counts v1beta1.FleetC
 		condition.Reason, condition.Message = v1beta1.NoMatchReason, "spec.clusterSelector matches no Cluster that has a MachineHealthCheck"
 	case isPaused(policy):
 		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.PolicyPausedReason
-	case policy.Spec.Defaults != nil && policy.Spec.Defaults.Mode == v1beta1.ModeObserve:
+	case frpol.Observes(policy):
 		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.ObservingReason
 	default:
 		condition.Status, condition.Reason = metav1.ConditionTrue, v1beta1.EnforcedReason

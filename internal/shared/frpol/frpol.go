@@ -54,6 +54,14 @@ func HasDefaults(policy *v1beta1.FleetRemediationPolicy) bool {
 	return !reflect.ValueOf(defaults).IsZero()
 }
 
+// ObservesInPart says what surprises those who try defaults in the mode Observe.
+const ObservesInPart = "observes only the checks that have no RemediationPolicy. One that has any keeps that policy's mode, inherits the other defaults, steps too, and is repaired by them"
+
+// Observes reports whether a policy's default mode is Observe.
+func Observes(policy *v1beta1.FleetRemediationPolicy) bool {
+	return policy.Spec.Defaults != nil && policy.Spec.Defaults.Mode == v1beta1.ModeObserve
+}
+
 // HasLimits reports whether a repair under a policy needs a slot.
 func HasLimits(policy *v1beta1.FleetRemediationPolicy) bool {
 	return policy.Spec.Limits != v1beta1.FleetLimits{}
