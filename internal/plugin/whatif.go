@@ -17,6 +17,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -181,8 +182,23 @@ func supposeIn(ctx context.Context, mgmt *management, c *cluster, failing []stri
 	}
 	if len(c.HealthChecks) > 0 && mgmt.controllerOf(c.HealthChecks[0]).Instance == "" {
 		report.Warnings = append(report.Warnings, "the built-in controller has Cluster "+c.Key.Name+", so no policy counts")
+	} else {
+		countInFleet(c, last, mgmt.now)
 	}
 	return nil
+}
+
+// countInFleet leaves the next Cluster less room, since all Clusters share one copy of each fleet policy.
+func countInFleet(c *cluster, plan *healthcheck.Plan, now time.Time) {
+	for _, policy := range c.fleetPolicies() {
+		counts := fleetlimit.Open(policy, now)
+		for _, m := range plan.Machines {
+			if starts(m) {
+				counts.Count(fleetlimit.RepairOf(cmp.Or(m.Change.Start.Record.Record, m.Change.Start.Recorded)))
+			}
+		}
+		policy.Status = counts.Status
+	}
 }
 
 func forecastOf(mgmt *management, c *cluster, m *healthcheck.MachinePlan, wait time.Duration, fault nodeFault) forecast {

@@ -118,3 +118,17 @@ func TestAFleetPolicyThatObservesSaysWhatItRepairsAllTheSame(t *testing.T) {
 	member(w, policy, "a").Start()
 	w.Must(rig.Contains(w.WantFleet(policy, "True/Observing", nil).Conditions[0].Message, "only the checks that have no RemediationPolicy"))
 }
+
+func TestAForecastSharesAFleetsLimitsBetweenItsClusters(t *testing.T) {
+	for limits, hold := range map[string]string{"{maxInFlight: 1}": "1 repair at once", "{rate: {limit: 1, perSeconds: 3600}}": "1 repair in 1h"} {
+		t.Run(hold, func(t *testing.T) {
+			w, policy := onServer(t)
+			w.FleetPolicy(policy, "limits: "+limits)
+			other := member(w.Sibling("other"), policy, "b")
+			member(w, policy, "a").Start()
+			w.WantHealthy("a")
+			other.WantHealthy("b")
+			w.Says("what-if a b", "1 would be repaired, 1 held", hold)
+		})
+	}
+}
