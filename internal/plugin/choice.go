@@ -58,6 +58,8 @@ func (c *choice) find(ctx context.Context, mgmt *management, args []string, kind
 		t, err := mgmt.find(clusters, args, kinds...)
 		if errors.As(err, &notFound{}) && slices.ContainsFunc(clusters, func(c *cluster) bool { return c.Key.Name == written }) {
 			err = fmt.Errorf("%w. For the whole Cluster, say cluster/%s", err, written)
+		} else if errors.As(err, &notFound{}) {
+			err = orAFleet(err, clusters, written)
 		}
 		return []target{t}, true, err
 	}
@@ -102,13 +104,21 @@ func policyIn(mgmt *management, clusters []*cluster, name string) (found []targe
 	}
 	switch {
 	case len(found) == 0:
-		return nil, fmt.Errorf("no RemediationPolicy %s is called %q, or its namespace has no Cluster: check the name, or pass -n", mgmt.where(), name)
+		return nil, orAFleet(fmt.Errorf("no RemediationPolicy %s is called %q, or its namespace has no Cluster: check the name, or pass -n", mgmt.where(), name), clusters, name)
 	case len(distinct(found)) > 1:
 		return nil, fmt.Errorf("several namespaces have a RemediationPolicy %s: pass -n", name)
 	case mgmt.cluster != "":
 		return nil, errors.New("a policy is paused and resumed for all of its Clusters: leave --cluster out, or say cluster/" + mgmt.cluster)
 	}
 	return found, nil
+}
+
+// orAFleet adds to the error about a name that a fleet policy has it.
+func orAFleet(err error, clusters []*cluster, name string) error {
+	if len(clusters) > 0 && named(clusters[0].FleetPolicies(), name) != nil {
+		return fmt.Errorf("%w. For the fleet policy, say fleet/%s", err, name)
+	}
+	return err
 }
 
 // distinct returns each object once.

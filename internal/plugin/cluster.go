@@ -33,7 +33,7 @@ func (c *cluster) fleetPolicies() []*v1beta1.FleetRemediationPolicy {
 
 // unreadable tells why the plugin cannot see the Nodes or a fleet policy, which the operator may well see.
 func (c *cluster) unreadable() string {
-	if c.Fleet == nil && slices.ContainsFunc(c.HealthChecks, healthcheck.UnderFleetPolicy) {
+	if c.hidesFleetPolicy() {
 		return fmt.Sprintf("Cluster %s is under a fleet policy, and you may not list FleetRemediationPolicies", c.Key.Name)
 	}
 	if c.plan == nil || !c.plan.Unreachable {
@@ -43,6 +43,10 @@ func (c *cluster) unreadable() string {
 		return fmt.Sprintf("the kubeconfig Secret of Cluster %s leads to another cluster", c.Key.Name)
 	}
 	return fmt.Sprintf("the Nodes of Cluster %s cannot be read from here: %s", c.Key.Name, c.Workload.Message)
+}
+
+func (c *cluster) hidesFleetPolicy() bool {
+	return c.Fleet == nil && slices.ContainsFunc(c.HealthChecks, healthcheck.UnderFleetPolicy)
 }
 
 // draft returns a copy whose Machines, checks, policies, records and Nodes may be changed.

@@ -65,7 +65,7 @@ func pauseCommand(s *session) *cobra.Command {
 	chosen.addTo(s, command, "the name of a Machine, a Node, a MachineHealthCheck, a policy or a Cluster")
 	command.Flags().Var((*text.Duration)(&length), "for", "End the pause after this long, like 2h or 2d. Except on a policy, it also waits until its Machines are healthy")
 	command.Flags().StringVar(&reason, "reason", "", "Tell colleagues why")
-	return command
+	return s.asks(command)
 }
 
 // pausedBeyond reports whether a pause would only cut short the one that somebody has set. A length of 0 has no end.

@@ -9,12 +9,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/live"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
@@ -47,10 +49,17 @@ func (mgmt *management) membersOf(ctx context.Context, policy *v1beta1.FleetReme
 // pauseFleet writes the pause first: reading its Clusters takes seconds, in which repairs would begin.
 func pauseFleet(ctx context.Context, s *session, mgmt *management, name string, length time.Duration, reason string) error {
 	policy, err := mgmt.fleetPolicy(ctx, name)
-	if err == nil {
-		err = pauseTarget(ctx, s, mgmt, target{Object: policy, kind: aFleet}, length, reason)
-	}
 	if err != nil {
+		return err
+	}
+	t := target{Object: policy, kind: aFleet}
+	if length > 0 && annotated(t, clusterv1.PausedAnnotation) && !annotated(t, v1beta1.PauseUntilAnnotation) {
+		s.line(bad, "%s has a pause without an end%s. With --for, its repairs begin again by themselves.", t, healthcheck.PauseTerms(t))
+		if err := s.confirm(); err != nil {
+			return err
+		}
+	}
+	if err := pauseTarget(ctx, s, mgmt, t, length, reason); err != nil {
 		return err
 	}
 	switch members, err := mgmt.membersOf(ctx, policy); {
@@ -65,8 +74,21 @@ func pauseFleet(ctx context.Context, s *session, mgmt *management, name string, 
 			paused[i] = target{policy, aFleet, c}
 		}
 		warnOfControllers(s, mgmt, paused)
+		s.warn(text.First(marksThatStay(members), 20)...)
 	}
 	return nil
+}
+
+// marksThatStay has a line for each paused Cluster that has any, since nothing is written there.
+func marksThatStay(clusters []*cluster) (lines []string) {
+	for _, c := range clusters {
+		if c.paused() && slices.ContainsFunc(c.Machines, func(machine *clusterv1.Machine) bool {
+			return machine.DeletionTimestamp == nil && meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
+		}) {
+			lines = append(lines, "Cluster "+c.Key.String()+" is paused, so its marks stay, and their owners may act first when that ends")
+		}
+	}
+	return lines
 }
 
 func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only string) error {
@@ -85,16 +107,17 @@ func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only s
 	if err != nil {
 		return err
 	}
+	stillPaused, limits := besideItsPause(members, policy)
 	due, err := dueAfterResume(ctx, mgmt, slices.DeleteFunc(members, allHealthy), name)
 	if err != nil {
 		return err
 	}
 	if len(due) > 0 {
 		s.section("These repairs wait for the pause", text.First(due, 20)...)
-		if frpol.HasLimits(policy) {
-			s.line(bad, "They begin as its limits allow: %s.", frpol.DescribeLimits(policy.Spec.Limits))
+		if len(limits) > 0 {
+			s.line(bad, "They begin as the limits on their Clusters allow: %s.", strings.Join(limits, "; "))
 		} else {
-			s.line(bad, "It has no limits, so they may all begin at once.")
+			s.line(bad, "No fleet policy limits them, so they may all begin at once.")
 		}
 		if err := s.confirm(); err != nil {
 			return err
@@ -104,7 +127,26 @@ func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only s
 		return err
 	}
 	s.line(plain, "%s is not paused any more.", t)
+	if len(stillPaused) > 0 {
+		s.warn("some of its Clusters stay paused until you resume these too: " + strings.Join(stillPaused, ", "))
+	}
 	return nil
+}
+
+// besideItsPause returns the other paused fleet policies of a policy's Clusters, and all limits on those.
+func besideItsPause(members []*cluster, resumed *v1beta1.FleetRemediationPolicy) (paused, limits []string) {
+	pausedSet, limitSet := sets.New[string](), sets.New[string]()
+	for _, c := range members {
+		for _, policy := range c.fleetPolicies() {
+			if policy.Name != resumed.Name && annotated(policy, clusterv1.PausedAnnotation) {
+				pausedSet.Insert(rpol.FleetPrefix + policy.Name)
+			}
+			if frpol.HasLimits(policy) {
+				limitSet.Insert(frpol.DescribeLimits(policy.Spec.Limits) + " under " + policy.Name)
+			}
+		}
+	}
+	return sets.List(pausedSet), sets.List(limitSet)
 }
 
 // allHealthy goes by what the controller has stored, which saves reading the Nodes of a whole fleet.

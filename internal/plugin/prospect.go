@@ -41,7 +41,7 @@ func prospectOf(ctx context.Context, mgmt *management, c *cluster, m *healthchec
 	case !m.AwaitsApprovalSince.IsZero() && m.Hold == nil:
 		return prospect{What: "Its repair waits for approval"}.unless("To see what follows, and approve it", namespace, "mhc approve %s", name), nil
 	case c.unreadable() != "":
-		lacking := map[bool]string{true: "Node", false: "fleet policy"}[c.plan.Unreachable]
+		lacking := map[bool]string{true: "fleet policy", false: "Node"}[c.hidesFleetPolicy()]
 		return prospect{What: "That cannot be told without its " + lacking}.unless("For its controller's account", namespace, "describe machinehealthcheck %s", m.RepairedBy), nil
 	case m.Hold != nil:
 		return prospect{What: "Its repair is " + fate(m), At: m.Hold.Until, Purpose: m.Hold.Purpose, Command: m.Hold.Command}, nil

@@ -132,3 +132,25 @@ func TestAForecastSharesAFleetsLimitsBetweenItsClusters(t *testing.T) {
 		})
 	}
 }
+
+func TestPauseAndResumeOfAFleetSayWhatTheyLeaveAsItIs(t *testing.T) {
+	w, policy := onServer(t)
+	w.FleetPolicy(policy)
+	w.FleetPolicy(policy+"-limits", "limits: {maxInFlight: 1}")
+	member(w, policy, "a").Start()
+	w.Down("a")
+	w.WantMarked("a")
+	w.EditSpec(rig.Cluster, w.Key.Name, "paused: true")
+	w.WantCheck("demo", "Paused", "True")
+	w.Says("pause fleet/"+policy, "Cluster "+w.Key.String()+" is paused, so its marks stay")
+	w.WantExit(1, "n\n", "pause fleet/"+policy+" --for 1h", "has a pause without an end", "nothing was changed")
+	w.WantExit(1, "", "pause "+policy, "say fleet/"+policy)
+
+	w.EditSpec(rig.Cluster, w.Key.Name, "paused: false")
+	w.WantUnmarked("a")
+	w.WantHeld("a", "PolicyPaused")
+	w.Says("explain a", "kubectl mhc resume fleet/"+policy+"\n")
+	w.WantExit(1, "n\n", "resume fleet/"+policy, "1 repair at once under "+policy+"-limits")
+	w.Says("pause fleet/" + policy + "-limits")
+	w.Says("resume fleet/"+policy, "stay paused until you resume these too: fleet/"+policy+"-limits")
+}

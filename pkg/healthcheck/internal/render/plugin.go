@@ -80,25 +80,30 @@ func observed(m *input.Machine, r check.Result) string {
 
 // Command returns the command that answers a hold, and what it is for.
 func Command(p *plan.Plan, m *verdict.Machine, held hold.Hold) (purpose, command string) {
+	ofFleet := false
 	switch {
 	case held.Rule.Command == hold.Resume && held.Record != "":
 		purpose, command = "To try again now", "mhc resume machine/"+m.Name
 	case held.Rule.Command == hold.Approve:
 		purpose, command = "To see what follows, and approve it", "mhc approve "+m.Name
 	case held.Rule.Command == hold.ResumePolicy && m.By.Policy != nil:
-		purpose, command = "To end the pause", "mhc resume "+rpol.Argument(cmp.Or(m.PausedPolicy(p.Cluster), m.By.Policy).Name)
+		name := cmp.Or(m.PausedPolicy(p.Cluster), m.By.Policy).Name
+		purpose, command, ofFleet = "To end the pause", "mhc resume "+rpol.Argument(name), strings.HasPrefix(name, rpol.FleetPrefix)
 	case held.FleetPolicy != "":
-		purpose, command = "To see what has the slots, and who waits", "describe fleetremediationpolicy "+held.FleetPolicy
+		purpose, command, ofFleet = "To see what has the slots, and who waits", "describe fleetremediationpolicy "+held.FleetPolicy, true
 	case held.Rule.Command == hold.EditHealthCheck:
 		purpose, command = "Look for a common cause first. To change the limit", "edit machinehealthcheck "+m.By.Name
 	case held.Rule.Command != hold.Describe && m.By.Policy != nil:
 		kind, name := rpol.Split(m.By.Policy.Name)
-		purpose, command = "To change that rule", "edit "+strings.ToLower(kind)+" "+name
+		purpose, command, ofFleet = "To change that rule", "edit "+strings.ToLower(kind)+" "+name, name != m.By.Policy.Name
 	default:
 		purpose, command = "For more", "describe machinehealthcheck "+m.By.Name
 	}
 	if held.Rule.LookFor != "" {
 		purpose = "Look for " + held.Rule.LookFor + " first. " + purpose
 	}
-	return purpose, "kubectl " + command + " -n " + m.Object.Namespace
+	if !ofFleet {
+		command += " -n " + m.Object.Namespace
+	}
+	return purpose, "kubectl " + command
 }
