@@ -1,8 +1,11 @@
 package envtest
 
 import (
+	"slices"
 	"testing"
 	"time"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -132,4 +135,27 @@ func TestAReplacementHasToProveItselfToo(t *testing.T) {
 	w.Pass(9 * time.Minute)
 	w.WantMarkedAfter(joined.Add(10*time.Minute), "b")
 	w.Must(rig.Require(w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.ReplacementHealthy, "its replacement is not called healthy"))
+}
+
+func TestARepairsEndIsWrittenBeforeItsRecordIsPruned(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sim.Options.HistoryMaxCount = 1
+	w.Policy("p", provenRecovery)
+	run(w, some("slow", "quick"))
+	var outcomes []v1beta1.Outcome
+	w.OnChange(func(object client.Object) {
+		if record, is := object.(*v1beta1.MachineRemediation); is && record.Spec.MachineName == "slow" {
+			outcomes = append(outcomes, record.Spec.Outcome)
+		}
+	})
+	w.Down("slow")
+	w.WantMarked("slow")
+	w.Pass(time.Minute)
+	w.Down("quick")
+	w.WantMarked("quick", "slow")
+	for _, name := range some("quick", "slow") {
+		w.Heal(name)
+		w.Pass(time.Hour)
+	}
+	w.Must(rig.Require(slices.Contains(outcomes, v1beta1.OutcomeRecovered) && len(w.Records()) == 1, "its outcomes were %q, and %d records are left", outcomes, len(w.Records())))
 }

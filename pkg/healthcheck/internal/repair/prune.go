@@ -50,6 +50,10 @@ func inStreaks(h History) map[*record.Record]bool {
 }
 
 func stillNeeded(h History, r *record.Record) bool {
+	// Its end is written first, since that is what frees its slot and is counted.
+	if r.Stored != nil && r.Stored.Spec.Outcome == "" {
+		return true
+	}
 	// A Machine that is still unhealthy may have a request or a mark that only its record explains.
 	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State != health.Healthy && r.Outcome != v1beta1.OutcomeRecovered || m.State == health.Failed || r.GaveUp() || r.Interrupted()) {
 		return true
