@@ -72,8 +72,9 @@ func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
 }
 
 // lostItsNodeRef reports whether a host whose name has been taken has looked, since a move, like one that never joined.
-func (o *Oracle) lostItsNodeRef(s start) bool {
-	return s.host.NameTaken && !s.machine.Status.NodeRef.IsDefined() && time.Since(s.machine.CreationTimestamp.Time)+rounding >= startup
+func (o *Oracle) lostItsNodeRef(h *world.Host) bool {
+	m := world.Get[clusterv1.Machine](o.w.Management, h.Name)
+	return h.NameTaken && m != nil && !m.Status.NodeRef.IsDefined() && time.Since(m.CreationTimestamp.Time)+rounding >= startup
 }
 
 // requestMayBeAnothers reports whether nothing tells whose a Machine's request was: its record was refused, and its check has gone.

@@ -137,7 +137,7 @@ func (o *Oracle) hasHad(h *world.Host, step v1beta1.Step) bool {
 	unhealthy := func(conditionType corev1.NodeConditionType, statuses ...corev1.ConditionStatus) bool {
 		return slices.ContainsFunc(h.Conditions[conditionType], func(s world.Span) bool { return slices.Contains(statuses, s.Status) })
 	}
-	if slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckNodeStartupTimeoutReason) && !h.WasReady() ||
+	if slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckNodeStartupTimeoutReason) && (!h.WasReady() || o.lostItsNodeRef(h)) ||
 		slices.Contains(step.SkipFor, clusterv1.MachineHealthCheckUnhealthyNodeReason) && (unhealthy(corev1.NodeReady, corev1.ConditionFalse, corev1.ConditionUnknown) ||
 			unhealthy(world.GPUFault, corev1.ConditionTrue) || unhealthy(world.Tainted, corev1.ConditionTrue) || unhealthy(world.InDeletion, corev1.ConditionTrue)) {
 		return true
