@@ -23,7 +23,7 @@ import (
 const (
 	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
 	maxRounds = 4
-	// A cache that is still behind once the back-off has come to this holds repairs visibly.
+	// A cache that each pass has found behind for this long holds repairs visibly.
 	staleTime = 800 * time.Millisecond
 )
 
@@ -190,7 +190,8 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 }
 
 func (p *pass) loop(g *guard) live.Loop {
-	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: p.retry >= staleTime, TakeSlots: p.Slots.Take, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+	impatient := !p.staleSince.IsZero() && p.Clock.Since(p.staleSince) >= staleTime
+	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: impatient, TakeSlots: p.Slots.Take, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
 		cached := *view
 		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
 			p.withdrawMarks(ctx, cached, g.options)

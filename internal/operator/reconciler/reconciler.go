@@ -93,6 +93,8 @@ type cluster struct {
 	retry         time.Duration
 	forecast      forecast
 	templates     templates.Cache
+	// staleSince is when the first ended of the passes in a row that were stale, or zero.
+	staleSince time.Time
 	// slow is true when the last pass was.
 	slow bool
 	// calls counts those of Reconcile since its pass began, and is 0 while none runs.
@@ -196,6 +198,11 @@ func (p *pass) runAndBackOff() {
 	}
 	if err != nil && p.lifetime.Err() == nil {
 		ctrl.LoggerFrom(ctx).Error(err, "The pass failed, and will be tried again")
+	}
+	if !p.stale {
+		p.staleSince = time.Time{}
+	} else if p.staleSince.IsZero() {
+		p.staleSince = p.Clock.Now()
 	}
 	if err != nil || p.stale {
 		p.retry = min(max(2*p.retry, firstRetry), maxRetry)

@@ -140,3 +140,10 @@ func LinkIsLost(w *World) {
 	w.Faults.Begin(LinkCut)
 	w.Nodes.breakWatches()
 }
+
+// WritesFail refuses those of a kind for a time. With replyIsLost they take effect first.
+func WritesFail(kind string, lasts time.Duration, replyIsLost bool) Act {
+	return func(w *World) {
+		w.injectFault(lasts, 0, callFault{suffix: kind, writes: true, status: http.StatusInternalServerError, losesReply: replyIsLost})
+	}
+}
