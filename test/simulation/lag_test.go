@@ -43,7 +43,30 @@ func TestWritesThatLoseTheirRepliesAreNoLaggingWatch(t *testing.T) {
 func TestAWatchThatStaysBehindIsNamedAsTheHold(t *testing.T) {
 	w, judge := playScript(t, "a-0", false, 125*time.Second, world.Script{110: {world.WatchesLag}, 111: {world.Annotated(world.PolicyKind, world.BasePolicy, clusterv1.PausedAnnotation)}})
 	account := meta.FindStatusCondition(world.Get[clusterv1.MachineHealthCheck](w.Management, world.MainCheck).Status.Conditions, v1beta1.HealthCheckSucceededCondition)
-	if judge.Starts > 0 || !strings.Contains(account.Message, "is behind its API server") {
-		t.Errorf("%d repairs began, and the check says %q; want a hold that names the watch", judge.Starts, account.Message)
+	if judge.Starts > 0 || judge.Violation != nil || account == nil || !strings.Contains(account.Message, "is behind its API server") {
+		t.Errorf("the check says %v; want a hold that names the watch:\n%s", account, strings.Join(w.Story, "\n"))
 	}
+}
+
+func TestARepairThatWaitsForTheWatchKeepsNoOtherMachineMarked(t *testing.T) {
+	setup := world.Plain(false)
+	setup.Pools[0].Defers = time.Hour
+	synctest.Test(t, func(t *testing.T) {
+		f := world.New(world.Alone(setup))
+		w := f.Worlds[0]
+		install(f, oracle.New(f))
+		w.Play(world.Script{
+			20: {world.Dies("a-0")}, 60: {world.Dies("a-1")},
+			110: {world.ManagementWatchesLag}, 111: {world.Annotated(world.CheckKind, world.MainCheck, "example.com/edited")}, 120: {world.Returns("a-0")},
+		})
+		f.Start()
+		w.After(120300*time.Millisecond, func() {
+			if story := strings.Join(w.Story, "\n"); !strings.Contains(story, "withdraws the mark of a-0") || strings.Contains(story, "marks a-1") {
+				t.Errorf("want a-0's mark gone at once, and none on a-1:\n%s", story)
+			}
+		})
+		w.Run(func() bool { return time.Since(w.Began) > 125*time.Second })
+		f.Kill()
+		time.Sleep(time.Minute)
+	})
 }

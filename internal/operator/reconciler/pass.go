@@ -23,7 +23,7 @@ import (
 const (
 	// A pass decides again after a claim, a conflict or a refusal, but not for ever.
 	maxRounds = 4
-	// A cache that each pass has found behind for this long holds repairs visibly.
+	// Once all passes have been stale for this long, a cache that is behind holds repairs visibly.
 	staleTime = 800 * time.Millisecond
 )
 
@@ -104,6 +104,8 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	snapshot.Slots = p.Slots.Outlook(snapshot)
 	plan, err := p.decide(ctx, g)
 	if p.stale = false; err != nil {
+		// One Machine's repair must not keep another's mark waiting for the back-off.
+		p.withdrawMarks(ctx, snapshot.Workload, g.options)
 		return false, p.unlessStale(err)
 	}
 	p.decided = plan

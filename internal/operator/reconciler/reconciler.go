@@ -203,6 +203,7 @@ func (p *pass) runAndBackOff() {
 		p.staleSince = time.Time{}
 	} else if p.staleSince.IsZero() {
 		p.staleSince = p.Clock.Now()
+		p.wakeIn(staleTime)
 	}
 	if err != nil || p.stale {
 		p.retry = min(max(2*p.retry, firstRetry), maxRetry)

@@ -126,6 +126,11 @@ func ReadsFail(kind string, lasts time.Duration) Act {
 // WatchesLag holds back the events of both API servers for a minute.
 func WatchesLag(w *World) {
 	w.troubleFor(time.Minute, NodeWatchLags, w.Nodes.lag)
+	ManagementWatchesLag(w)
+}
+
+// ManagementWatchesLag is WatchesLag for the management cluster alone.
+func ManagementWatchesLag(w *World) {
 	w.troubleFor(time.Minute, ManagementWatchLags, w.lagManagement)
 }
 
