@@ -53,8 +53,8 @@ func pauseFleet(ctx context.Context, s *session, mgmt *management, name string, 
 		return err
 	}
 	t := target{Object: policy, kind: aFleet}
-	if length > 0 && annotated(t, clusterv1.PausedAnnotation) && !annotated(t, v1beta1.PauseUntilAnnotation) {
-		s.line(bad, "%s has a pause without an end%s. With --for, its repairs begin again by themselves.", t, healthcheck.PauseTerms(t))
+	if length > 0 && pausedBeyond(t, mgmt.now, length) {
+		s.line(bad, "%s has a longer pause%s. With this --for, its repairs begin again sooner, and by themselves.", t, healthcheck.PauseTerms(t))
 		if err := s.confirm(); err != nil {
 			return err
 		}
@@ -107,18 +107,14 @@ func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only s
 	if err != nil {
 		return err
 	}
-	stillPaused, limits := besideItsPause(members, policy)
-	due, err := dueAfterResume(ctx, mgmt, slices.DeleteFunc(members, allHealthy), name)
+	stillPaused := otherFleetPauses(members, policy, mgmt.now)
+	due, waiting, err := dueAfterResume(ctx, mgmt, slices.DeleteFunc(members, allHealthy), name)
 	if err != nil {
 		return err
 	}
 	if len(due) > 0 {
 		s.section("These repairs wait for the pause", text.First(due, 20)...)
-		if len(limits) > 0 {
-			s.line(bad, "They begin as the limits on their Clusters allow: %s.", strings.Join(limits, "; "))
-		} else {
-			s.line(bad, "No fleet policy limits them, so they may all begin at once.")
-		}
+		tellOfLimits(s, waiting)
 		if err := s.confirm(); err != nil {
 			return err
 		}
@@ -133,20 +129,37 @@ func resumeFleet(ctx context.Context, s *session, mgmt *management, name, only s
 	return nil
 }
 
-// besideItsPause returns the other paused fleet policies of a policy's Clusters, and all limits on those.
-func besideItsPause(members []*cluster, resumed *v1beta1.FleetRemediationPolicy) (paused, limits []string) {
-	pausedSet, limitSet := sets.New[string](), sets.New[string]()
+// otherFleetPauses names the paused fleet policies that a policy's Clusters have besides.
+func otherFleetPauses(members []*cluster, resumed *v1beta1.FleetRemediationPolicy, now time.Time) []string {
+	paused := sets.New[string]()
 	for _, c := range members {
 		for _, policy := range c.fleetPolicies() {
-			if policy.Name != resumed.Name && annotated(policy, clusterv1.PausedAnnotation) {
-				pausedSet.Insert(rpol.FleetPrefix + policy.Name)
-			}
-			if frpol.HasLimits(policy) {
-				limitSet.Insert(frpol.DescribeLimits(policy.Spec.Limits) + " under " + policy.Name)
+			if policy.Name != resumed.Name && rpol.PauseOf(policy).Holds(now) {
+				paused.Insert(rpol.FleetPrefix + policy.Name)
 			}
 		}
 	}
-	return sets.List(pausedSet), sets.List(limitSet)
+	return sets.List(paused)
+}
+
+// tellOfLimits says how fast the repairs of some Clusters may begin.
+func tellOfLimits(s *session, waiting []*cluster) {
+	limits, unlimited := sets.New[string](), 0
+	for _, c := range waiting {
+		limiting := slices.DeleteFunc(c.fleetPolicies(), func(policy *v1beta1.FleetRemediationPolicy) bool { return !frpol.HasLimits(policy) })
+		for _, policy := range limiting {
+			limits.Insert(frpol.DescribeLimits(policy.Spec.Limits) + " under " + policy.Name)
+		}
+		if len(limiting) == 0 {
+			unlimited++
+		}
+	}
+	if unlimited > 0 {
+		s.line(bad, "No fleet policy limits those of %s, so they may all begin at once.", counted(unlimited, "Cluster"))
+	}
+	if len(limits) > 0 {
+		s.line(bad, "Those of %s begin as their limits allow: %s.", counted(len(waiting)-unlimited, "Cluster"), strings.Join(sets.List(limits), "; "))
+	}
 }
 
 // allHealthy goes by what the controller has stored, which saves reading the Nodes of a whole fleet.
@@ -156,14 +169,14 @@ func allHealthy(c *cluster) bool {
 	})
 }
 
-// dueAfterResume has a line for each repair that nothing but a fleet's limits would hold any more.
-func dueAfterResume(ctx context.Context, mgmt *management, clusters []*cluster, policy string) (lines []string, _ error) {
+// dueAfterResume has a line for each repair that nothing but a fleet's limits would hold any more. It also returns their Clusters.
+func dueAfterResume(ctx context.Context, mgmt *management, clusters []*cluster, policy string) (lines []string, waiting []*cluster, _ error) {
 	if err := mgmt.examine(ctx, clusters...); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, c := range clusters {
 		if c.unreadable() != "" {
-			lines = append(lines, fmt.Sprintf("%s: perhaps some, but %s", c.Key, c.unreadable()))
+			lines, waiting = append(lines, fmt.Sprintf("%s: perhaps some, but %s", c.Key, c.unreadable())), append(waiting, c)
 			continue
 		}
 		draft := c.draft()
@@ -174,15 +187,16 @@ func dueAfterResume(ctx context.Context, mgmt *management, clusters []*cluster, 
 		}
 		after, err := mgmt.decide(ctx, draft, mgmt.now)
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		for _, m := range after.Machines {
 			if m.State == healthcheck.Failed && starts(m) {
 				lines = append(lines, fmt.Sprintf("%s: Machine %s will be %s%s. Cause: %s", c.Key, m.Machine.Name, m.Repair, consequence(m), m.Causes[0].Message))
+				waiting = append(waiting, c)
 			}
 		}
 	}
-	return lines, nil
+	return lines, slices.Compact(waiting), nil
 }
 
 func counted(count int, noun string) string {
