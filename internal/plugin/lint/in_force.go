@@ -48,8 +48,8 @@ func (all *policies) addOfFleet(root value) {
 		root.at("metadata.namespace").warn("a fleet policy has no namespace, and covers the Clusters of all: remove this, and choose them by spec.clusterSelector")
 	}
 	lintPause(root, fleetKind, policy)
-	if frpol.Observes(policy) && len(policy.Spec.Defaults.Rules)+len(policy.Spec.Defaults.Steps) > 0 {
-		root.at("spec.defaults.mode").warn("it %s: try steps in a RemediationPolicy that observes", frpol.ObservesInPart)
+	if frpol.Observes(policy) && frpol.GivesAny(*policy.Spec.Defaults) {
+		root.at("spec.defaults.mode").warn("it %s: try them in a RemediationPolicy that observes", frpol.ObservesInPart)
 	}
 	if frpol.HasDefaults(policy) {
 		lintSpec(root.at("spec.defaults"), frpol.AsPolicy(policy).Spec)

@@ -49,7 +49,7 @@ func expressions(source string) string {
 var mistakes = map[string][]string{
 	fleet + "  defaults: {detection: {provisioningTimeoutSeconds: 5}}\n": {"6 warning spec.defaults.detection", "every new Machine"},
 	fleet + "  defaults: {steps: [{type: Approval}]}\n":                  {"6 error spec.defaults.steps", "cannot be last"},
-	fleet + "  defaults: {mode: Observe, steps: [{type: Owner}]}\n":      {"6 warning spec.defaults.mode", "is repaired by them"},
+	fleet + "  defaults: {mode: Observe, breaker: {minAllowed: 1}}\n":    {"6 warning spec.defaults.mode", "inherits the defaults"},
 	fleet + "  limits: {maxInFlight: 10%}\n":                             {"6 error spec.limits.maxInFlight", "whole number"},
 	strings.Replace(fleet, "name: f", "name: f, namespace: team", 1):     {"3 warning", "the Clusters of all"},
 	older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + fleet + "  defaults: {breaker: {minAllowed: 1}}\n---\n" + policy + "  breaker: {minAllowed: 0}\n": {"7 warning", "rounds down"},

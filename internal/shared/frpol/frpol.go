@@ -55,7 +55,7 @@ func HasDefaults(policy *v1beta1.FleetRemediationPolicy) bool {
 }
 
 // ObservesInPart says what surprises those who try defaults in the mode Observe.
-const ObservesInPart = "observes only the checks that have no RemediationPolicy. One that has any keeps that policy's mode, inherits the other defaults, steps too, and is repaired by them"
+const ObservesInPart = "observes only the checks that have no RemediationPolicy. One that has any follows that policy's mode, and inherits the defaults that it leaves out, steps too"
 
 // Observes reports whether a policy's default mode is Observe.
 func Observes(policy *v1beta1.FleetRemediationPolicy) bool {

@@ -79,6 +79,12 @@ func Merge(own v1beta1.RemediationPolicySpec, zeros []string, defaults v1beta1.P
 	return own, inherited
 }
 
+// GivesAny reports whether a RemediationPolicy can inherit any of some defaults.
+func GivesAny(defaults v1beta1.PolicyDefaults) bool {
+	_, inherited := Merge(v1beta1.RemediationPolicySpec{}, nil, defaults)
+	return len(inherited) > 0
+}
+
 func pointsToFields(t reflect.Type) bool {
 	return t.Kind() == reflect.Pointer && t.Elem().Kind() == reflect.Struct && t != reflect.TypeFor[*intstr.IntOrString]()
 }
