@@ -1,12 +1,14 @@
 package oracle
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
 
@@ -80,8 +82,21 @@ func (o *Oracle) lostItsNodeRef(h *world.Host) bool {
 // requestMayBeAnothers reports whether nothing tells whose a Machine's request was: its record was refused, and its check has gone.
 func (o *Oracle) requestMayBeAnothers(m *clusterv1.Machine, h *world.Host) bool {
 	made := o.repairOf(h).started
-	return len(o.checksOf(m)) == 0 && o.openRecord(h) == nil && !made.IsZero() && o.w.Faults.During(world.WritesSuffer, made, made.Add(rounding)) &&
+	recorded := slices.ContainsFunc(world.All[v1beta1.MachineRemediation](o.w.Management), func(r *v1beta1.MachineRemediation) bool {
+		return r.Spec.MachineName == m.Name && (r.Spec.Outcome == "" || r.Spec.FinishedAt.After(made))
+	})
+	return len(o.checksOf(m)) == 0 && !recorded && o.w.Faults.During(world.RecordsSuffer, made, made.Add(rounding)) &&
 		meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineExternallyRemediatedCondition)
+}
+
+// recordableAt returns the first instant, from one on, at which a record could be written, or now.
+func (o *Oracle) recordableAt(instant time.Time) time.Time {
+	for _, t := range o.w.Faults.Troubles {
+		if t.Trouble&world.RecordsSuffer != 0 && t.Overlaps(instant, instant.Add(rounding)) {
+			instant = cmp.Or(t.Until, time.Now())
+		}
+	}
+	return instant
 }
 
 // pausedSince reports whether a pause or an edit may have left the operator no place to store what it saw at an instant.

@@ -176,8 +176,7 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 	case "ControlPlaneRequestOpen":
 		return h.Pool.ControlPlane() && others(func(other *world.Host) bool {
 			return other.Pool == h.Pool && (stored(other) || time.Since(o.repairOf(other).started) < 6*time.Minute || slices.ContainsFunc(o.w.Requests, func(r *world.Request) bool {
-				recordedLate := o.w.Faults.During(world.WritesSuffer, r.Withdrawn, r.Withdrawn.Add(rounding)) && o.troubled(world.WritesSuffer, 6*time.Minute)
-				return r.Host == other && (recordedLate || time.Since(slices.MaxFunc([]time.Time{r.Withdrawn, o.w.Faults.Edited}, time.Time.Compare)) < 6*time.Minute)
+				return r.Host == other && time.Since(slices.MaxFunc([]time.Time{o.recordableAt(r.Withdrawn), o.w.Faults.Edited}, time.Time.Compare)) < 6*time.Minute
 			}))
 		}) > 0
 	case "ControlPlaneReplacing":

@@ -67,6 +67,8 @@ const (
 	WritesSuffer
 	NodeReadsSuffer
 	OtherReadsSuffer
+	// RecordsSuffer comes with WritesSuffer, where those are of records.
+	RecordsSuffer
 	Migrating
 	OutOfScope
 	AnyTrouble = 1<<iota - 1

@@ -82,6 +82,8 @@ func (w *World) faultCalls(d dice, trouble Trouble, fault callFault) {
 
 func (w *World) injectFault(lasts time.Duration, trouble Trouble, fault callFault) {
 	switch {
+	case fault.writes && (fault.suffix == "" || fault.suffix == RecordKind):
+		trouble |= WritesSuffer | RecordsSuffer
 	case fault.writes:
 		trouble |= WritesSuffer
 	case fault.suffix == "" || fault.suffix == nodeKind:
