@@ -96,6 +96,21 @@ func TestCorrection23AnotherHostsNodeNeitherClearsNorFailsAMachine(t *testing.T)
 	})
 }
 
+func TestATakenNodeNameIsRememberedAfterAMoveHasDroppedTheNodeRef(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a", "b"))
+	takeName(w, "a", "True")
+	w.WantEvent("mhc", "Warning/NodeNameTaken", "Machine a")
+	w.Move()
+	machine := w.GetMachine("a")
+	machine.Status.NodeRef.Name = ""
+	w.Must(w.Management.Status().Update(w.Context(), machine))
+	w.Pass(time.Hour)
+	w.WantCheck("mhc", health, "Unknown", "Machine a has", "sim://another-host")
+	w.DeleteNode("a")
+	w.WantMarked("a")
+}
+
 func TestAZoneOutlastsItsNodeAKillAndAMove(t *testing.T) {
 	w := onFakeClock(t)
 	w.Sample("policy-production.yaml")

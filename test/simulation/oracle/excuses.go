@@ -73,10 +73,11 @@ func (o *Oracle) skewIsUnknown(h *world.Host, span world.Span) bool {
 	return span.Skew < 0 && missed(span.Since) && !shownBefore && forgot
 }
 
-// lostItsNodeRef reports whether a host whose name has been taken has looked, since a move, like one that never joined.
+// lostItsNodeRef reports whether a host whose name was taken unseen has looked, since a move, like one that never joined.
 func (o *Oracle) lostItsNodeRef(h *world.Host) bool {
 	m := world.Get[clusterv1.Machine](o.w.Management, h.Name)
-	return h.NameTaken && m != nil && !m.Status.NodeRef.IsDefined() && time.Since(m.CreationTimestamp.Time)+rounding >= startup
+	return h.NameTaken && m != nil && !m.Status.NodeRef.IsDefined() && time.Since(m.CreationTimestamp.Time)+rounding >= startup &&
+		(o.w.Faults.During(world.AnyTrouble, h.NameTakenAt, h.NameTakenAt.Add(promptly)) || o.pausedSince(h.NameTakenAt, h.Name))
 }
 
 // requestMayBeAnothers reports whether nothing tells whose a Machine's request was: its record was refused, and its check has gone.

@@ -144,7 +144,7 @@ func nodeIsDeleted(w *World, d dice) {
 func nameIsTaken(w *World, d dice) {
 	if h := w.troubledHost(d); h.Ready().Last().Status == corev1.ConditionUnknown && h.Deleted.IsZero() && !h.NameTaken {
 		w.Tell("%s: another host registers a Node with its name", h.Name)
-		h.NameTaken = true
+		h.NameTaken, h.NameTakenAt = true, time.Now()
 		w.removeNode(h)
 		w.Nodes.put(healthyNode(h.NodeName))
 	}

@@ -71,7 +71,8 @@ type Host struct {
 	// RestampsDetector is true when its detector renews lastTransitionTime with each report.
 	RestampsDetector bool
 	// NameTaken is true once another host has registered a Node with its name.
-	NameTaken bool
+	NameTaken   bool
+	NameTakenAt time.Time
 
 	// kubelet is what Ready is while the host can be heard, and detector what GPUFault is.
 	kubelet, detector corev1.ConditionStatus

@@ -13,7 +13,7 @@ var deletedKey = Key{Reason: NodeDeleted}
 func nodeDeleted(in Input, results []Result) []Result {
 	nodeRef := in.Machine.Object.Status.NodeRef
 	switch {
-	case !in.Cluster.Initialized || in.Cluster.Unreachable || !nodeRef.IsDefined():
+	case !in.Cluster.Initialized || in.Cluster.Unreachable || !nodeRef.IsDefined() && in.Machine.Namesake == nil:
 		return results
 	case in.Machine.Namesake != nil && in.Machine.Namesake.Spec.ProviderID == "":
 		return append(results, Result{Key: deletedKey, Status: Unknown, Message: fmt.Sprintf("Node %s has no providerID yet, and may be another host's", in.Machine.Namesake.Name)})

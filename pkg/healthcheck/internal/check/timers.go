@@ -89,6 +89,11 @@ func timersOf(in Input, results []Result) *timers.Machine {
 	if in.Cluster.Unreachable || in.inheritedNodeIsGone() {
 		next.InheritedNodeAt, next.MayBeCopySince = stored.InheritedNodeAt, stored.MayBeCopySince
 	}
+	if namesake := in.Machine.Namesake; namesake != nil && namesake.Spec.ProviderID != "" {
+		next.TakenNode = namesake.Name
+	} else if !in.Cluster.SeesNodes {
+		next.TakenNode = stored.TakenNode
+	}
 	switch m := in.Machine; {
 	case in.Cluster.Unreachable:
 		next.NeverReady, next.MissingSince, next.Unhealthy = stored.NeverReady, stored.MissingSince, stored.Unhealthy

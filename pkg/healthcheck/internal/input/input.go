@@ -117,7 +117,9 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 			m.FailureDomain = zones[timers.ZoneKey(object)]
 		}
 		m.Index, m.Cluster, m.HealthChecks, m.Record, m.Records = i, c, selecting, records[m.Name], histories[m.Name]
-		m.Requests, m.RequestsProblem = requestsOf(m)
+		if m.Requests, m.RequestsProblem = requestsOf(m); node == nil && !object.Status.NodeRef.IsDefined() {
+			m.Namesake = rememberedNamesake(m)
+		}
 		m.LastFailed = lastFailed(m)
 		in.Machines[i] = m
 	}

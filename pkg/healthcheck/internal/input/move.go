@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -97,6 +98,16 @@ func (c *Cluster) Restoring() bool {
 // Moved reports whether the Machine is a new copy of an old one.
 func (m *Machine) Moved() bool {
 	return !m.Cluster.MovedBefore.Before(m.Object.CreationTimestamp.Time)
+}
+
+// rememberedNamesake returns the Node that had taken the name of a Machine's own before a move, if it is still there.
+func rememberedNamesake(m *Machine) *corev1.Node {
+	for _, h := range m.HealthChecks {
+		if node := m.Cluster.Snapshot.Workload.Nodes[m.StoredTimers(h).TakenNode]; m.Cluster.SeesNodes && node != nil && ofAnotherHost(node, m.Object) {
+			return node
+		}
+	}
+	return nil
 }
 
 // StoredTimers returns the Machine's timers on a MachineHealthCheck. A moved one finds its own by name.

@@ -60,6 +60,8 @@ type Machine struct {
 	InheritedNodeAt time.Time `json:"inheritedNodeAt,omitzero"`
 	// MayBeCopySince is when it came, late after a move or a restore, on a Node that had failed. It is set until that Node changes.
 	MayBeCopySince time.Time `json:"mayBeCopySince,omitzero"`
+	// TakenNode is the name that its Node had, while another host's has that. A move drops the nodeRef that tells.
+	TakenNode string `json:"takenNode,omitempty"`
 	// Flapping is by the type of a Node's condition.
 	Flapping map[string]Failures `json:"flapping,omitempty"`
 	// PlannedWork has, for each annotation or taint that announces some, when its grace began.
@@ -71,7 +73,7 @@ type Machine struct {
 // IsZero reports whether there is nothing to store.
 func (m Machine) IsZero() bool {
 	return len(m.Held) == 0 && m.BehindSeconds == 0 && m.NeverReady == nil && m.InheritedNodeAt.IsZero() && m.MayBeCopySince.IsZero() &&
-		m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy)+len(m.Flapping)+len(m.PlannedWork) == 0
+		m.TakenNode == "" && m.MissingSince.IsZero() && !m.Paused && m.ResumedAt.IsZero() && len(m.Unhealthy)+len(m.Flapping)+len(m.PlannedWork) == 0
 }
 
 // onlyReports is true of the timers that many Machines get at once when a detector breaks.
