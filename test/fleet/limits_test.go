@@ -167,6 +167,10 @@ func TestADryRunKeepsToTheLimitsAndWritesNothing(t *testing.T) {
 	member(w.Sibling("b"), policy, "b").Down("b")
 	w.Start("--dry-run")
 	w.Await(func() error { return rig.Contains(w.Operator.Log(), `"Mark"`, string(healthcheck.HeldByFleetInFlight)) })
-	w.Must(rig.Require(strings.Count(w.Operator.Log(), `"Mark"`) == 1, "it would mark both:\n%s", w.Operator.Log()))
+	// A mark is told again after a hold, as when other tests' fleet policies keep the cache behind.
+	wouldMark := func(machine string) bool {
+		return strings.Contains(w.Operator.Log(), `"Machine": "`+machine+`", "action": "Mark"`)
+	}
+	w.Must(rig.Require(wouldMark("a") != wouldMark("b"), "it would not mark just one:\n%s", w.Operator.Log()))
 	w.Must(rig.Require(!slices.ContainsFunc(management.Writes(), func(write string) bool { return !strings.Contains(write, "events") }), "it wrote %v", management.Writes()))
 }
