@@ -102,9 +102,17 @@ func TestATakenNodeNameIsRememberedAfterAMoveHasDroppedTheNodeRef(t *testing.T) 
 	takeName(w, "a", "True")
 	w.WantEvent("mhc", "Warning/NodeNameTaken", "Machine a")
 	w.Move()
-	machine := w.GetMachine("a")
-	machine.Status.NodeRef.Name = ""
-	w.Must(w.Management.Status().Update(w.Context(), machine))
+	dropNodeRef := func() {
+		machine := w.GetMachine("a")
+		machine.Status.NodeRef.Name = ""
+		w.Must(w.Management.Status().Update(w.Context(), machine))
+	}
+	dropNodeRef()
+	w.EditStatus(rig.Cluster, w.Key.Name, "conditions: null")
+	w.Pass(time.Minute)
+	w.WantSaid("a", "is another host's")
+	w.Reconnect()
+	dropNodeRef()
 	w.Pass(time.Hour)
 	w.WantCheck("mhc", health, "Unknown", "Machine a has", "sim://another-host")
 	w.DeleteNode("a")

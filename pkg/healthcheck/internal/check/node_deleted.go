@@ -13,7 +13,8 @@ var deletedKey = Key{Reason: NodeDeleted}
 func nodeDeleted(in Input, results []Result) []Result {
 	nodeRef := in.Machine.Object.Status.NodeRef
 	switch {
-	case !in.Cluster.Initialized || in.Cluster.Unreachable || !nodeRef.IsDefined() && in.Machine.Namesake == nil:
+	// The startup timeout leaves a Machine with a namesake out, so without a result here it would be healthy.
+	case in.Cluster.Unreachable || in.Machine.Namesake == nil && (!in.Cluster.Initialized || !nodeRef.IsDefined()):
 		return results
 	case in.Machine.Namesake != nil && in.Machine.Namesake.Spec.ProviderID == "":
 		return append(results, Result{Key: deletedKey, Status: Unknown, Message: fmt.Sprintf("Node %s has no providerID yet, and may be another host's", in.Machine.Namesake.Name)})
