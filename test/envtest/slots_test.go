@@ -114,3 +114,40 @@ func TestTheRequestOfALastStepKeepsItsSlotFromTheMomentItIsDeleted(t *testing.T)
 	w.WantHeld("a", healthcheck.HeldByOutOfSteps)
 	w.WantHeld("b", healthcheck.HeldByMaxInFlight)
 }
+
+func TestPruningFreesNoSlotThatADeletedRequestKeeps(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sim.Options.HistoryMaxAge = time.Minute
+	w.Template()
+	w.Policy("p", "pace: {maxInFlight: 1}")
+	run(w, some("a", "b"), rig.Reboot)
+	w.Down("a")
+	w.WantRequest("a")
+	w.Edit(rig.RequestKind, "a", "metadata: {finalizers: [sandbox.example/power]}")
+	w.Heal("a")
+	w.Pass(5 * time.Minute)
+	w.Down("b")
+	w.WantHeld("b", healthcheck.HeldByMaxInFlight, "of a ends")
+	w.Pass(11 * time.Minute)
+	w.WantRequest("b")
+	w.Must(rig.Require(len(w.Records()) == 1, "the finished record is still there"))
+}
+
+func TestPruningEndsNoWaitForAControlPlaneMachineThatMayBeBooting(t *testing.T) {
+	w := onFakeClock(t)
+	w.Sim.Options.HistoryMaxAge = time.Minute
+	w.Template()
+	w.Policy("p", steps(rig.RebootStep(600)))
+	for _, name := range some("a", "b", "c") {
+		w.Machine(name, rig.ControlPlane)
+	}
+	run(w, nil)
+	w.Annotate(rig.Machine, "a", remediate, "")
+	w.WantRequest("a")
+	w.Annotate(rig.Machine, "a", clusterv1.MachineSkipRemediationAnnotation, "")
+	w.WantRecord("a", v1beta1.OutcomeWithdrawn)
+	w.Edit(rig.Machine, "a", "metadata: {annotations: null}")
+	w.Pass(2 * time.Minute)
+	w.Down("b")
+	w.WantHeld("b", healthcheck.HeldByControlPlane)
+}

@@ -18,6 +18,7 @@ const (
 	leases      suite = "./internal/operator/lease"
 	passes      suite = "./internal/operator/reconciler"
 	expressions suite = "-short ./test/envtest -run Expression"
+	pruning     suite = "-short ./test/envtest -run Pruning"
 	protections suite = "-short ./test/envtest -run TestWhatKeepsACluster"
 	// These need the API server, and are slow to fail, so each names its tests.
 	lateEdits suite = "./test/envtest -run TestAPauseThatOurCacheHasMissed"
@@ -53,6 +54,7 @@ var faults = []fault{
 	{"repair: a recovered Machine keeps its mark", stages + "repair/withdraw.go", "r.Unmark, r.Withdrawn = true, why", "r.Withdrawn = why", simulation},
 	{"repair: the retry limit is off by one", stages + "repair/relapse.go", "inARow >= retry.Limit", "inARow > retry.Limit", fakeClock},
 	{"repair: a refused mark keeps its slot", stages + "repair/slot.go", "case m.MarkIsRefused():", "case false:", fakeClock},
+	{"repair: pruning frees the slot of a deleted request", stages + "repair/prune.go", "until = r.FinishedAt.Add(LingeringTime)", "until = r.FinishedAt.Time", pruning},
 	{"repair: requests are repeated without a wait", stages + "repair/repeat.go", "firstRepeatAfter = 30 * time.Second", "firstRepeatAfter = 0 * time.Second", simulation},
 
 	{"hold: maxInFlight is off by one", stages + "hold/max_in_flight.go", "len(rivals) < slots.limit ||", "len(rivals) <= slots.limit ||", simulation},

@@ -80,13 +80,21 @@ func RateCountsUntil(r *record.Record, rate *v1beta1.Rate) time.Time {
 	return r.BegunAt().Add(timers.Seconds(rate.PerSeconds) + time.Second)
 }
 
-// countsUntil returns until when a finished repair counts for a rate, or for the limit of a step, or zero.
+// countsUntil returns until when a finished repair counts for a limit, or zero.
 func (h History) countsUntil(r *record.Record) time.Time {
-	p := h.PolicyOf(r)
-	if p == nil || r.Open() {
+	if r.Open() {
 		return time.Time{}
 	}
-	until := RateCountsUntil(r, p.Spec.Pace.Rate)
+	var until time.Time
+	p := h.PolicyOf(r)
+	// A request that is deleted may go on acting, and so keeps its slot and its turn in the control plane.
+	if r.HasMachine && (r.ControlPlane || p != nil && p.Spec.Pace.MaxInFlight != nil) && slices.ContainsFunc(r.Steps, record.Requested) {
+		until = r.FinishedAt.Add(LingeringTime)
+	}
+	if p == nil {
+		return until
+	}
+	until = timers.Latest(until, RateCountsUntil(r, p.Spec.Pace.Rate))
 	if window := h.cluster.Policies.LongestRate(); window > 0 {
 		// After a move the fleet's counts are rebuilt from it.
 		until = timers.Latest(until, r.FinishedAt.Add(window))
