@@ -27,6 +27,8 @@ const (
 	// A Plan grows stale while it is written, so what is left after this long is decided again.
 	repairBudget  = time.Second
 	routineBudget = 300 * time.Millisecond
+	// A Guard keeps steps from growing stale, so a burst of them goes on for this long if every write succeeds.
+	burstBudget = 10 * time.Second
 )
 
 // Memory is told of every write, so that the next pass sees it before any cache does.
@@ -61,7 +63,9 @@ type Result struct {
 	// Written are the Machines whose change was made, and Finished the repairs whose end was recorded.
 	Written  []*healthcheck.MachinePlan
 	Finished []*v1beta1.MachineRemediation
-	Err      error
+	// WrittenAt is when each of those Machines had its change.
+	WrittenAt map[types.UID]time.Time
+	Err       error
 }
 
 // run is one application of a Plan.
@@ -71,6 +75,27 @@ type run struct {
 
 	mu     sync.Mutex
 	result Result
+	// inBurst is true when repairs wait for one another. Then postponed collects the bookkeeping, which would delay them.
+	inBurst   bool
+	postponed []func()
+}
+
+// keepBooks writes what a kill may lose: events, and records that are only history.
+func (r *run) keepBooks(write func()) {
+	if !r.inBurst {
+		write()
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.postponed = append(r.postponed, write)
+}
+
+// allSucceeded reports whether no write has failed, or met a newer object.
+func (r *run) allSucceeded() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return !r.result.Stale && r.result.Err == nil
 }
 
 // note files an error, and reports whether there was none.
@@ -98,8 +123,13 @@ func (r *run) refuse(uid types.UID, refusal targets.Refusal) {
 	r.result.Refusals[uid] = refusal
 }
 
-// each runs write on the items in order, a few at a time, and begins none after the deadline but the first few.
-func each[T any](r *run, items []T, deadline time.Time, write func(T)) {
+// each runs write on the items in order, a few at a time.
+func each[T any](r *run, items []T, write func(T)) {
+	eachUntil(r, items, func(T) bool { return false }, write)
+}
+
+// eachUntil stops at the first item for which it is too late. That is never one of the first few.
+func eachUntil[T any](r *run, items []T, tooLate func(T) bool, write func(T)) {
 	if len(items) == 1 {
 		write(items[0])
 		return
@@ -107,13 +137,17 @@ func each[T any](r *run, items []T, deadline time.Time, write func(T)) {
 	var group errgroup.Group
 	group.SetLimit(parallelWrites)
 	for i, item := range items {
-		if i >= parallelWrites && !deadline.IsZero() && time.Now().After(deadline) {
+		if i >= parallelWrites && tooLate(item) {
 			r.result.Unfinished = true
 			break
 		}
 		group.Go(func() error { write(item); return nil })
 	}
 	_ = group.Wait()
+}
+
+func after[T any](deadline time.Time) func(T) bool {
+	return func(T) bool { return time.Now().After(deadline) }
 }
 
 // Repair writes a Plan's changes to Machines, requests and records: withdrawals first,
@@ -144,8 +178,8 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 			history = append(history, change)
 		}
 	}
-	deadline := time.Now().Add(repairBudget)
-	each(r, withdrawals, time.Time{}, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
+	began := time.Now()
+	each(r, withdrawals, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
 
 	// A slot is free only once the record that held it says so, and that only once its withdrawal is written.
 	var recordsErr error
@@ -158,33 +192,48 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 		recordsErr = targets.ErrStale
 	}
 	required, history = slices.DeleteFunc(required, premature), slices.DeleteFunc(history, premature)
-	each(r, required, time.Time{}, func(change healthcheck.RecordChange) {
+	each(r, required, func(change healthcheck.RecordChange) {
 		if err := r.writeRecord(ctx, change); !r.note(err) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			recordsErr = err
 		}
 	})
-	if len(repairs) > 0 && time.Now().After(deadline) && r.result.Err == nil && a.Guard == nil {
+	if len(repairs) > 0 && time.Since(began) > repairBudget && r.result.Err == nil && a.Guard == nil {
 		// The live reads have grown old. After an error the next pass would be no quicker.
 		r.result.Unfinished = true
 		return r.result
 	}
-	each(r, repairs, deadline, func(machine *healthcheck.MachinePlan) {
+	r.writeRepairs(ctx, repairs, began, recordsErr)
+
+	r.result.Hurried = r.result.Unfinished && r.result.Err == nil
+	deadline := time.Now().Add(routineBudget)
+	if !plan.WakeAt.IsZero() && plan.WakeAt.Before(deadline) {
+		deadline = plan.WakeAt
+	}
+	eachUntil(r, history, after[healthcheck.RecordChange](deadline), func(change healthcheck.RecordChange) { r.note(r.writeRecord(ctx, change)) })
+	eachUntil(r, routine, after[*healthcheck.MachinePlan](deadline), func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
+	return r.result
+}
+
+// writeRepairs takes the error, if any, of the records that some of them wait for.
+func (r *run) writeRepairs(ctx context.Context, repairs []*healthcheck.MachinePlan, began time.Time, recordsErr error) {
+	tooLate := func(machine *healthcheck.MachinePlan) bool {
+		if r.Guard != nil && machine.Change.Start != nil && r.allSucceeded() {
+			return time.Since(began) > burstBudget
+		}
+		return time.Since(began) > repairBudget
+	}
+	r.inBurst = len(repairs) > parallelWrites
+	eachUntil(r, repairs, tooLate, func(machine *healthcheck.MachinePlan) {
 		if recordsErr == nil || !machine.Change.AfterRecords {
 			r.changeMachine(ctx, machine)
 		} else if !stale(recordsErr) {
 			r.refuse(machine.Machine.UID, recordRefusal(recordsErr))
 		}
 	})
-
-	r.result.Hurried = r.result.Unfinished && r.result.Err == nil
-	if deadline = time.Now().Add(routineBudget); !plan.WakeAt.IsZero() && plan.WakeAt.Before(deadline) {
-		deadline = plan.WakeAt
-	}
-	each(r, history, deadline, func(change healthcheck.RecordChange) { r.note(r.writeRecord(ctx, change)) })
-	each(r, routine, deadline, func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
-	return r.result
+	r.inBurst = false
+	each(r, r.postponed, func(write func()) { write() })
 }
 
 func urgency(machine *healthcheck.MachinePlan) int {

@@ -8,6 +8,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 
 	"gomodules.xyz/jsonpatch/v2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -64,10 +65,13 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 		record = cmp.Or(record, start.Recorded)
 		r.noteRequest(ctx, record, record.Spec.Steps[len(record.Spec.Steps)-1].StartedAt)
 	}
-	if start != nil && !recordFirst {
-		r.note(r.writeRecord(ctx, start.Record))
-	}
-	r.announce(ctx, plan)
+	r.noteWritten(ctx, plan)
+	r.keepBooks(func() {
+		if start != nil && !recordFirst {
+			r.note(r.writeRecord(ctx, start.Record))
+		}
+		r.announce(plan)
+	})
 }
 
 // guarded lets the Guard stop a write that begins a step.
@@ -95,20 +99,26 @@ func logVerdict(ctx context.Context, plan *healthcheck.MachinePlan) {
 	}
 }
 
-// announce also tells the MachineHealthCheck, which is still there when the Machine has gone.
-func (r *run) announce(ctx context.Context, plan *healthcheck.MachinePlan) {
+func (r *run) noteWritten(ctx context.Context, plan *healthcheck.MachinePlan) {
 	for _, event := range plan.Change.Events {
 		log.FromContext(ctx).Info(event.Message, "Machine", plan.Machine.Name, "reason", event.Reason)
 	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.result.Written = append(r.result.Written, plan); r.result.WrittenAt == nil {
+		r.result.WrittenAt = map[types.UID]time.Time{}
+	}
+	r.result.WrittenAt[plan.Machine.UID] = time.Now()
+}
+
+// announce also tells the MachineHealthCheck, which is still there when the Machine has gone.
+func (r *run) announce(plan *healthcheck.MachinePlan) {
 	r.emit(plan.Machine, plan.Change.Events)
 	for _, check := range r.plan.HealthChecks {
 		if name := check.Stored.Name; name == plan.RepairedBy || plan.RepairedBy == "" && len(plan.Assessments) > 0 && name == plan.Assessments[0].HealthCheck {
 			r.emit(check.Stored, plan.Change.Events)
 		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.result.Written = append(r.result.Written, plan)
 }
 
 // patchMachine sends the resourceVersion that was decided on, so that a user who has just

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -22,7 +21,7 @@ import (
 // Report writes the metadata and status of each MachineHealthCheck, where they differ from what is stored.
 func (a *Applier) Report(ctx context.Context, checks []*healthcheck.CheckPlan) Result {
 	r := &run{Applier: a}
-	each(r, checks, time.Time{}, func(check *healthcheck.CheckPlan) { r.report(ctx, check) })
+	each(r, checks, func(check *healthcheck.CheckPlan) { r.report(ctx, check) })
 	return r.result
 }
 

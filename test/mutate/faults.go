@@ -15,6 +15,7 @@ const (
 	inheriting  suite = "-short ./test/fleet"
 	fakeClock   suite = "-short ./test/envtest"
 	links       suite = "./internal/operator/connection"
+	applier     suite = "./pkg/remediation"
 	leases      suite = "./internal/operator/lease"
 	passes      suite = "./internal/operator/reconciler"
 	expressions suite = "-short ./test/envtest -run Expression"
@@ -108,6 +109,9 @@ var faults = []fault{
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
 	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 
+	{"write: a burst goes on without a Guard", "pkg/remediation/applier.go", "r.Guard != nil && machine.Change.Start != nil &&", "machine.Change.Start != nil &&", applier},
+	{"write: a burst goes on after a step is overruled", "pkg/remediation/applier.go", " && r.allSucceeded() {", " {", applier},
+	{"write: a burst loses its records", "pkg/remediation/applier.go", "each(r, r.postponed, func(write func()) { write() })", "", applier},
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g.follow(plan)", "applier.Guard = nil", slowCalls},
 	{"write: a slow call hides a pause", guardReads, "return verify(cached, ctx, g.Applier.Client)", "_, _ = verify, cached; return nil", scripts},
 	{"write: a slow call hides a pool's pause", guardReads, `if pool.Problem == "" {`, "if pool.Known {", scripts},

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"cmp"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -27,7 +26,7 @@ func (m *Metrics) startCounters(key types.NamespacedName) {
 }
 
 // Count adds what a pass has done.
-func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now time.Time) {
+func (m *Metrics) Count(key types.NamespacedName, result remediation.Result) {
 	for _, machine := range result.Written {
 		if start := machine.Change.Start; start != nil {
 			m.steps.WithLabelValues(key.Namespace, key.Name, string(machine.Causes[0].Reason), string(start.Step.Type)).Inc()
@@ -35,7 +34,7 @@ func (m *Metrics) Count(key types.NamespacedName, result remediation.Result, now
 				m.ruleSteps.WithLabelValues(key.Namespace, key.Name, machine.PolicyRule, string(start.Step.Type)).Inc()
 			}
 			if !start.Due.IsZero() {
-				m.delay.Observe(now.Sub(start.Due).Seconds())
+				m.delay.Observe(result.WrittenAt[machine.Machine.UID].Sub(start.Due).Seconds())
 			}
 		}
 	}

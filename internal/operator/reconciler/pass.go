@@ -147,7 +147,7 @@ func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last
 	p.wakeBy(p.routine.postpone(plan, p.Clock.Now()))
 	result := applier.Repair(ctx, plan)
 	p.routine.note(plan, result, p.Clock.Now())
-	p.Metrics.Count(p.key, result, p.Clock.Now())
+	p.Metrics.Count(p.key, result)
 	p.contest.SeeWrites(plan, result.Written, p.Clock.Now())
 	p.refused.note(result.Refusals, p.Clock.Now())
 	known := len(p.refusals)
