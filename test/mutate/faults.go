@@ -107,7 +107,10 @@ var faults = []fault{
 	{"reads: a Node is not read before its mark", "pkg/healthcheck/reads.go", "if judged[m.Name] || restsOnNode(r, change) {", "if false {", staleNode},
 	{"reads: a large cluster trusts its cache", "internal/operator/connection/links.go", "return !trim.SameNode(live[name], view.Nodes[name])", "return !trim.SameNode(live[name], live[name])", staleNode},
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
-	{"watch: silence goes unnoticed", "internal/operator/connection/watch.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
+	{"watch: silence goes unnoticed", "internal/operator/connection/probe.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
+	{"watch: a list from another cluster is believed", "internal/operator/connection/link.go", "c.store.hasMoreThan(list)", "false", links},
+	{"watch: a restored etcd proves it current", "internal/operator/connection/probe.go", "atLeast(version, seen)", `seen != ""`, links},
+	{"watch: a burst believes a watch that is behind", "internal/operator/connection/probe.go", "!c.store.progress().currentAt.Before(asked)", "!asked.IsZero()", links},
 
 	{"write: a burst goes on without a Guard", "pkg/remediation/applier.go", "r.Guard != nil && machine.Change.Start != nil &&", "machine.Change.Start != nil &&", applier},
 	{"write: a burst goes on after a step is overruled", "pkg/remediation/applier.go", " && r.allSucceeded() {", " {", applier},

@@ -30,9 +30,10 @@ type link struct {
 	// failed takes the error of a live read, and proofWanted fires shortly before a deadline.
 	failed      chan error
 	proofWanted *time.Timer
-	// proofs outlasts each connection, which a proxy may end sooner.
-	proofs     *time.Ticker
-	distrusted atomic.Bool
+	// probeDue and watchCheckedAt outlast each connection, which a proxy may end sooner.
+	probeDue       *time.Timer
+	watchCheckedAt time.Time
+	distrusted     atomic.Bool
 	// failedRead is the client whose live read was the last to fail, or nil once one has worked.
 	failedRead atomic.Pointer[workload.Nodes]
 	connection atomic.Pointer[connection]
@@ -58,8 +59,7 @@ func (k *link) current() connection {
 // run takes one failure for no outage: it may be an expired token, or a lost packet. It connects again at once, and the watch goes on where it was.
 func (k *link) run(ctx context.Context) {
 	defer forgetMetrics(k.key)
-	k.proofs = time.NewTicker(proofInterval + time.Millisecond)
-	defer k.proofs.Stop()
+	k.probeDue, k.watchCheckedAt = time.NewTimer(untilProbe()), time.Now()
 	var kubeconfig [sha256.Size]byte
 	for failures := 0; ctx.Err() == nil; {
 		c, problem := k.connect(ctx)
@@ -77,7 +77,7 @@ func (k *link) run(ctx context.Context) {
 			problem = c.nodes.Explain(ended)
 			if readsKeepFailing := failedBefore != nil && k.failedRead.Load() == c.nodes; readsKeepFailing {
 				failures++
-			} else if time.Since(began) > probeInterval || errors.Is(ended, errSilent) {
+			} else if time.Since(began) > probeInterval-time.Second || errors.Is(ended, errSilent) {
 				failures = 0
 			}
 		} else {
@@ -167,5 +167,9 @@ func (k *link) noteRead(ctx context.Context, c connection, err error) {
 func (c connection) list(ctx context.Context) (missed bool, err error) {
 	before := proof{c.store.progress().version, time.Now()}
 	list, err := c.nodes.List(ctx)
+	if err == nil && c.store.hasMoreThan(list) {
+		// A proxy may have begun to send new requests to another cluster, and left the watch alone.
+		err = c.sameCluster(ctx)
+	}
 	return err == nil && c.store.merge(list, before, time.Now()), err
 }

@@ -24,6 +24,8 @@ const (
 	maxGets      = 100
 	// The watch is given this long before a deadline to prove that it has missed nothing, which spares a list.
 	proofLead = 700 * time.Millisecond
+	// A list takes about this long for each Node.
+	listTime = 100 * time.Microsecond
 )
 
 // Links holds the connection to each workload cluster.
@@ -121,7 +123,7 @@ func (l *Links) Confirm(ctx context.Context, key types.NamespacedName, view *tar
 		*view = workload.Down(c.down)
 		return
 	}
-	if !needs.AllNodes && len(view.Nodes) > smallCluster && len(needs.Nodes) <= maxGets {
+	if len(view.Nodes) > smallCluster && areFew(needs) {
 		live, err := c.nodes.Get(ctx, needs.Nodes)
 		if k.noteRead(ctx, c, err); err != nil {
 			*view = workload.Down(k.current().down)
@@ -140,6 +142,21 @@ func (l *Links) Confirm(ctx context.Context, key types.NamespacedName, view *tar
 	}
 	*view = c.store.View(time.Now())
 	view.ClusterUID, view.Listed = c.clusterUID, true
+}
+
+func areFew(needs targets.Needs) bool {
+	return !needs.AllNodes && len(needs.Nodes) <= maxGets
+}
+
+// ConfirmAgain brings the cache up to date for needs that have been confirmed before, and reports whether it could.
+// A large cluster is spared the list if its watch catches up sooner.
+func (l *Links) ConfirmAgain(ctx context.Context, key types.NamespacedName, view targets.Workload, needs targets.Needs) bool {
+	c, size := l.get(key).current(), len(view.Nodes)
+	if c.store != nil && size > smallCluster && !areFew(needs) && c.watchCatchesUp(ctx, time.Duration(size)*listTime) {
+		return true
+	}
+	l.Confirm(ctx, key, &view, needs)
+	return view.Link == targets.LinkUp
 }
 
 // Prepare tells of a deadline at which a large cluster's Nodes may have to be counted.

@@ -116,6 +116,18 @@ func (s *Store) expect(p proof) {
 	s.advance(s.version)
 }
 
+// hasMoreThan reports whether a list lacks one of its Nodes.
+func (s *Store) hasMoreThan(list workload.NodeList) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.nodes {
+		if list.Nodes[name] == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // merge takes a list that was asked for when the store had come as far as before. It reports whether the watch had missed anything.
 func (s *Store) merge(list workload.NodeList, before proof, now time.Time) (missed bool) {
 	s.mu.Lock()

@@ -56,7 +56,7 @@ func (g *guard) confirmNodes(ctx context.Context) error {
 	view, _ := g.Links.View(g.key)
 	// A watch that was proved current then has not been since.
 	needs.AllNodes = needs.AllNodes || g.snapshot.Workload.Watch != nil && g.snapshot.Workload.Watch.Current && (view.Watch == nil || !view.Watch.Current)
-	if g.Links.Confirm(ctx, g.key, &view, needs); view.Link != targets.LinkUp {
+	if !g.Links.ConfirmAgain(ctx, g.key, view, needs) {
 		return targets.ErrStale
 	}
 	return nil
