@@ -4,6 +4,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -12,7 +13,13 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 )
 
+// Nearly all of the heap is caches and connections, so Go's default of 100 would leave half of the memory unused.
+const gcPercent = 40
+
 func main() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	flags := pflag.NewFlagSet("mhc-manager", pflag.ExitOnError)
 	options := &operator.Options{}
 	options.AddFlags(flags)
