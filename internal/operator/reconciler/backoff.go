@@ -56,8 +56,9 @@ func (b routineBackoff) note(plan *healthcheck.Plan, result remediation.Result, 
 // refusalBackoff keeps a refused repair from being tried in each pass. Telling of the refusal is a write, which begins another pass.
 type refusalBackoff struct {
 	refusals map[types.UID]targets.Refusal
-	until    time.Time
-	wait     time.Duration
+	// until is zero while none waits. ended is what it last was.
+	until, ended time.Time
+	wait         time.Duration
 }
 
 // current returns the refusals that are not to be tried again yet.
@@ -65,10 +66,13 @@ func (b *refusalBackoff) current(now time.Time) map[types.UID]targets.Refusal {
 	if now.Before(b.until) {
 		return b.refusals
 	}
-	if b.refusals == nil {
+	if b.refusals != nil {
+		b.refusals, b.until, b.ended = nil, time.Time{}, b.until
+	}
+	// A pass without a refusal is no success yet: it may have met a conflict.
+	if now.Sub(b.ended) > maxRetry {
 		b.wait = 0
 	}
-	b.refusals, b.until = nil, time.Time{}
 	return nil
 }
 

@@ -43,3 +43,16 @@ func TestARefusedRepairIsTriedLessAndLessOftenUntilOneSucceeds(t *testing.T) {
 		t.Errorf("a new refusal is tried again after %v, not %v", gaps, want[:2])
 	}
 }
+
+func TestATryThatOnlyMeetsAConflictDoesNotEndTheBackoff(t *testing.T) {
+	var b refusalBackoff
+	began := time.Unix(0, 0)
+	triesIn(&b, began, 35*time.Second)
+	due := b.until
+	for i := range 5 {
+		b.current(due.Add(time.Duration(i) * time.Second))
+	}
+	if gaps := triesIn(&b, due.Add(5*time.Second), 11*time.Second); !slices.Equal(gaps, []time.Duration{10 * time.Second}) {
+		t.Errorf("it is tried again after %v", gaps)
+	}
+}
