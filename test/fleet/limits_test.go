@@ -95,7 +95,7 @@ func TestTheRateHoldsAcrossClustersUntilItsWindowHasPassed(t *testing.T) {
 	w.Heal("a")
 	began := w.WantRecord("a", v1beta1.OutcomeRecovered).Spec.StartedAt
 	b.Down("b")
-	b.WantHeld("b", healthcheck.HeldByFleetRate, "1 repair in 1h0m0s")
+	b.WantHeld("b", healthcheck.HeldByFleetRate, "1 repair in 1h0m0s", "which comes at")
 	window := time.Since(began.Time).Truncate(time.Second) + 10*time.Second
 	w.EditSpec(rig.Fleet, policy, fmt.Sprintf("limits: {rate: {perSeconds: %.0f}}", window.Seconds()))
 	b.WantMarkedAfter(began.Add(window), "b")

@@ -5,6 +5,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -32,8 +33,12 @@ func fleetLimit(in Input, ofRate bool) *Hold {
 			if ofRate {
 				limit = v1beta1.FleetLimits{Rate: policy.Spec.Limits.Rate}
 			}
+			turn := "it waits for this Cluster's turn"
+			if !refusal.Until.IsZero() {
+				turn += ", which comes at " + text.Time(refusal.Until)
+			}
 			return &Hold{Until: refusal.Until, FleetPolicy: policy.Name, Message: fmt.Sprintf(
-				"FleetRemediationPolicy %s allows %s, over all of its Clusters; it waits for this Cluster's turn", policy.Name, frpol.DescribeLimits(limit))}
+				"FleetRemediationPolicy %s allows %s, over all of its Clusters; %s", policy.Name, frpol.DescribeLimits(limit), turn)}
 		}
 	}
 	return nil
