@@ -48,6 +48,8 @@ type checkStatus struct {
 	// otherRules hold repairs beside the State.
 	otherRules []healthcheck.Rule
 	warned     bool
+	// policyIsHidden is true when a fleet policy applies that the user may not read.
+	policyIsHidden bool
 	// State is Active, Paused, Observing, the reason of RemediationAllowed=False, or else the rules that hold repairs.
 	State      string     `json:"state"`
 	Policy     string     `json:"policy,omitempty"`
@@ -178,6 +180,7 @@ func statusOfCheck(mgmt *management, c *cluster, check *healthcheck.CheckPlan) c
 	if check.Policy != nil {
 		row.Policy = check.Policy.Name
 	}
+	row.policyIsHidden = check.Policy == nil && c.hidesFleetPolicy()
 	switch allowed := meta.FindStatusCondition(status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition); {
 	case check.Paused:
 		row.State = "Paused"

@@ -102,7 +102,12 @@ func printChecks(s *session, rows []checkStatus) {
 		{"LIMIT", true, func(r checkStatus) any { return r.Limit }},
 		{"ROOM", true, func(r checkStatus) any { return r.Room }},
 		{"STATE", true, func(r checkStatus) any { return r.states() }},
-		{"POLICY", true, func(r checkStatus) any { return r.Policy }},
+		{"POLICY", true, func(r checkStatus) any {
+			if r.policyIsHidden {
+				return "<unknown>"
+			}
+			return r.Policy
+		}},
 		{"CONTROLLER", true, func(r checkStatus) any { return r.Controller }},
 	})
 }

@@ -111,6 +111,8 @@ func TestATenantWhoMayNotReadFleetPoliciesIsToldWhatIsLeftOut(t *testing.T) {
 		stdout, stderr, _ := w.Plugin("", "explain a --kubeconfig "+kubeconfig)
 		return rig.Contains(stdout+stderr, "you may not list FleetRemediationPolicies", "Held by PolicyPaused", "cannot be told without its fleet policy")
 	})
+	stdout, _, _ := w.Plugin("", "status --kubeconfig "+kubeconfig)
+	w.Must(rig.Contains(stdout, "<unknown>"))
 }
 
 func TestAFleetPolicyThatObservesSaysWhatItRepairsAllTheSame(t *testing.T) {
