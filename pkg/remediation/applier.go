@@ -27,8 +27,6 @@ const (
 	// A Plan grows stale while it is written, so what is left after this long is decided again.
 	repairBudget  = time.Second
 	routineBudget = 300 * time.Millisecond
-	// A Guard keeps steps from growing stale, so a burst of them goes on for this long if every write succeeds.
-	burstBudget = 10 * time.Second
 )
 
 // Memory is told of every write, so that the next pass sees it before any cache does.
@@ -75,27 +73,9 @@ type run struct {
 
 	mu     sync.Mutex
 	result Result
-	// inBurst is true when repairs wait for one another. Then postponed collects the bookkeeping, which would delay them.
+	// inBurst is true when repairs wait for one another. Their bookkeeping is then postponed.
 	inBurst   bool
-	postponed []func()
-}
-
-// keepBooks writes what a kill may lose: events, and records that are only history.
-func (r *run) keepBooks(write func()) {
-	if !r.inBurst {
-		write()
-		return
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.postponed = append(r.postponed, write)
-}
-
-// allSucceeded reports whether no write has failed, or met a newer object.
-func (r *run) allSucceeded() bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return !r.result.Stale && r.result.Err == nil
+	postponed []bookkeeping
 }
 
 // note files an error, and reports whether there was none.
@@ -207,33 +187,18 @@ func (a *Applier) Repair(ctx context.Context, plan *healthcheck.Plan) Result {
 	r.writeRepairs(ctx, repairs, began, recordsErr)
 
 	r.result.Hurried = r.result.Unfinished && r.result.Err == nil
-	deadline := time.Now().Add(routineBudget)
-	if !plan.WakeAt.IsZero() && plan.WakeAt.Before(deadline) {
-		deadline = plan.WakeAt
-	}
+	deadline := r.deadline(time.Now().Add(routineBudget))
 	eachUntil(r, history, after[healthcheck.RecordChange](deadline), func(change healthcheck.RecordChange) { r.note(r.writeRecord(ctx, change)) })
 	eachUntil(r, routine, after[*healthcheck.MachinePlan](deadline), func(machine *healthcheck.MachinePlan) { r.changeMachine(ctx, machine) })
 	return r.result
 }
 
-// writeRepairs takes the error, if any, of the records that some of them wait for.
-func (r *run) writeRepairs(ctx context.Context, repairs []*healthcheck.MachinePlan, began time.Time, recordsErr error) {
-	tooLate := func(machine *healthcheck.MachinePlan) bool {
-		if r.Guard != nil && machine.Change.Start != nil && r.allSucceeded() {
-			return time.Since(began) > burstBudget
-		}
-		return time.Since(began) > repairBudget
+// deadline returns an instant, or the Plan's wake time if that comes first.
+func (r *run) deadline(latest time.Time) time.Time {
+	if wake := r.plan.WakeAt; !wake.IsZero() && wake.Before(latest) {
+		return wake
 	}
-	r.inBurst = len(repairs) > parallelWrites
-	eachUntil(r, repairs, tooLate, func(machine *healthcheck.MachinePlan) {
-		if recordsErr == nil || !machine.Change.AfterRecords {
-			r.changeMachine(ctx, machine)
-		} else if !stale(recordsErr) {
-			r.refuse(machine.Machine.UID, recordRefusal(recordsErr))
-		}
-	})
-	r.inBurst = false
-	each(r, r.postponed, func(write func()) { write() })
+	return latest
 }
 
 func urgency(machine *healthcheck.MachinePlan) int {

@@ -30,9 +30,12 @@ type journal struct {
 	record.EventRecorder
 	// slow is a Machine whose patch takes ten times as long, and overruled one whose step the Guard stops.
 	slow, overruled string
+	// recordTime is how long a record takes.
+	recordTime time.Duration
 
 	mu     sync.Mutex
 	writes []string
+	events []time.Time
 }
 
 func (j *journal) note(what string, object metav1.Object) {
@@ -58,13 +61,21 @@ func (s statusJournal) Patch(_ context.Context, machine client.Object, _ client.
 	return nil
 }
 
-func (j *journal) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
-	j.note("record", object)
-	return nil
+func (j *journal) Create(ctx context.Context, object client.Object, _ ...client.CreateOption) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(j.recordTime):
+		j.note("record", object)
+		return nil
+	}
 }
 
 func (j *journal) Event(object runtime.Object, _, _, _ string) {
 	j.note("event", object.(metav1.Object))
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.events = append(j.events, time.Now())
 }
 
 func (j *journal) Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error {
@@ -136,13 +147,17 @@ func TestWhatIsLeftOfABurstIsDecidedAgain(t *testing.T) {
 	for _, machine := range verdicts.Machines {
 		machine.Change.Start = nil
 	}
+	wakes := marks(1000, false)
+	// Fake time begins with the year 2000.
+	wakes.WakeAt = time.Date(2000, 1, 1, 0, 0, 3, 0, time.UTC)
 	for name, c := range map[string]struct {
 		plan      *healthcheck.Plan
 		guarded   bool
 		overruled string
 		budget    time.Duration
 	}{
-		"all goes well":                   {marks(1000, false), true, "", 10 * time.Second},
+		"all goes well":                   {marks(1000, false), true, "", 5 * time.Second},
+		"another timeout ends":            {wakes, true, "", 3 * time.Second},
 		"a step is overruled":             {marks(1000, false), true, "m3", time.Second},
 		"there is no Guard":               {marks(1000, false), false, "", time.Second},
 		"no Guard looks after the writes": {verdicts, true, "", time.Second},
@@ -158,5 +173,23 @@ func TestWhatIsLeftOfABurstIsDecidedAgain(t *testing.T) {
 				t.Errorf("%d Machines were written, with %d events; want about %d, and the rest left: %t", written, j.count("event"), inTime, result.Hurried)
 			}
 		})
+	}
+}
+
+func TestTheEventsOfABurstComeAt200MachinesASecondAtMost(t *testing.T) {
+	j := &journal{}
+	j.apply(t, j, marks(104, true))
+	if took := j.events[103].Sub(j.events[0]); took != 480*time.Millisecond {
+		t.Errorf("the last came %s after the first", took)
+	}
+}
+
+func TestSlowRecordsOfABurstHoldItsClusterForSecondsAndLoseNoEvent(t *testing.T) {
+	for recordTime, limit := range map[time.Duration]time.Duration{time.Hour: 3 * time.Second, 1500 * time.Millisecond: 7 * time.Second} {
+		j := &journal{recordTime: recordTime}
+		result := j.apply(t, j, marks(100, false))
+		if took := j.events[len(j.events)-1].Sub(result.WrittenAt["99"]); took > limit || len(j.events) != 100 {
+			t.Errorf("with records that take %s, %d events came within %s of the last mark", recordTime, len(j.events), took)
+		}
 	}
 }

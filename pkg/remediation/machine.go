@@ -66,12 +66,11 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 		r.noteRequest(ctx, record, record.Spec.Steps[len(record.Spec.Steps)-1].StartedAt)
 	}
 	r.noteWritten(ctx, plan)
-	r.keepBooks(func() {
-		if start != nil && !recordFirst {
-			r.note(r.writeRecord(ctx, start.Record))
-		}
-		r.announce(plan)
-	})
+	books := bookkeeping{machine: plan}
+	if start != nil && !recordFirst {
+		books.history = start.Record
+	}
+	r.keepBooks(ctx, books)
 }
 
 // guarded lets the Guard stop a write that begins a step.
