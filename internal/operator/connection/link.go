@@ -30,8 +30,7 @@ type link struct {
 	// failed takes the error of a live read, and proofWanted fires shortly before a deadline.
 	failed      chan error
 	proofWanted *time.Timer
-	// probeDue and watchCheckedAt outlast each connection, which a proxy may end sooner.
-	probeDue       *time.Timer
+	// watchCheckedAt outlasts each connection, which a proxy may end sooner.
 	watchCheckedAt time.Time
 	distrusted     atomic.Bool
 	// failedRead is the client whose live read was the last to fail, or nil once one has worked.
@@ -59,7 +58,7 @@ func (k *link) current() connection {
 // run takes one failure for no outage: it may be an expired token, or a lost packet. It connects again at once, and the watch goes on where it was.
 func (k *link) run(ctx context.Context) {
 	defer forgetMetrics(k.key)
-	k.probeDue, k.watchCheckedAt = time.NewTimer(untilProbe()), time.Now()
+	k.watchCheckedAt = time.Now()
 	var kubeconfig [sha256.Size]byte
 	for failures := 0; ctx.Err() == nil; {
 		c, problem := k.connect(ctx)
@@ -68,7 +67,7 @@ func (k *link) run(ctx context.Context) {
 			k.failedRead.Store(nil)
 		}
 		failedBefore := k.failedRead.Load()
-		if began := time.Now(); problem == nil {
+		if firstProbe := time.Now().Add(untilProbe()); problem == nil {
 			k.connection.Store(&c)
 			reportConnection(k.key, true)
 			ctrl.Log.V(2).Info("Connected", "Cluster", k.key.String())
@@ -77,7 +76,7 @@ func (k *link) run(ctx context.Context) {
 			problem = c.nodes.Explain(ended)
 			if readsKeepFailing := failedBefore != nil && k.failedRead.Load() == c.nodes; readsKeepFailing {
 				failures++
-			} else if time.Since(began) > probeInterval-time.Second || errors.Is(ended, errSilent) {
+			} else if !time.Now().Before(firstProbe) || errors.Is(ended, errSilent) {
 				failures = 0
 			}
 		} else {

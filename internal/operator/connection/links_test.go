@@ -206,3 +206,16 @@ func TestALargeClusterIsListedAgainUnlessItsWatchHasMissedNothing(t *testing.T) 
 		})
 	}
 }
+
+func TestALostProbeSoonAfterABrokenWatchIsNoOutage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var wasDown atomic.Bool
+		s := &server{watchLasts: 17 * time.Second}
+		s.connect(t, nil, func(view targets.Workload) { wasDown.CompareAndSwap(false, view.Link != targets.LinkUp) })
+		time.Sleep(17 * time.Second)
+		s.refusesProbe.Store(1)
+		if time.Sleep(12 * time.Second); wasDown.Load() || s.refusesProbe.Load() > 0 {
+			t.Errorf("the link was down: %t; the probe was made: %t", wasDown.Load(), s.refusesProbe.Load() <= 0)
+		}
+	})
+}

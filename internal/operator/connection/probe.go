@@ -29,6 +29,8 @@ func untilProbe() time.Duration {
 }
 
 func (k *link) probe(ctx context.Context, c connection) error {
+	due := time.NewTimer(untilProbe())
+	defer due.Stop()
 	for {
 		var err error
 		select {
@@ -37,8 +39,8 @@ func (k *link) probe(ctx context.Context, c connection) error {
 		case err = <-k.failed:
 		case <-k.proofWanted.C:
 			err = c.askForProof(ctx)
-		case <-k.probeDue.C:
-			k.probeDue.Reset(untilProbe())
+		case <-due.C:
+			due.Reset(untilProbe())
 			err = k.probeOnce(ctx, c)
 		}
 		if err != nil {
