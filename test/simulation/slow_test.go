@@ -67,6 +67,7 @@ func TestWhatHappensDuringASlowCallStopsTheRepair(t *testing.T) {
 			world.Script{110: {world.SlowReads(world.PolicyKind, slow)}, 129: {world.WatchesLag}}, 130, pauses(world.CheckKind, world.MainCheck)},
 		"the Machine is excluded":                        {"a-0", true, slowRequest, 123, excludes},
 		"the Machine is excluded behind a lagging watch": {"a-0", true, world.Script{110: {world.SlowWrites(world.HCloud, slow)}, 121: {world.WatchesLag}}, 123, excludes},
+		"the Cluster leaves the scope":                   {"a-0", false, world.Script{110: {world.SlowWrites(world.MachineKind, slow)}}, 123, world.LeavesScope},
 		"another member leaves the control plane":        {"cp-3", true, slowRequest, 123, world.IsDeleted("cp-4")},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/operator/connection"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -132,8 +133,11 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	current, err := g.Fleet.Settings(ctx, g.key)
+	if err != nil || !g.stillOurs(current) {
+		return false
+	}
 	// The slots were taken under the fleet policies as they were.
-	if err != nil || !rpol.SameVersions(frpol.Covering(current.FleetPolicies(), current.Cluster), frpol.Covering(g.snapshot.FleetPolicies(), g.snapshot.Cluster)) {
+	if !rpol.SameVersions(frpol.Covering(current.FleetPolicies(), current.Cluster), frpol.Covering(g.snapshot.FleetPolicies(), g.snapshot.Cluster)) {
 		return false
 	}
 	if state := stateOf(current, g.Links.Revision(g.key)); state != g.seen {
@@ -149,4 +153,10 @@ func (g *guard) stillStarts(ctx context.Context, machine *healthcheck.MachinePla
 		}
 	}
 	return g.starts == nil || g.starts[machine.Machine.Name] == machine.Change.Start.Step.Type
+}
+
+// stillOurs finds a Cluster that has left our scope, and a claim that has been wiped or taken. A decision knows of neither.
+func (g *guard) stillOurs(current *targets.Snapshot) bool {
+	sameClaim := func(a, b *clusterv1.MachineHealthCheck) bool { return claim.Of(a).Instance == claim.Of(b).Instance }
+	return current.Cluster != nil && g.Scope.Covers(current.Cluster) && slices.EqualFunc(current.HealthChecks, g.snapshot.HealthChecks, sameClaim)
 }

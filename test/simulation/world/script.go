@@ -104,6 +104,12 @@ func Annotated(kind, name, key string) Act {
 	return func(w *World) { w.annotateFor(forGood, kind, name, key) }
 }
 
+// LeavesScope takes the Cluster out of the operator's for good.
+func LeavesScope(w *World) {
+	w.Faults.Begin(OutOfScope)
+	edit(w.Management, ClusterKind, ClusterName, func(cluster *clusterv1.Cluster) { cluster.Labels[OutOfScopeLabel] = "" })
+}
+
 // SlowReads delays those of the kinds that end in a suffix, for an hour.
 func SlowReads(suffix string, delay time.Duration) Act {
 	return func(w *World) { w.injectFault(time.Hour, CallsAreSlow, callFault{suffix: suffix, delay: delay}) }
