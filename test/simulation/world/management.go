@@ -212,7 +212,12 @@ func (c managementClient) update(ctx context.Context, object client.Object, appl
 		if record, is := written.(*v1beta1.MachineRemediation); is && !equality.Semantic.DeepEqual(record.Spec, stored.(*v1beta1.MachineRemediation).Spec) {
 			record.Generation++
 		}
-		c.write(call, store, stored, written)
+		if equality.Semantic.DeepEqual(written, stored) && call.Kind != FleetKind {
+			// A write that changes nothing makes no new version.
+			store.world.OnWrite(call, stored, written)
+		} else {
+			c.write(call, store, stored, written)
+		}
 		answer(object, written)
 		return nil
 	})
