@@ -1,6 +1,7 @@
 package envtest
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -462,4 +463,20 @@ func failsOtherwise(w *rig.World) {
 	w.Detect(gpu, "True", "Fine", 0, "a")
 	w.Pend("a")
 	w.Pass(10 * time.Minute)
+}
+
+func TestAnApprovalIsAskedAgainAfterAStepThatAnEditHasPutBeforeIt(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	skipped := strings.Replace(rig.RebootStep(600), "{", "{skipFor: [UnhealthyNode], ", 1)
+	w.Policy("p", steps(skipped, approvalStep, ownerStep))
+	run(w, some("a"))
+	w.Down("a")
+	wantStillAsked(w)
+	w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(600), approvalStep, ownerStep))
+	w.Annotate(rig.Machine, "a", v1beta1.ApprovedAnnotation, "")
+	w.WantRequest("a")
+	wantStillAsked(w)
+	w.Annotate(rig.Machine, "a", v1beta1.ApprovedAnnotation, "")
+	w.WantMarked("a")
 }

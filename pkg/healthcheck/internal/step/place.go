@@ -62,6 +62,10 @@ func (l List) Place(r *record.Record) (spent []bool, last int) {
 		if last >= 0 && (Spent(recorded) || n == len(r.Steps)-1) {
 			spent[last] = Spent(recorded) && !asksAgain(recorded, l.Steps[last])
 		}
+		// An approval does not outlast a step that an edit has put before it.
+		for i := last + 1; last >= 0 && i < len(l.Steps); i++ {
+			spent[i] = spent[i] && !l.AsksAt(i)
+		}
 	}
 	return spent, last
 }
