@@ -82,11 +82,15 @@ func slotRequests(p *plan.Plan) (requests []targets.SlotRequest) {
 			asking = append(asking, r.Machine)
 		}
 	}
+	// A step that is made again and again would otherwise have its Cluster's every turn.
+	isNew := func(m *verdict.Machine) bool { return p.Repairs[m.Index].Record.Interruptions.Repeats == 0 }
 	slices.SortStableFunc(asking, func(a, b *verdict.Machine) int {
-		return cmp.Or(verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()), hold.ByUrgency(a, b))
+		return cmp.Or(verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()), verdict.TrueFirst(isNew(a), isNew(b)), hold.ByUrgency(a, b))
 	})
 	for _, m := range asking {
-		requests = append(requests, targets.SlotRequest{Record: p.Repairs[m.Index].Record.Name, ControlPlane: m.ControlPlane()})
+		r := p.Repairs[m.Index].Record
+		tried := slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool { return step.Type != v1beta1.StepApproval && step.Result != "" })
+		requests = append(requests, targets.SlotRequest{Record: r.Name, ControlPlane: m.ControlPlane(), First: isNew(m) && !tried})
 	}
 	return requests
 }

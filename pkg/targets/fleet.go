@@ -31,6 +31,8 @@ type SlotRequest struct {
 	// Record names the repair's MachineRemediation, which may not exist yet.
 	Record       string
 	ControlPlane bool
+	// First is true until the repair has had a mark or a request.
+	First bool
 }
 
 // Slots is the answer to SlotRequests. Repairs go by the names of their records.

@@ -16,11 +16,15 @@ import (
 // secondStart plays a script in the first of two Clusters, which have an instance each and share one slot.
 // A host dies there at second 60, and so is marked at 120, and one in the other at 100. It returns when that one is marked.
 func secondStart(t *testing.T, script world.Script) (at time.Duration, story string) {
+	return secondStartUnder(t, v1beta1.FleetLimits{MaxInFlight: 1}, script)
+}
+
+func secondStartUnder(t *testing.T, limits v1beta1.FleetLimits, script world.Script) (at time.Duration, story string) {
 	synctest.Test(t, func(t *testing.T) {
 		setup := world.Plain(false)
 		setup.Pools[0].Defers = 24 * time.Hour
 		f := world.New(world.FleetSetup{Clusters: []world.Setup{setup, setup}, Policies: map[string]v1beta1.FleetRemediationPolicySpec{
-			world.CeilingPolicy: {Limits: v1beta1.FleetLimits{MaxInFlight: 1}},
+			world.CeilingPolicy: {Limits: limits},
 		}})
 		judge := oracle.New(f)
 		install(f, judge)
@@ -60,4 +64,33 @@ func TestNoSlotOfAFleetIsLostForGood(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARepairCountsForAFleetsRateFromTheMarkThatIsWritten(t *testing.T) {
+	limits := v1beta1.FleetLimits{Rate: &v1beta1.Rate{Limit: 1, PerSeconds: 300}}
+	// The mark is tried each 10 s.
+	if at, story := secondStartUnder(t, limits, world.Script{100: {world.WritesFail(world.MachineKind, 400*time.Second, false)}}); at < 800*time.Second || at > 815*time.Second {
+		t.Errorf("the other Cluster had its turn at %s:\n%s", at, story)
+	}
+}
+
+func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlotFromItsCluster(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		setup := world.Plain(true)
+		setup.Remediators[world.HCloud] = world.DeletesRequest
+		f := world.New(world.FleetSetup{Clusters: []world.Setup{setup}, Policies: map[string]v1beta1.FleetRemediationPolicySpec{
+			world.CeilingPolicy: {Limits: v1beta1.FleetLimits{MaxInFlight: 1}},
+		}})
+		install(f, oracle.New(f))
+		f.Worlds[0].Play(world.Script{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}})
+		f.Start()
+		f.Run(func() bool { return time.Since(f.Began) > 3*time.Hour })
+		f.Kill()
+		time.Sleep(time.Minute)
+		f.Locked(func() {
+			if story := strings.Join(f.Story, "\n"); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
+				t.Errorf("the second Machine never had its turn:\n%s", story)
+			}
+		})
+	})
 }

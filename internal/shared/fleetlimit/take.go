@@ -71,7 +71,7 @@ func (all Limits) Take(asker v1beta1.QueuedCluster, requests []targets.SlotReque
 		}
 		answer.Granted.Insert(request.Record)
 		for _, c := range all {
-			if c.reserve(asker, request.Record) {
+			if c.reserve(asker, request) {
 				// It has had its turn.
 				asker.Since = QueuedAt(c.Now)
 			}
@@ -126,10 +126,13 @@ func (c *Counts) holds(repair v1beta1.FleetRepair) bool {
 }
 
 // reserve reports whether the slot is a new one.
-func (c *Counts) reserve(asker v1beta1.QueuedCluster, record string) bool {
-	own, now := v1beta1.FleetRepair{Cluster: asker.Cluster, Record: record}, c.Now.Truncate(time.Second)
+func (c *Counts) reserve(asker v1beta1.QueuedCluster, request targets.SlotRequest) bool {
+	own, now := v1beta1.FleetRepair{Cluster: asker.Cluster, Record: request.Record}, c.Now.Truncate(time.Second)
 	if place := c.place(own); place >= 0 {
-		c.Status.Slots[place].ReservedBy = asker.Instance
+		if c.Status.Slots[place].ReservedBy = asker.Instance; request.First {
+			// Its first write has failed so far, and the rate counts from the one that succeeds.
+			c.countStart(own, now)
+		}
 		return false
 	}
 	c.Status.Slots = append(c.Status.Slots, v1beta1.FleetSlot{FleetRepair: own, Since: metav1.NewTime(now), ReservedBy: asker.Instance})
