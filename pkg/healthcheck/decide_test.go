@@ -235,3 +235,19 @@ func TestAStepIsTimedEvenIfItsMachineIsPendingWhenItsRequestIsFirstSeen(t *testi
 		t.Errorf("the Machine is %s, and the records get %+v", plan.Machines[0].State, plan.Records)
 	}
 }
+
+func TestAMarkThatIsTakenBackAloneLeavesTheVerdictOnlyWhereThePlanWould(t *testing.T) {
+	const mark, verdict = clusterv1.MachineOwnerRemediatedCondition, clusterv1.MachineHealthCheckSucceededCondition
+	for ready, removed := range map[corev1.ConditionStatus][]string{corev1.ConditionUnknown: {mark}, corev1.ConditionTrue: {mark, verdict}} {
+		s := healthy(1)
+		s.HealthChecks[0].Annotations = map[string]string{clusterv1.PausedAnnotation: ""}
+		s.Machines[0].Status.Conditions = append(s.Machines[0].Status.Conditions,
+			metav1.Condition{Type: mark, Status: metav1.ConditionFalse},
+			metav1.Condition{Type: verdict, Status: metav1.ConditionFalse, Reason: clusterv1.MachineHealthCheckUnhealthyNodeReason})
+		s.Workload.Nodes[s.Machines[0].Status.NodeRef.Name].Status.Conditions[0].Status = ready
+		unmarks := Decide(s, Options{}, epoch.Add(time.Hour)).Unmarks().Machines
+		if len(unmarks) != 1 || !slices.Equal(unmarks[0].Change.RemoveConditions, removed) {
+			t.Errorf("with Ready=%s under a paused check, it does not remove just %v", ready, removed)
+		}
+	}
+}

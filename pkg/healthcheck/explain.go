@@ -112,8 +112,11 @@ func (p *Plan) Unmarks() *Plan {
 	for _, m := range p.Machines {
 		if m.Action() == ActionUnmark {
 			only := *m
-			// Some owners act on the verdict alone.
-			only.Change = &MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition, clusterv1.MachineHealthCheckSucceededCondition}, Events: m.Change.Events}
+			only.Change = &MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition}, Events: m.Change.Events}
+			// A verdict that the Plan would change goes too, since some owners act on that alone.
+			if len(m.Change.Conditions)+len(m.Change.V1Beta1Conditions) > 0 || slices.Contains(m.Change.RemoveConditions, clusterv1.MachineHealthCheckSucceededCondition) {
+				only.Change.RemoveConditions = append(only.Change.RemoveConditions, clusterv1.MachineHealthCheckSucceededCondition)
+			}
 			unmarks.Machines = append(unmarks.Machines, &only)
 		}
 	}
