@@ -26,9 +26,10 @@ func lintCommand(s *session) *cobra.Command {
 				return errors.New("name what to lint with -f FILE, -f DIR or -f -")
 			}
 			var linter lint.Linter
+			var patches lint.Patches
 			var unread error
 			for _, path := range paths {
-				unread = errors.Join(unread, lintPath(s, &linter, path))
+				unread = errors.Join(unread, lintPath(s, &linter, &patches, path))
 			}
 			report := linter.Finish()
 			if err := errors.Join(unread, s.show(report, func() { printFindings(s, report) })); err != nil || report.Count(lint.Error) == 0 {
@@ -41,7 +42,7 @@ func lintCommand(s *session) *cobra.Command {
 	return s.prints(command)
 }
 
-func lintPath(s *session, linter *lint.Linter, root string) error {
+func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root string) error {
 	if root == "-" {
 		linter.Add("<stdin>", s.in)
 		return nil
@@ -51,7 +52,11 @@ func lintPath(s *session, linter *lint.Linter, root string) error {
 		if err != nil {
 			return fmt.Errorf("%w: check the path and its permissions", err)
 		}
-		linter.Add(path, file)
+		if patches.Has(path) {
+			linter.AddPatch(path, file)
+		} else {
+			linter.Add(path, file)
+		}
 		return file.Close()
 	}
 	if info, err := os.Stat(root); err != nil || !info.IsDir() {
@@ -85,5 +90,9 @@ func printFindings(s *session, report lint.Report) {
 		}
 		s.line(map[lint.Severity]tone{lint.Error: bad, lint.Warning: caution}[f.Severity], "%s:%d: %s: %s%s", f.File, f.Line, f.Severity, field, f.Message)
 	}
-	s.line(plain, "Health checks and policies: %d. Errors: %d. Warnings: %d.", report.Checked, report.Count(lint.Error), report.Count(lint.Warning))
+	passedOver := ""
+	if report.PassedOver > 0 {
+		passedOver = fmt.Sprintf(" Passed over: %d.", report.PassedOver)
+	}
+	s.line(plain, "Health checks and policies: %d.%s Errors: %d. Warnings: %d.", report.Checked, passedOver, report.Count(lint.Error), report.Count(lint.Warning))
 }

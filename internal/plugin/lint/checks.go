@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -13,8 +14,19 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-// Cluster API's webhook refuses a shorter startup timeout; its schema does not.
-const minStartup = 30 * time.Second
+const (
+	// Cluster API's webhook refuses a shorter startup timeout; its schema does not.
+	minStartup = 30 * time.Second
+	// Hardly any Machine has a host and a Ready Node sooner.
+	quickestStart = time.Minute
+)
+
+// workingMachine is what the conditions of one say. Those that are True are not so at first, but for UpToDate.
+var workingMachine = map[string]string{
+	clusterv1.MachineInfrastructureReadyCondition: "True", clusterv1.MachineBootstrapConfigReadyCondition: "True",
+	clusterv1.MachineNodeReadyCondition: "True", clusterv1.MachineNodeHealthyCondition: "True", clusterv1.MachineUpToDateCondition: "True",
+	clusterv1.MachineDeletingCondition: "False", clusterv1.MachineUpdatingCondition: "False", clusterv1.PausedCondition: "False",
+}
 
 // layout says where one API version keeps the parts of a health check.
 type layout struct {
@@ -54,8 +66,7 @@ func (l layout) counterpart(name string, other layout) []string {
 // lintChecks finds what passes the schema, and is still refused or does not do what was meant.
 func lintChecks(spec value, names layout) {
 	for _, condition := range spec.at(names.machineConditions).items() {
-		lintStatus(condition.at("status"))
-		duration(condition.at(names.timeout))
+		lintMachineCondition(condition, condition.at(names.timeout))
 	}
 	for _, condition := range spec.at(names.nodeConditions).items() {
 		lintNodeCondition(condition, condition.at(names.timeout))
@@ -65,6 +76,8 @@ func lintChecks(spec value, names layout) {
 	}
 	if timeout, ok := duration(spec.at(names.startup)); ok && timeout != 0 && timeout < minStartup {
 		spec.at(names.startup).fail("a startup timeout of %s is too short: use %s or more, or 0 to turn it off", timeout, minStartup)
+	} else if ok && timeout != 0 && timeout < quickestStart {
+		spec.at(names.startup).warn("few Nodes join within %s, so every new Machine would be replaced: allow some minutes", timeout)
 	}
 	lintBreaker(spec.at(names.limit), spec.at(names.bounds))
 	if kind := spec.at(names.template).at("kind"); kind.text() != "" && !strings.HasSuffix(kind.text(), "Template") {
@@ -79,6 +92,27 @@ func lintNodeCondition(condition, timeout value) {
 	status.failIf(pitfall.HealthyNodeStatus(name.text(), status.text()))
 	if wait, ok := duration(timeout); ok {
 		timeout.warnIf(pitfall.NodeTimeout(name.text(), wait))
+		if wait == 0 && name.text() == string(corev1.NodeNetworkUnavailable) && status.text() == "True" {
+			timeout.warn("many Nodes have no network while they start, so with no timeout every new Machine would be replaced: allow some minutes")
+		}
+	}
+}
+
+func lintMachineCondition(condition, timeout value) {
+	name, status := condition.at("type").text(), condition.at("status")
+	lintStatus(status)
+	wait, ok := duration(timeout)
+	switch working := workingMachine[name]; {
+	case working == "":
+		for known := range workingMachine {
+			if strings.EqualFold(name, known) {
+				condition.at("type").warn("no Machine has a condition %q, so this check never fires: write %s", name, known)
+			}
+		}
+	case status.text() == working:
+		status.warn("%s is %s on a working Machine, so every Machine would be replaced: list the status that means trouble", name, working)
+	case ok && wait < quickestStart && working == "True" && name != clusterv1.MachineUpToDateCondition && (status.text() == "False" || wait == 0):
+		timeout.warn("%s is not True while a Machine starts, so with a timeout of %s every new Machine would be replaced: allow more time than a start takes", name, wait)
 	}
 }
 

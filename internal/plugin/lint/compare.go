@@ -2,12 +2,9 @@ package lint
 
 import (
 	"slices"
-	"strings"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
-	"k8s.io/apimachinery/pkg/util/intstr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -18,16 +15,17 @@ import (
 type check struct {
 	mhc      *clusterv1.MachineHealthCheck
 	selector labels.Selector
-	root     value
-	limit    value
+	// written is its selector, or for a topology's check all of it. limit is absent beside bounds, which win.
+	written, limit, bounds value
+	line                   int
 }
 
-// pool is a MachineDeployment or a control plane, with the labels of its Machines.
-type pool struct {
-	namespace string
-	labels    labels.Set
-	// replicas is negative when the manifest does not say.
-	replicas int
+func newCheck(mhc *clusterv1.MachineHealthCheck, selector labels.Selector, written, spec value, names layout) check {
+	c := check{mhc: mhc, selector: selector, written: written, bounds: spec.at(names.bounds), line: written.line()}
+	if !c.bounds.present() {
+		c.limit = spec.at(names.limit)
+	}
+	return c
 }
 
 func (l *Linter) addCheck(root value, names layout) {
@@ -40,42 +38,21 @@ func (l *Linter) addCheck(root value, names layout) {
 	}
 	mhc.Spec.ClusterName = root.at("spec.clusterName").text()
 	written := root.at("spec.selector")
-	if !written.into(&mhc.Spec.Selector) || mhc.Spec.ClusterName == "" {
+	if !written.into(&mhc.Spec.Selector) || mhc.Spec.ClusterName == "" || root.isPartial {
 		return
 	}
 	selector, err := healthcheck.SelectorOf(mhc)
 	switch fields, _ := written.data.(map[string]any); {
-	case err != nil && strings.Contains(err.Error(), variableMark):
+	case err != nil && hasVariable(err.Error()):
 	case err != nil:
 		written.fail("correct the selector: %v", err)
 	case len(mhc.Spec.Selector.MatchLabels)+len(mhc.Spec.Selector.MatchExpressions) > 0:
-		c := check{mhc: mhc, selector: selector, root: root}
-		if !root.at("spec").at(names.bounds).present() {
-			c.limit = root.at("spec").at(names.limit)
-		}
+		c := newCheck(mhc, selector, written, root.at("spec"), names)
+		c.line = root.line()
 		l.checks = append(l.checks, c)
 	case len(fields) == 0 || slices.ContainsFunc([]string{"matchLabels", "matchExpressions"}, func(key string) bool { _, found := fields[key]; return found }):
 		written.fail("the selector is empty, which Cluster API refuses: for all of a Cluster's Machines, match the label %s", clusterv1.ClusterNameLabel)
 	}
-}
-
-func (l *Linter) addPool(root value, kind string) {
-	p := pool{namespace: root.at("metadata.namespace").text(), replicas: -1}
-	root.at("spec.replicas").into(&p.replicas)
-	name := root.at("metadata.name").text()
-	if kind == "MachineDeployment" {
-		root.at("spec.template.metadata.labels").into(&p.labels)
-		p.labels = labels.Merge(p.labels, labels.Set{clusterv1.MachineDeploymentNameLabel: name, clusterv1.ClusterNameLabel: root.at("spec.clusterName").text()})
-	} else {
-		// Only its own label ties a control plane to a Cluster here.
-		var own metav1.ObjectMeta
-		root.at("metadata").into(&own)
-		root.at("spec.machineTemplate.metadata.labels").into(&p.labels)
-		p.labels = labels.Merge(p.labels, labels.Set{
-			clusterv1.MachineControlPlaneLabel: "", clusterv1.MachineControlPlaneNameLabel: name, clusterv1.ClusterNameLabel: own.Labels[clusterv1.ClusterNameLabel],
-		})
-	}
-	l.pools = append(l.pools, p)
 }
 
 func (c check) selects(p pool) bool {
@@ -100,26 +77,58 @@ func (c check) example() pool {
 
 func (l *Linter) compare() {
 	rulesOf := l.policies.rulesFinder()
-	acting := slices.DeleteFunc(slices.Clone(l.checks), func(c check) bool { return rulesOf(c).Mode == v1beta1.ModeObserve })
-	reaches, complete := reachesOf(acting, l.pools)
+	all, generated := l.pools.resolve(l.checks)
+	observes := func(c check) bool { return rulesOf(c).Mode == v1beta1.ModeObserve }
+	acting := slices.DeleteFunc(slices.Concat(generated, l.checks), observes)
+	for _, c := range slices.Concat(acting, slices.DeleteFunc(l.classChecks, observes)) {
+		lintZero(c, rulesOf(c).Breaker.MinAllowed)
+	}
+	reaches, complete := reachesOf(acting, all)
 	if !complete {
-		acting[0].root.warn("the selectors are too many and too broad to compare, so overlaps and rounding were not checked: lint one Cluster at a time")
+		acting[0].written.warn("the selectors are too many and too broad to compare, so overlaps and pools were not checked: lint one Cluster at a time")
 		return
 	}
 	for place, c := range acting {
-		lintRounding(c, reaches[place].replicas, rulesOf(c).Breaker.MinAllowed)
-		if i := slices.IndexFunc(reaches[place].rivals, func(rival int) bool { return rival < place && acting[rival].mhc.Name != c.mhc.Name }); i >= 0 {
-			other := acting[reaches[place].rivals[i]]
-			c.root.at("spec.selector").warn("it overlaps that of MachineHealthCheck %s (%s:%d), and a Machine fails if either says so: narrow one of them, unless that is meant",
-				other.mhc.Name, other.root.file, other.root.line())
+		r := reaches[place]
+		if !l.pools.someAreUnread {
+			lintReach(c, r, rulesOf(c).Breaker.MinAllowed)
+		}
+		if i := slices.IndexFunc(r.rivals, func(rival int) bool { return rival < place && acting[rival].mhc.Name != c.mhc.Name }); i >= 0 {
+			other := acting[r.rivals[i]]
+			c.written.warn("check %s overlaps MachineHealthCheck %s (%s:%d), and a Machine fails if either says so: narrow one of them, unless that is meant",
+				c.mhc.Name, other.mhc.Name, other.written.file, other.line)
 		}
 	}
 }
 
-func lintRounding(c check, replicas int, minAllowed int32) {
-	limit := intstr.FromString(c.limit.text())
-	breaker, err := healthcheck.NewBreaker(clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyLessThanOrEqualTo: &limit}, replicas, minAllowed)
-	if err == nil && replicas > 0 && breaker.Max == 0 && limit.StrVal != "0%" {
-		c.limit.warn("%s of the %d replicas that this check selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", limit.StrVal, replicas)
+// allowed returns how many of some Machines may be unhealthy, or -1 if the check's limit is absent or cannot be read.
+func (c check) allowed(machines int, minAllowed int32) int {
+	trigger := clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyInRange: c.bounds.text()}
+	if c.limit.into(&trigger.UnhealthyLessThanOrEqualTo) || trigger.UnhealthyInRange != "" {
+		if breaker, err := healthcheck.NewBreaker(trigger, machines, minAllowed); err == nil {
+			return breaker.Max
+		}
+	}
+	return -1
+}
+
+func lintZero(c check, minAllowed int32) {
+	const remedy = "raise it, or use a policy with mode: Observe if that is meant"
+	switch {
+	case c.allowed(100, minAllowed) != 0:
+	case c.bounds.present():
+		c.bounds.warn("a range that ends at 0 repairs nothing: %s", remedy)
+	default:
+		c.limit.warn("a limit of 0 repairs nothing: %s", remedy)
+	}
+}
+
+func lintReach(c check, r *reach, minAllowed int32) {
+	switch {
+	case r.mayReachOthers:
+	case r.pools == 0 && r.hasCandidates:
+		c.written.warn("it matches none of the pools of Cluster %s in the input, so nothing is checked: use a label of the pool's template, or %s", c.mhc.Spec.ClusterName, clusterv1.MachineDeploymentNameLabel)
+	case r.replicas > 0 && c.limit.present() && c.allowed(r.replicas, minAllowed) == 0 && c.allowed(100, minAllowed) > 0:
+		c.limit.warn("%s of the %d replicas that check %s selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", c.limit.text(), r.replicas, c.mhc.Name)
 	}
 }

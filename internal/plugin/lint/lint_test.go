@@ -114,23 +114,52 @@ var mistakes = map[string][]string{
 	class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: 5}}}\n":                   {"6 error spec.controlPlane.healthCheck.checks", "30s"},
 	class + "  workers: {machineDeployments: [{class: a, machineHealthCheck: {}}]}\n":                     {"6 error", "use healthCheck"},
 	policy + "  steps: [{type: Owner}, {type: Owner}]\n":                                                  {"6 error spec.steps", "only be last"},
-	policy + "  mode: observe\n":                                      {"6 error spec.mode", "Observe"},
-	policy + "  pace: {maxInFlight: 0}\n":                             {"6 error spec.pace.maxInFlight", "at least 1"},
-	newer + "  selector: {{ toJson .Values.selector }}\n":             {"6 error", "render it first"},
-	"{{- if .Values.enabled }}\n" + newer + selector + "{{- end }}\n": {"1 error", "render it first"},
-	newer + "  selector: {matchLabels: {pool: '{{ .pool }}'}}\n":      {"4 error", "render it first"},
-	newer + "\tselector: {}\n":                                        {"5 error", "not valid YAML"},
-	"# nothing\n":                                                     {"1 warning", "no object"},
-	older + "  maxUnhealthy:\u00a01\n" + selector:                     {"6 error", "no-break space"},
+	policy + "  mode: observe\n":                                                                                       {"6 error spec.mode", "Observe"},
+	policy + "  pace: {maxInFlight: 0}\n":                                                                              {"6 error spec.pace.maxInFlight", "at least 1"},
+	newer + "  selector: {{ toJson .Values.selector }}\n":                                                              {"6 error", "render it first"},
+	"{{- if .Values.enabled }}\n" + newer + selector + "{{- end }}\n":                                                  {"1 error", "render it first"},
+	newer + "  selector: {matchLabels: {pool: '{{ .pool }}'}}\n":                                                       {"4 error", "render it first"},
+	newer + "\tselector: {}\n":                                                                                         {"5 error", "not valid YAML"},
+	"# nothing\n":                                                                                                      {"1 warning", "no object"},
+	older + "  maxUnhealthy:\u00a01\n" + selector:                                                                      {"6 error", "no-break space"},
+	newer + selector + "  nodeStartupTimeoutSeconds: 600\n":                                                            {"7 error", "move it under checks"},
+	newer + selector + "  unhealthyInRange: '[0-2]'\n":                                                                 {"7 error", "move it under remediation.triggerIf"},
+	newer + selector + "  checks: {nodeStartupTimeoutSeconds: 600, remediation: {}}\n":                                 {"7 error", "too far", "under spec"},
+	strings.Replace(newer, "name: a", "name: A_b", 1) + selector:                                                       {"3 error metadata.name", "lower-case"},
+	strings.Replace(policy, "name: p", "name: p, namespace: a.b", 1):                                                   {"3 error metadata.namespace", "lower-case"},
+	strings.Replace(newer, "name: a", "name: a, labels: {team: web shop}", 1) + selector:                               {"3 error metadata.labels", "team=web shop"},
+	newer + "  selector: {matchLabels: {pool: small}}\n  remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 0}}\n":  {"7 warning", "repairs nothing"},
+	older + selector + "  maxUnhealthy: 0%\n" + smallPool:                                                              {"7 warning", "a limit of 0"},
+	older + selector + "  unhealthyRange: '[0-0]'\n":                                                                   {"7 warning", "ends at 0"},
+	class + "  controlPlane: {healthCheck: {remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 0}}}}\n":             {"6 warning", "repairs nothing"},
+	older + selector + "  nodeStartupTimeout: 30s\n":                                                                   {"7 warning", "every new Machine"},
+	older + selector + "  unhealthyConditions: [{type: NetworkUnavailable, status: 'True', timeout: 0s}]\n":            {"7 warning", "every new Machine"},
+	older + selector + "  unhealthyMachineConditions: [{type: BootstrapConfigReady, status: 'False', timeout: 20s}]\n": {"7 warning", "every new Machine"},
+	older + selector + "  unhealthyMachineConditions: [{type: Deleting, status: 'False', timeout: 1h}]\n":              {"7 warning", "every Machine"},
+	older + selector + "  unhealthyMachineConditions: [{type: nodeready, status: 'False', timeout: 1h}]\n":             {"7 warning", "write NodeReady"},
 	"a: &a [*a]\n": {"1 error", "aliases"},
 	strings.Repeat("[", 300) + strings.Repeat("]", 300): {"1 error", "nested"},
 }
 
 func TestEachMistakeHasOneFindingWithItsLineCauseAndRemedy(t *testing.T) {
-	for manifest, want := range mistakes {
+	wantOneFinding(t, mistakes)
+}
+
+func wantOneFinding(t *testing.T, cases map[string][]string) {
+	t.Helper()
+	for manifest, want := range cases {
 		got, _ := run(strings.NewReader(manifest))
 		if len(got) != 1 || !strings.HasPrefix(got[0], want[0]) || slices.ContainsFunc(want[1:], func(words string) bool { return !strings.Contains(got[0], words) }) {
 			t.Errorf("%s\ngives %q, not %q", manifest, got, want)
+		}
+	}
+}
+
+func wantNoFinding(t *testing.T, manifests ...string) {
+	t.Helper()
+	for _, manifest := range manifests {
+		if got, checked := run(strings.NewReader(manifest)); len(got) > 0 || checked == 0 {
+			t.Errorf("%s\ngives %q for %d objects", manifest, got, checked)
 		}
 	}
 }
@@ -144,7 +173,6 @@ func TestWhatIsSoundPasses(t *testing.T) {
 		older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + strings.Replace(fleet, "{}", "{matchLabels: {tier: edge}}", 1) + "  defaults: {breaker: {minAllowed: 1}}\n" +
 			"---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo, labels: {tier: edge}}}\n",
 		newer + selector + second(newer) + "  selector: {matchLabels: {cluster.x-k8s.io/control-plane: ''}}\n",
-		newer + selector + "---\n{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n",
 		class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: 0}}}\n",
 	}
 	samples, _ := filepath.Glob("../../../config/samples/*.yaml")
@@ -152,10 +180,8 @@ func TestWhatIsSoundPasses(t *testing.T) {
 		data, _ := os.ReadFile(sample)
 		sound = append(sound, string(data))
 	}
-	for _, manifest := range sound {
-		if got, checked := run(strings.NewReader(manifest)); len(got) > 0 || checked == 0 || len(samples) == 0 {
-			t.Errorf("%s\ngives %q for %d objects", manifest, got, checked)
-		}
+	if wantNoFinding(t, sound...); len(samples) == 0 {
+		t.Error("no sample was found")
 	}
 }
 
@@ -198,8 +224,10 @@ func TestRunawayInputIsRefused(t *testing.T) {
 }
 
 func FuzzLint(f *testing.F) {
-	for manifest := range mistakes {
-		f.Add([]byte(manifest))
+	for _, cases := range []map[string][]string{mistakes, notManifests, notChecked, poolMistakes} {
+		for manifest := range cases {
+			f.Add([]byte(manifest))
+		}
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		findings, _ := run(bytes.NewReader(data))

@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -66,7 +67,7 @@ func lintLimits(list value, steps []v1beta1.Step) {
 }
 
 func lintDetection(detection value, spec v1beta1.RemediationPolicySpec) {
-	if timeout := spec.Detection.ProvisioningTimeoutSeconds; timeout > 0 && timeout < 60 {
+	if timeout := spec.Detection.ProvisioningTimeoutSeconds; timeout > 0 && time.Duration(timeout)*time.Second < quickestStart {
 		detection.at("provisioningTimeoutSeconds").warn("few hosts are ready within %d s, so every new Machine would be replaced: allow some minutes", timeout)
 	}
 	planned := ptr.Deref(spec.Detection.PlannedWork, v1beta1.PlannedWork{}).NodeTaints

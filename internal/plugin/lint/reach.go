@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/labelindex"
 )
@@ -17,8 +18,10 @@ const (
 // reach is what one selector comes to, for all the checks that have it.
 type reach struct {
 	check
-	// replicas is negative when a pool that it selects does not say.
-	replicas int
+	// pools counts those that it selects, and replicas their Machines, unless that is unknownSize.
+	pools, replicas int
+	// hasCandidates is true when the input has pools of its Cluster, of the kind that it is for. mayReachOthers is when it cannot tell whether one is selected.
+	hasCandidates, mayReachOthers bool
 	// own are the places of its first checks, and rivals those of the first that may select one of its Machines too.
 	own, rivals []int
 }
@@ -62,8 +65,9 @@ func reachesOf(checks []check, pools []pool) (byCheck []*reach, complete bool) {
 			first = firstTwo(first, r.own)
 		}
 		for _, r := range found {
-			if r.rivals = firstTwo(r.rivals, first); p.replicas < 0 || r.replicas < 0 {
-				r.replicas = -1
+			r.pools++
+			if r.rivals = firstTwo(r.rivals, first); p.replicas == unknownSize || r.replicas == unknownSize {
+				r.replicas = unknownSize
 			} else {
 				r.replicas += p.replicas
 			}
@@ -74,7 +78,27 @@ func reachesOf(checks []check, pools []pool) (byCheck []*reach, complete bool) {
 			r.rivals, other.rivals = firstTwo(r.rivals, other.own), firstTwo(other.rivals, r.own)
 		}
 	}
-	return byCheck, budget >= 0
+	return byCheck, noteOthers(distinct, pools, budget) >= 0
+}
+
+// noteOthers looks at the pools that a selector misses, where it has none or its percentage may round to 0. It returns what is left of the budget.
+func noteOthers(reaches []*reach, pools []pool, budget int) int {
+	byCluster := map[types.NamespacedName][]pool{}
+	for _, p := range pools {
+		byCluster[p.cluster()] = append(byCluster[p.cluster()], p)
+	}
+	for _, r := range reaches {
+		if budget < 0 || r.pools > 0 && (r.replicas <= 0 || r.replicas >= 100) {
+			continue
+		}
+		forControlPlane := r.example().isControlPlane()
+		for _, p := range byCluster[types.NamespacedName{Namespace: r.mhc.Namespace, Name: r.mhc.Spec.ClusterName}] {
+			budget--
+			r.hasCandidates = r.hasCandidates || !p.isAssumed && p.isControlPlane() == forControlPlane
+			r.mayReachOthers = r.mayReachOthers || !r.selects(p) && p.mayBeSelected(r.selector)
+		}
+	}
+	return budget
 }
 
 // namespaceKey is no valid label, and so stands for the namespace in an index.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"regexp"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -19,19 +18,9 @@ const (
 	maxDepth = 200
 	// Aliases may add this many nodes to a file.
 	maxAliased = 1 << 18
-
-	// variableMark begins the stand-in for a clusterctl variable that has no default. It is valid in a name and in a label.
-	variableMark = "var0-"
-	renderFirst  = "this is a template that has not been rendered: render it first, as in `helm template CHART | kubectl mhc lint -f -`"
 )
 
-var (
-	variablePattern  = regexp.MustCompile(`\$\{ *(\w+) *(:?[=-]([^}\n]*))?\}`)
-	surrogatePattern = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
-	linePattern      = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
-	actionPattern = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml )`)
-)
+var surrogatePattern = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
 
 // refusal is why a file cannot be read on.
 type refusal struct {
@@ -44,7 +33,11 @@ type object struct {
 	node *yaml.Node
 	// linesBefore is the number of lines that the parser did not see.
 	linesBefore int
+	// gaps are what its YAML does not show.
+	gaps
 }
+
+func (o object) line() int { return o.linesBefore + o.node.Line }
 
 func (o object) child(key string) *yaml.Node {
 	for i := 0; i+1 < len(o.node.Content); i += 2 {
@@ -77,7 +70,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 }
 
 // read returns the objects that come before any refusal.
-func read(content io.Reader) ([]object, *refusal) {
+func read(content io.Reader, known *variables) ([]object, *refusal) {
 	data, err := io.ReadAll(io.LimitReader(content, maxBytes+1))
 	if err == nil && len(data) > maxBytes {
 		return nil, &refusal{1, "the input is larger than 32 MiB: split it, or pass only the manifests"}
@@ -90,9 +83,10 @@ func read(content io.Reader) ([]object, *refusal) {
 	}
 	// Files that were joined with cat keep their byte-order marks.
 	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
-	data = variablePattern.ReplaceAllFunc(data, substitute)
+	data, blocks := known.substitute(data)
 
-	r := &reader{sizes: map[*yaml.Node]int{}}
+	r := &reader{data: data, sizes: map[*yaml.Node]int{}}
+	defer func() { noteGaps(r.objects, data, blocks) }()
 	for _, part := range splitJSON(data) {
 		if refused := r.parse(part); refused != nil {
 			return r.objects, refused
@@ -100,14 +94,6 @@ func read(content io.Reader) ([]object, *refusal) {
 		r.linesBefore += bytes.Count(part, []byte("\n"))
 	}
 	return r.objects, nil
-}
-
-func substitute(variable []byte) []byte {
-	match := variablePattern.FindSubmatch(variable)
-	if match[2] != nil {
-		return match[3]
-	}
-	return []byte(variableMark + strings.ToLower(strings.ReplaceAll(string(match[1]), "_", "")))
 }
 
 // splitJSON makes YAML of a stream of JSON values. Any other input stays whole.
@@ -128,6 +114,7 @@ func splitJSON(data []byte) [][]byte {
 }
 
 type reader struct {
+	data        []byte
 	objects     []object
 	linesBefore int
 	// sizes holds the number of nodes under each anchor.
@@ -141,33 +128,22 @@ func (r *reader) parse(data []byte) *refusal {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
-			return r.syntaxError(data, err)
+			refused := explainSyntax(data, err)
+			return &refusal{r.linesBefore + refused.line, refused.message}
 		}
 		if _, refused := r.measure(&document, 0); refused != nil {
 			return refused
 		}
 		for _, node := range document.Content {
 			if node.Kind == yaml.ScalarNode && node.Tag != "!!null" {
+				if at := fencePattern.FindIndex(data); at != nil {
+					return &refusal{lineAt(data, at[0]), codeFence}
+				}
 				return &refusal{r.linesBefore + node.Line, "this is plain text, not a Kubernetes object: pass a manifest in YAML or JSON"}
 			}
 			r.collect(node)
 		}
 	}
-}
-
-func (r *reader) syntaxError(data []byte, err error) *refusal {
-	if at := actionPattern.FindIndex(data); at != nil {
-		return &refusal{bytes.Count(data[:at[0]], []byte("\n")) + 1, renderFirst}
-	}
-	if at := bytes.Index(data, []byte("\u00a0")); at >= 0 {
-		return &refusal{bytes.Count(data[:at], []byte("\n")) + 1, "this is not valid YAML, and has a no-break space, as text from a web page often does: use plain spaces"}
-	}
-	line, message := 1, err.Error()
-	if match := linePattern.FindStringSubmatch(message); match != nil {
-		line, _ = strconv.Atoi(match[1])
-		message = message[len(match[0]):]
-	}
-	return &refusal{r.linesBefore + max(line, 1), "this is not valid YAML (" + message + "): correct it at or just after this line; indent with spaces"}
 }
 
 // measure counts the nodes that expanding the aliases would make, without making them.
@@ -188,7 +164,7 @@ func (r *reader) measure(node *yaml.Node, depth int) (int, *refusal) {
 	for i, child := range node.Content {
 		// {{ .Values.name }} is valid YAML: a mapping whose key is a mapping.
 		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Kind == yaml.MappingNode {
-			return refuse(renderFirst)
+			return refuse(renderFirst(r.data))
 		}
 		inside, refused := r.measure(child, depth+1)
 		if refused != nil {
@@ -203,7 +179,7 @@ func (r *reader) measure(node *yaml.Node, depth int) (int, *refusal) {
 }
 
 func (r *reader) collect(node *yaml.Node) {
-	o := object{resolve(node), r.linesBefore}
+	o := object{node: resolve(node), linesBefore: r.linesBefore}
 	switch {
 	case o.node.Kind == yaml.SequenceNode:
 		for _, item := range o.node.Content {

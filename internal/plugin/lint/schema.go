@@ -77,10 +77,13 @@ func validatorOf(file string) (*validator, error) {
 	return v, nil
 }
 
-func validate(spec value, kind, version string) error {
+func validate(spec value, kind, version string) {
 	v, err := validatorOf(schemaFile(kind, version))
+	if err != nil {
+		spec.fail("it cannot be validated: %v", err)
+	}
 	if err != nil || !spec.present() {
-		return err
+		return
 	}
 	fieldAt := func(path string) value { return value{document: spec.document, path: path} }
 	for _, path := range pruning.PruneWithOptions(spec.data, v.structure, false, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true}) {
@@ -96,12 +99,14 @@ func validate(spec value, kind, version string) error {
 		errs = append(errs, listtype.ValidateListSetsAndMaps(root, v.structure, fields)...)
 	}
 	for _, invalid := range errs {
+		if spec.isPartial && (invalid.Type == field.ErrorTypeRequired || strings.Contains(invalid.Detail, "should have at least")) {
+			continue
+		}
 		// These repeat another error, without its field.
 		if !strings.Contains(invalid.Detail, "(anyOf)") && !strings.HasPrefix(invalid.Detail, "Checked value must be of type") {
 			fieldAt(invalid.Field).fail("%s", explainInvalid(invalid))
 		}
 	}
-	return nil
 }
 
 var (
@@ -136,7 +141,11 @@ func explainInvalid(invalid *field.Error) string {
 func explainUnknown(structure *schema.Structural, path, version string) string {
 	names := strings.Split(indexPattern.ReplaceAllString(path, ""), ".")
 	unknown := names[len(names)-1]
-	for _, name := range names[:len(names)-1] {
+	var around string
+	for depth, name := range names[:len(names)-1] {
+		if _, found := structure.Properties[unknown]; found {
+			around = strings.Join(append([]string{"spec"}, names[:depth]...), ".")
+		}
 		inner := structure.Properties[name]
 		if structure = &inner; inner.Items != nil {
 			structure = inner.Items
@@ -154,5 +163,23 @@ func explainUnknown(structure *schema.Structural, path, version string) string {
 	if meant := pitfall.Nearest(unknown, known); meant != "" {
 		return "there is no such field: write " + meant
 	}
+	if inside := placeOf(unknown, structure); inside != "" {
+		return "this field is misplaced: move it under " + inside
+	} else if around != "" {
+		return "this field is indented too far: move it under " + around
+	}
 	return "there is no such field: check its indentation, or use one of " + strings.Join(known, ", ")
+}
+
+// placeOf returns the path of the object, within another, that has a field, or "".
+func placeOf(name string, structure *schema.Structural) string {
+	for _, holder := range slices.Sorted(maps.Keys(structure.Properties)) {
+		inner := structure.Properties[holder]
+		if _, found := inner.Properties[name]; found {
+			return holder
+		} else if deeper := placeOf(name, &inner); deeper != "" {
+			return holder + "." + deeper
+		}
+	}
+	return ""
 }

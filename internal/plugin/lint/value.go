@@ -17,6 +17,8 @@ type document struct {
 	// settled are the fields that need no further finding: they have an error, or hold a variable.
 	settled map[string]bool
 	failed  bool
+	// isPartial is true when fields may be missing, as in a patch.
+	isPatch, isPartial bool
 }
 
 // value is a field of a document, which may be absent.
@@ -28,7 +30,7 @@ type value struct {
 
 // load reads scalars as kubectl does, to which an unquoted False or no is a boolean.
 func (d *document) load(source object) (value, bool) {
-	d.lines, d.settled = map[string]int{"": source.linesBefore + source.node.Line}, map[string]bool{}
+	d.lines, d.settled = map[string]int{"": source.line()}, map[string]bool{}
 	root := value{document: d}
 	plain, err := yaml.Marshal(d.index(source.node, "", source.linesBefore))
 	if err == nil {
@@ -47,7 +49,7 @@ func (d *document) load(source object) (value, bool) {
 func (d *document) index(node *yaml.Node, path string, linesBefore int) *yaml.Node {
 	node = resolve(node)
 	plain := &yaml.Node{Kind: node.Kind, Style: node.Style &^ yaml.FlowStyle, Tag: node.Tag, Value: node.Value}
-	if strings.Contains(node.Value, variableMark) {
+	if hasVariable(node.Value) {
 		d.settled[path] = true
 	}
 	seen := map[string]bool{}
@@ -58,6 +60,7 @@ func (d *document) index(node *yaml.Node, path string, linesBefore int) *yaml.No
 			d.lines[inner] = linesBefore + child.Line
 		case i%2 == 0:
 			inner = join(path, child.Value)
+			d.settled[inner] = d.settled[inner] || hasVariable(child.Value)
 			d.lines[inner] = linesBefore + child.Line
 			if seen[child.Value] && child.Tag != "!!merge" {
 				value{document: d, path: inner}.fail("the field is given twice, and only one would count: remove the other")
@@ -132,9 +135,11 @@ func (v value) warn(format string, args ...any) { v.report(Warning, fmt.Sprintf(
 
 // unrendered reports a template's action inside a quoted string.
 func unrendered(v value) bool {
-	found := strings.Contains(fmt.Sprint(v.data), "{{")
+	written := fmt.Append(nil, v.data)
+	found := actionPattern.Match(written)
 	if found {
-		v.fail("%s", renderFirst)
+		v.settled[v.path] = false
+		v.fail("%s", renderFirst(written))
 	}
 	return found
 }

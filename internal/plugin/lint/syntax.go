@@ -1,0 +1,88 @@
+package lint
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// These say what a file is when it is not YAML.
+
+const (
+	runTogether = "a second object begins here: put --- on a line of its own before it"
+	codeFence   = "this is a Markdown code fence: remove it, and any text around the manifest"
+)
+
+var (
+	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
+	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
+	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
+	goPattern    = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
+	fencePattern = regexp.MustCompile("(?m)^(```|~~~)")
+	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
+)
+
+// renderFirst names the language of the template that some text is a part of.
+func renderFirst(template []byte) string {
+	if helmPattern.Match(template) || goPattern.Match(template) {
+		return notRendered("Go or Helm", "helm template CHART")
+	}
+	return notRendered("Jinja", "jinja2 FILE")
+}
+
+func notRendered(language, command string) string {
+	return "this is a template that has not been rendered (" + language + "): render it first, as in `" + command + " | kubectl mhc lint -f -`"
+}
+
+func lineAt(data []byte, offset int) int {
+	return bytes.Count(data[:offset], []byte("\n")) + 1
+}
+
+func explainSyntax(data []byte, err error) refusal {
+	if at := fencePattern.FindIndex(data); at != nil {
+		return refusal{lineAt(data, at[0]), codeFence}
+	}
+	if at := helmPattern.FindIndex(data); at != nil {
+		return refusal{lineAt(data, at[0]), renderFirst(data)}
+	}
+	line, message := 1, err.Error()
+	if match := linePattern.FindStringSubmatch(message); match != nil {
+		line, _ = strconv.Atoi(match[1])
+		line, message = max(line, 1), message[len(match[0]):]
+	}
+	if action := actionNear(data, line); action > 0 && isYAML(actionPattern.ReplaceAll(ownLineAction.ReplaceAll(data, nil), []byte("x"))) {
+		return refusal{action, renderFirst(data)}
+	}
+	if at := gluedPattern.FindIndex(data); at != nil {
+		return refusal{lineAt(data, at[1]), runTogether}
+	}
+	if at := bytes.Index(data, []byte("\u00a0")); at >= 0 {
+		return refusal{lineAt(data, at), "this is not valid YAML, and has a no-break space, as text from a web page often does: use plain spaces"}
+	}
+	return refusal{line, "this is not valid YAML (" + message + "): correct it at or just after this line; indent with spaces"}
+}
+
+// actionNear returns the first line from one on that has a template's action, else the last before it, else 0.
+func actionNear(data []byte, from int) (found int) {
+	number := 0
+	for line := range bytes.Lines(data) {
+		if number++; found < from && actionPattern.Match(line) {
+			found = number
+		}
+	}
+	return found
+}
+
+func isYAML(data []byte) bool {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		if err := decoder.Decode(&yaml.Node{}); err != nil {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}

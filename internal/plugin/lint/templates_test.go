@@ -1,0 +1,93 @@
+package lint
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: other\n"
+
+var notManifests = map[string][]string{
+	strings.Replace(newer, "{name: a}", "\n  name: {{.site}}-a", 1) + selector:                         {"4 error", "not been rendered (Go or Helm)"},
+	newer + "{{- range $pool := .pools }}\n" + selector + "{{- end }}\n":                               {"6 error", "not been rendered (Go or Helm)"},
+	newer + "{% if small %}\n" + selector + "{% endif %}\n":                                            {"6 error", "not been rendered (Jinja)"},
+	newer + "  selector: {{ site.selector | tojson }}\n":                                               {"6 error", "not been rendered (Jinja)"},
+	strings.Replace(newer, "name: a", "name: '{{ site }}-a'", 1) + selector:                            {"3 error metadata.name", "not been rendered (Jinja)"},
+	newer + "  selector: #@ data.values.selector\n":                                                    {"6 error", "not been rendered (ytt)"},
+	"#@overlay/match by=overlay.all\n---\n" + newer:                                                    {"1 error", "not been rendered (ytt)"},
+	"```yaml\n" + newer + selector + "```\n":                                                           {"1 error", "Markdown code fence"},
+	newer + selector + "```\n":                                                                         {"7 error", "Markdown code fence"},
+	"~~~\n":                                                                                            {"1 error", "Markdown code fence"},
+	older + selector + "  maxUnhealthy: 1---\n" + configMap:                                            {"8 error", "--- on a line of its own"},
+	newer + strings.TrimSuffix(selector, "\n") + "---\n" + configMap:                                   {"7 error", "--- on a line of its own"},
+	configMap + "---" + newer + selector:                                                               {"5 error", "--- on a line of its own"},
+	configMap + newer + selector:                                                                       {"5 error", "--- on a line of its own"},
+	class + "  controlPlane:\n\thealthCheck: {}\n":                                                     {"7 error", "not valid YAML"},
+	strings.Replace(newer, "  clusterName: demo\n", "  checks: {nodeStartupTimeoutSeconds: 600}\n", 1): {"4 error", "neither", "kustomize patch"},
+}
+
+func TestAFileThatIsNoManifestIsCalledWhatItIs(t *testing.T) {
+	wantOneFinding(t, notManifests)
+}
+
+var notChecked = map[string][]string{
+	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n": {"1 warning", "kustomize patch"},
+	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
+	"{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n":                                  {"1 warning", "not checked"},
+	strings.Replace(newer, "MachineHealthCheck", "${KIND}", 1):                                                {"1 warning", "${KIND}", "not checked"},
+	configMap + "data:\n  check: |\n    kind: MachineHealthCheck\n    spec: {}\n":                             {"6 warning", "inside another object"},
+	"apiVersion: template.openshift.io/v1\nkind: Template\nobjects:\n- {kind: RemediationPolicy, spec: {}}\n": {"4 warning", "inside another object"},
+}
+
+func TestACheckThatIsPassedOverIsNeverReportedAsFine(t *testing.T) {
+	wantOneFinding(t, notChecked)
+	for manifest := range notChecked {
+		var l Linter
+		l.Add("f", strings.NewReader(manifest))
+		if report := l.Finish(); report.Checked != 0 || report.PassedOver != 1 {
+			t.Errorf("%s\ngives %+v", manifest, report)
+		}
+	}
+}
+
+func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
+	wantNoFinding(t,
+		configMap+"${MORE_METADATA}\n  labels:\n${MORE_LABELS:\"\"}\n    a: b\n---\n"+newer+selector+"---\n${ANOTHER_OBJECT}\n",
+		configMap+"data:\n  script: echo ${list[@]} $${HOME}\n---\n"+newer+selector,
+		strings.Replace(newer, "name: a", "name: '${ SITE }-${POOL,,}', namespace: $NAMESPACE", 1)+"  selector: {matchLabels: {'${KEY}': '${VALUE/./-}'}}\n",
+		older+selector+"  maxUnhealthy: ${LIMIT:-${OTHER:=2}}\n",
+		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
+	)
+	withVersion := func(manifest string) string {
+		return "apiVersion: cluster.x-k8s.io/${VERSION}" + manifest[strings.Index(manifest, "\n"):]
+	}
+	named := strings.Replace(newer, "name: a", "name: ${CLUSTER_NAME}-a", 1)
+	wantOneFinding(t, map[string][]string{
+		older + selector + "  nodeStartupTimeout: ${STARTUP:=5s}\n":                   {"7 error", "5s is too short"},
+		withVersion(older) + selector + "  nodeStartupTimeout: 5s\n":                  {"7 error", "5s is too short"},
+		withVersion(newer) + selector + "  checks: {nodeStartupTimeoutSeconds: 5}\n":  {"7 error", "5s is too short"},
+		named + selector + "---\n" + strings.Replace(named, "-a", "-b", 1) + selector: {"13 warning", "${CLUSTER_NAME}-b", "${CLUSTER_NAME}-a"},
+	})
+}
+
+func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
+	dir := t.TempDir()
+	kustomization := "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\n"
+	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	var patches Patches
+	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "whole.yaml": false} {
+		if patches.Has(filepath.Join(dir, file)) != want {
+			t.Errorf("%s is a patch: %t", file, !want)
+		}
+	}
+
+	var l Linter
+	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"))
+	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
+		t.Errorf("the findings are %+v", found)
+	}
+}
