@@ -1,217 +1,108 @@
 package plugin
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
-	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/duration"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
-	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
-	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-// repair is a MachineRemediation without the bookkeeping of its metadata.
-type repair struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	v1beta1.MachineRemediationSpec
-	// FailedAgainAt is when the repaired Machine, or its replacement, next failed.
-	FailedAgainAt time.Time `json:"failedAgainAt,omitzero"`
-}
-
-// repairsOf returns the repairs of a Machine or Node, or all, the oldest first.
-func repairsOf(clusters []*cluster, name string) []repair {
-	repairs := []repair{}
-	for _, c := range clusters {
-		failures := failuresIn(c)
-		for _, record := range c.Records {
-			if spec := stored.Spec(record); name == "" || spec.MachineName == name || spec.NodeName == name {
-				repairs = append(repairs, repair{record.Namespace, record.Name, spec, failedAgain(spec, failures)})
-			}
-		}
-	}
-	slices.SortFunc(repairs, func(a, b repair) int {
-		return cmp.Or(a.StartedAt.Compare(b.StartedAt.Time), cmp.Compare(a.Name, b.Name))
-	})
-	return repairs
-}
-
-// failuresIn returns, by Machine, when it has been found failed.
-func failuresIn(c *cluster) map[string][]time.Time {
-	failures := map[string][]time.Time{}
-	for _, record := range c.Records {
-		failures[record.Spec.MachineName] = append(failures[record.Spec.MachineName], record.Spec.StartedAt.Time)
-	}
-	for _, machine := range c.Machines {
-		if verdict := meta.FindStatusCondition(machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition); verdict != nil && verdict.Status == metav1.ConditionFalse {
-			failures[machine.Name] = append(failures[machine.Name], verdict.LastTransitionTime.Time)
-		}
-	}
-	return failures
-}
-
-func failedAgain(spec v1beta1.MachineRemediationSpec, failures map[string][]time.Time) (first time.Time) {
-	if spec.Relapse != nil {
-		return spec.Relapse.At.Time
-	}
-	if spec.Outcome != v1beta1.OutcomeRecovered && spec.Replacement == "" {
-		return first
-	}
-	for _, at := range failures[cmp.Or(spec.Replacement, spec.MachineName)] {
-		if !at.Before(spec.FinishedAt.Time) && (at.After(spec.StartedAt.Time) || spec.Replacement != "") && (first.IsZero() || at.Before(first)) {
-			first = at
-		}
-	}
-	return first
-}
-
-// lasted tells how long a repair did, if it has not until now.
-func (r repair) lasted() string {
-	if r.FailedAgainAt.IsZero() {
-		return ""
-	}
-	if r.Replacement != "" && !r.ReplacementHealthy {
-		return "never became healthy"
-	}
-	return "failed again after " + duration.HumanDuration(max(r.FailedAgainAt.Sub(cmp.Or(r.FinishedAt.Time, r.FailedAgainAt)), 0))
-}
-
-// held takes the waits for approval from the steps, which also have those that led to no other.
-func (r repair) held(now time.Time) string {
-	var holds []string
-	for _, hold := range r.Holds {
-		if hold.Rule != string(healthcheck.HeldByApproval) {
-			holds = append(holds, fmt.Sprintf("%s(%s)", hold.Rule, duration.HumanDuration(time.Duration(hold.Seconds)*time.Second)))
-		}
-	}
-	for _, step := range r.Steps {
-		if step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero() {
-			holds = append(holds, fmt.Sprintf("%s(%s)", healthcheck.HeldByApproval, duration.HumanDuration(cmp.Or(step.EndedAt.Time, now).Sub(step.RequestedAt.Time))))
-		}
-	}
-	return strings.Join(holds, ",")
-}
-
-func (r repair) outcome() string {
-	if r.Outcome == "" && !r.HealthySince.IsZero() {
-		return "Recovering"
-	}
-	return cmp.Or(string(r.Outcome), "UnderWay")
-}
-
-func (r repair) took(now time.Time) string {
-	if !r.FinishedAt.IsZero() {
-		now = r.FinishedAt.Time
-	}
-	return duration.HumanDuration(now.Sub(r.StartedAt.Time))
-}
-
-func (r repair) neverBegun() bool {
-	return r.Outcome == v1beta1.OutcomeGaveUp && r.Steps[0].Result == v1beta1.StepWithdrawn && r.Steps[0].EndedAt.Equal(&r.StartedAt) && len(r.Steps) == 1
-}
-
-func (r repair) steps() string {
-	var steps []string
-	over := r.OverLimit
-	for i, step := range r.Steps {
-		for ; len(over) > 0 && (over[0].Index < step.Index || r.neverBegun()); over = over[1:] {
-			steps = append(steps, over[0].TemplateRef.RequestKind().Kind+"(OverLimit)")
-		}
-		if len(r.OverLimit) > 0 && r.neverBegun() {
-			break
-		}
-		who := string(step.Type)
-		if step.TemplateRef != nil {
-			who = step.TemplateRef.RequestKind().Kind
-		}
-		if step.Result == v1beta1.StepRecovered && (i < len(r.Steps)-1 || r.Outcome == v1beta1.OutcomeGaveUp) {
-			who += "(DidNotLast)"
-		} else if step.Result != "" && step.Result != v1beta1.StepMachineDeleted && step.Result != v1beta1.StepRecovered {
-			who += "(" + string(step.Result) + ")"
-		}
-		steps = append(steps, who)
-	}
-	if repeats := r.Interruptions.Repeats; repeats > 0 {
-		steps[len(steps)-1] += fmt.Sprint("x", repeats+1)
-	}
-	return strings.Join(steps, ",")
-}
-
-func (r repair) describe(now time.Time) []string {
-	lines := []string{fmt.Sprintf("%s: MachineHealthCheck %s began a repair of Machine %s", when(r.StartedAt.Time, now), r.HealthCheck, r.MachineName)}
-	for _, cause := range r.Causes {
-		lines = append(lines, "  cause:   "+cause.Message)
-	}
-	if r.Rule != "" {
-		lines = append(lines, "  rule:    "+r.Rule+" of "+rpol.Title(r.Policy))
-	}
-	for _, step := range r.Steps {
-		if step.Result == v1beta1.StepApproved {
-			lines = append(lines, "  approved at "+when(step.EndedAt.Time, now))
-		}
-	}
-	if held := r.held(now); held != "" {
-		lines = append(lines, "  held by: "+held)
-	}
-	lines = append(lines, "  steps:   "+r.steps(), strings.TrimSuffix(fmt.Sprintf("  outcome: %s after %s: %s", r.outcome(), r.took(now), r.Message), ": "))
-	if r.lasted() != "" {
-		lines = append(lines, "  then:    "+cmp.Or(r.Replacement, r.MachineName)+" "+r.lasted())
-	}
-	return lines
+type historyReport struct {
+	period
+	Repairs []timedRepair `json:"repairs"`
+	Totals  []total       `json:"totals"`
 }
 
 func historyCommand(s *session) *cobra.Command {
-	return s.reads(&cobra.Command{
+	var since, until string
+	var onlyTotals bool
+	command := s.reads(&cobra.Command{
 		Use:               "history [MACHINE | NODE]",
-		Short:             "List past repairs, with cause, steps, time taken and outcome",
+		Short:             "List past repairs, with cause, steps, time taken and outcome, and their totals",
+		Example:           "  kubectl mhc history --since 7d\n  kubectl mhc history -A --since 2030-01-01 --until 2030-02-01 -o csv >january.csv",
 		Args:              arguments(0, 1, "at most one name"),
 		ValidArgsFunction: s.completeNames(machineKind),
 		RunE: s.connected(func(ctx context.Context, mgmt *management, args []string) error {
+			name, nameErr := machineOrNode(strings.Join(args, ""))
+			asked, err := periodOf(since, until, mgmt.now)
+			if err = errors.Join(nameErr, err); err != nil {
+				return err
+			}
 			clusters, err := mgmt.gather(ctx)
 			if err != nil {
 				return err
 			}
-			name := strings.Join(args, "")
-			repairs := repairsOf(clusters, name[strings.LastIndex(name, "/")+1:])
-			return s.show(map[string][]repair{"repairs": repairs}, func() { printHistory(s, mgmt, repairs) })
+			all := repairsOf(clusters, name)
+			if len(all) > 0 && name == "" && !asked.Since.IsZero() && asked.Since.Before(all[0].StartedAt.Time) {
+				s.notes.line(plain, "The oldest record is from %s. Any before it have been pruned; see the operator's --history-max-age.", text.Time(all[0].StartedAt.Time))
+			}
+			return s.showHistory(mgmt, reportOn(all, asked, mgmt.now, s.allNamespaces), onlyTotals)
 		}),
+	}, "csv")
+	command.Flags().StringVar(&since, "since", "", "Only repairs that began at or after this: a time ago like 30d, a date like 2030-01-01 (UTC), or RFC 3339")
+	command.Flags().StringVar(&until, "until", "", "Only repairs that began before this. A date means the start of that day")
+	command.Flags().BoolVar(&onlyTotals, "totals", false, "Print only the totals")
+	return command
+}
+
+func machineOrNode(written string) (string, error) {
+	if prefix, _, qualified := strings.Cut(written, "/"); qualified && kindOf(prefix, aCheck, aRecord, aCluster, aPolicy, aFleet) != "" {
+		return "", fmt.Errorf("history takes a Machine or a Node, and %q is neither: choose repairs with --cluster, -n or -A", written)
+	}
+	return written[strings.LastIndex(written, "/")+1:], nil
+}
+
+func (s *session) showHistory(mgmt *management, report historyReport, onlyTotals bool) error {
+	switch {
+	case s.output == "csv" && onlyTotals:
+		return printCSV(s.printer, report.Totals, totalsAsCSV)
+	case s.output == "csv":
+		return printCSV(s.printer, report.Repairs, repairsAsCSV)
+	case onlyTotals:
+		report.Repairs = []timedRepair{}
+	}
+	return s.show(report, func() {
+		if len(report.Totals) == 0 {
+			s.notes.line(plain, "No such repair is on record %s%s.", mgmt.where(), report.period)
+			return
+		}
+		if !onlyTotals {
+			printRepairs(s, mgmt, report.Repairs)
+		}
+		if len(report.Repairs) > 1 {
+			s.line(plain, "")
+		}
+		if len(report.Repairs) != 1 {
+			printTotals(s, report)
+		}
 	})
 }
 
-func printHistory(s *session, mgmt *management, repairs []repair) {
-	if len(repairs) == 0 {
-		s.notes.line(plain, "No such repair is on record %s.", mgmt.where())
-		return
-	}
-	printTable(s.printer, repairs, func(r repair) tone {
+func printRepairs(s *session, mgmt *management, repairs []timedRepair) {
+	printTable(s.printer, repairs, func(r timedRepair) tone {
 		return map[v1beta1.Outcome]tone{"": caution, v1beta1.OutcomeGaveUp: bad}[r.Outcome]
-	}, []column[repair]{
-		{"NAMESPACE", s.allNamespaces, func(r repair) any { return r.Namespace }},
-		{"STARTED", true, func(r repair) any { return text.Time(r.StartedAt.Time) }},
-		{"CLUSTER", true, func(r repair) any { return r.ClusterName }},
-		{"MACHINE", true, func(r repair) any { return r.MachineName }},
-		{"CAUSE", true, func(r repair) any { return r.Causes[0].Reason }},
-		{"RULE", slices.ContainsFunc(repairs, func(r repair) bool { return r.Rule != "" }), func(r repair) any { return r.Rule }},
-		{"STEPS", true, func(r repair) any { return r.steps() }},
-		{"TOOK", true, func(r repair) any { return r.took(mgmt.now) }},
-		{"OUTCOME", true, func(r repair) any { return r.outcome() }},
-		{"HELD", true, func(r repair) any { return r.held(mgmt.now) }},
-		{"AFTERWARDS", true, func(r repair) any { return r.lasted() }},
-		{"NODE", s.wide(), func(r repair) any { return r.NodeName }},
-		{"CHECK", s.wide(), func(r repair) any { return r.HealthCheck }},
-		{"POLICY", s.wide(), func(r repair) any { return r.Policy }},
-		{"REPLACEMENT", s.wide(), func(r repair) any { return r.Replacement }},
-		{"EVIDENCE", s.wide(), func(r repair) any { return r.Causes[0].Message }},
+	}, []column[timedRepair]{
+		{"NAMESPACE", s.allNamespaces, func(r timedRepair) any { return r.Namespace }},
+		{"STARTED", true, func(r timedRepair) any { return text.Time(r.StartedAt.Time) }},
+		{"CLUSTER", true, func(r timedRepair) any { return r.ClusterName }},
+		{"MACHINE", true, func(r timedRepair) any { return r.MachineName }},
+		{"CAUSE", true, func(r timedRepair) any { return r.Causes[0].Reason }},
+		{"RULE", slices.ContainsFunc(repairs, func(r timedRepair) bool { return r.Rule != "" }), func(r timedRepair) any { return r.Rule }},
+		{"STEPS", true, func(r timedRepair) any { return r.steps() }},
+		{"TOOK", true, func(r timedRepair) any { return r.took(mgmt.now) }},
+		{"OUTCOME", true, func(r timedRepair) any { return r.outcome() }},
+		{"HELD", true, func(r timedRepair) any { return r.held(mgmt.now) }},
+		{"AFTERWARDS", true, func(r timedRepair) any { return r.lasted() }},
+		{"NODE", s.wide(), func(r timedRepair) any { return r.NodeName }},
+		{"CHECK", s.wide(), func(r timedRepair) any { return r.HealthCheck }},
+		{"POLICY", s.wide(), func(r timedRepair) any { return r.Policy }},
+		{"REPLACEMENT", s.wide(), func(r timedRepair) any { return r.Replacement }},
+		{"EVIDENCE", s.wide(), func(r timedRepair) any { return r.Causes[0].Message }},
 	})
 }

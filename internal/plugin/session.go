@@ -54,9 +54,9 @@ func (s *session) addFlags(root *cobra.Command) {
 }
 
 // reads gives a command the flags of one that only looks.
-func (s *session) reads(command *cobra.Command) *cobra.Command {
+func (s *session) reads(command *cobra.Command, moreFormats ...string) *cobra.Command {
 	s.addScopeFlags(command, "Look at this Cluster only")
-	return s.prints(command)
+	return s.prints(command, moreFormats...)
 }
 
 func (s *session) addScopeFlags(command *cobra.Command, clusterUsage string) {
@@ -65,13 +65,14 @@ func (s *session) addScopeFlags(command *cobra.Command, clusterUsage string) {
 	_ = command.RegisterFlagCompletionFunc("cluster", s.completeNames(clusterv1.GroupVersion.WithKind("Cluster")))
 }
 
-func (s *session) prints(command *cobra.Command) *cobra.Command {
-	formats := []string{"wide", "json", "yaml"}
-	command.Flags().StringVarP(&s.output, "output", "o", "", "Output format: wide, json or yaml")
+func (s *session) prints(command *cobra.Command, moreFormats ...string) *cobra.Command {
+	formats := slices.Concat([]string{"wide"}, moreFormats, []string{"json", "yaml"})
+	choice := strings.Join(formats[:len(formats)-1], ", ") + " or yaml"
+	command.Flags().StringVarP(&s.output, "output", "o", "", "Output format: "+choice)
 	_ = command.RegisterFlagCompletionFunc("output", cobra.FixedCompletions(formats, cobra.ShellCompDirectiveNoFileComp))
 	command.PreRunE = func(*cobra.Command, []string) error {
 		if s.output != "" && !slices.Contains(formats, s.output) {
-			return fmt.Errorf("there is no output format %q: use wide, json or yaml", s.output)
+			return fmt.Errorf("there is no output format %q: use %s", s.output, choice)
 		}
 		return nil
 	}

@@ -76,6 +76,10 @@ func TestExplainGivesTheEvidenceTheArithmeticAndWhatComesNext(t *testing.T) {
 	w.Says("history", "demo b UnhealthyNode Owner", "Replaced")
 	w.Says("history b -o json", `"replacement": "b2"`)
 	w.Says("history a", "No such repair")
+	w.Says("history --since 1h --totals", "Totals since", "cluster demo 1", "outcome Replaced 1")
+	w.Says("history --until 1h", "No such repair", "until")
+	w.Says("history -o csv", "namespace,cluster,pool,machine", ",demo,workers,b,", ",Replaced,")
+	w.WantExit(1, "", "history fleet/edge", "--cluster")
 	w.WantExit(1, "", "explain nobody", `is called "nobody"`)
 }
 

@@ -1,0 +1,124 @@
+package plugin
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+var newYear = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
+
+func minute(n int) metav1.Time { return metav1.NewTime(newYear.Add(time.Duration(n) * time.Minute)) }
+
+// recovered is unhealthy from minute 0, begins at 5 and ends at 20.
+func recovered(edit func(*v1beta1.MachineRemediationSpec)) repair {
+	r := repair{Namespace: "team", MachineRemediationSpec: v1beta1.MachineRemediationSpec{
+		ClusterName: "demo", Pool: v1beta1.PoolReference{Name: "md"}, Causes: []v1beta1.Cause{{Reason: "UnhealthyNode"}}, Steps: []v1beta1.StepRecord{{Type: v1beta1.StepOwner}},
+		UnhealthySince: minute(0), StartedAt: minute(5), FinishedAt: minute(20), Outcome: v1beta1.OutcomeRecovered,
+	}}
+	edit(&r.MachineRemediationSpec)
+	return r
+}
+
+func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
+	type spec = v1beta1.MachineRemediationSpec
+	for want, edit := range map[string]func(*spec){
+		"5 0 15": func(*spec) {},
+		"5 0 7":  func(s *spec) { s.HealthySince = minute(12) },
+		"5 4 11": func(s *spec) {
+			s.StartedAt, s.Holds = minute(9), []v1beta1.HoldRecord{{Rule: "Breaker", Since: minute(5), Seconds: 120}, {Rule: "Cooldown", Since: minute(6), Seconds: 180}}
+		},
+		"5 6 9": func(s *spec) {
+			s.Holds = []v1beta1.HoldRecord{{Rule: "Approval", Since: minute(10), Seconds: 300}, {Rule: "MaxInFlight", Since: minute(15), Seconds: 60}}
+			s.Steps = []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(10), EndedAt: minute(15)}}
+		},
+		"5 0 none": func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
+		"5 55 none": func(s *spec) {
+			s.Outcome, s.FinishedAt, s.Steps = "", metav1.Time{}, []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(5)}}
+		},
+	} {
+		r, repair := timed(recovered(edit), minute(60).Time), "none"
+		if r.RepairSeconds != nil {
+			repair = fmt.Sprint(*r.RepairSeconds / 60)
+		}
+		if got := fmt.Sprint(r.DetectSeconds/60, " ", r.HeldSeconds/60, " ", repair); got != want {
+			t.Errorf("the minutes to detect, held and to repair are %s, want %s", got, want)
+		}
+	}
+}
+
+func TestTotalsAreOfTheRepairsThatBeganInThePeriod(t *testing.T) {
+	report := reportOn([]repair{
+		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(4) }),
+		recovered(func(*v1beta1.MachineRemediationSpec) {}),
+		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(7) }),
+		recovered(func(s *v1beta1.MachineRemediationSpec) { s.ClusterName, s.Outcome = "another", v1beta1.OutcomeGaveUp }),
+		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(8) }),
+	}, period{minute(5).Time, minute(8).Time}, newYear, true)
+	var out bytes.Buffer
+	if err := printCSV(newPrinter(&out), report.Totals, totalsAsCSV); err != nil {
+		t.Fatal(err)
+	}
+	const want = `by,name,repairs,detectMedianSeconds,detectMaxSeconds,detectTotalSeconds,heldMedianSeconds,heldMaxSeconds,heldTotalSeconds,repairMedianSeconds,repairMaxSeconds,repairTotalSeconds
+all,,3,300,420,1020,0,0,0,840,900,1680
+cluster,team/demo,2,360,420,720,0,0,0,840,900,1680
+cluster,team/another,1,300,300,300,0,0,0,,,
+pool,team/demo/md,2,360,420,720,0,0,0,840,900,1680
+pool,team/another/md,1,300,300,300,0,0,0,,,
+cause,UnhealthyNode,3,300,420,1020,0,0,0,840,900,1680
+outcome,Recovered,2,360,420,720,0,0,0,840,900,1680
+outcome,GaveUp,1,300,300,300,0,0,0,,,
+`
+	if out.String() != want {
+		t.Errorf("the totals are\n%s", &out)
+	}
+}
+
+func TestAPeriodIsReadAsPeopleWriteIt(t *testing.T) {
+	for written, want := range map[string]time.Time{
+		"2030-01": newYear, "2030-01-01": newYear, " 2030-01-01 00:05 ": minute(5).Time, "2030-01-01t01:05:00+01:00": minute(5).Time, "55m": minute(5).Time, "1d": minute(60 - 24*60).Time,
+	} {
+		if p, err := periodOf(written, "", minute(60).Time); err != nil || !p.Since.Equal(want) {
+			t.Errorf("%q is %s: %v", written, p.Since, err)
+		}
+	}
+	for written, words := range map[[2]string]string{
+		{"01/02/2030", ""}: "--since is", {"", "-3d"}: "--until is", {"", "2030-02-30"}: "2030-01-31", {"2030-01-01", "2030-01-01"}: "start of that day", {"1d", "2d"}: "the later one",
+	} {
+		if _, err := periodOf(written[0], written[1], newYear); err == nil || !strings.Contains(err.Error(), words) {
+			t.Errorf("%q gives %v", written, err)
+		}
+	}
+}
+
+func FuzzNoTextBecomesAFormula(f *testing.F) {
+	for _, seed := range []string{"=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " \u00a0=1", "a;=1", `a;"=1`, `",=1`, "a\n=1", "＝1"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		r := recovered(func(s *v1beta1.MachineRemediationSpec) {
+			s.NodeName, s.Causes[0].ConditionReason, s.Message = written, written, written
+		})
+		var out bytes.Buffer
+		if err := printCSV(newPrinter(&out), []timedRepair{timed(r, newYear)}, repairsAsCSV); err != nil {
+			t.Fatal(err)
+		}
+		lines, err := csv.NewReader(bytes.NewReader(out.Bytes())).ReadAll()
+		if err != nil || len(lines) != 2 || strings.Count(out.String(), "\n") != 2 {
+			t.Fatalf("%q is not two lines: %v", &out, err)
+		}
+		for _, cell := range slices.Concat(lines[1], strings.Split(out.String(), ";")) {
+			if strings.IndexAny(strings.TrimLeft(cell, " \u00a0\""), "=+-@＝") == 0 {
+				t.Errorf("the cell %q is a formula", cell)
+			}
+		}
+	})
+}
