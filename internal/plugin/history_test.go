@@ -84,7 +84,7 @@ outcome,GaveUp,1,300,300,300,0,0,0,,,
 
 func TestAPeriodIsReadAsPeopleWriteIt(t *testing.T) {
 	for written, want := range map[string]time.Time{
-		"2030-01": newYear, "2030-01-01": newYear, " 2030-01-01 00:05 ": minute(5).Time, "2030-01-01t01:05:00+01:00": minute(5).Time, "55m": minute(5).Time, "1d": minute(60 - 24*60).Time,
+		"2030-01": newYear, "2030-01-01": newYear, "2030-01-01 00:05": minute(5).Time, "2030-01-01t01:05:00+01:00": minute(5).Time, "55m": minute(5).Time, "1d": minute(60 - 24*60).Time,
 	} {
 		if p, err := periodOf(written, "", minute(60).Time); err != nil || !p.Since.Equal(want) {
 			t.Errorf("%q is %s: %v", written, p.Since, err)

@@ -61,7 +61,7 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
 	)
 	withVersion := func(manifest string) string {
-		return "apiVersion: cluster.x-k8s.io/${VERSION}" + manifest[strings.Index(manifest, "\n"):]
+		return strings.NewReplacer("v1beta1", "${VERSION}", "v1beta2", "${VERSION}").Replace(manifest)
 	}
 	named := strings.Replace(newer, "name: a", "name: ${CLUSTER_NAME}-a", 1)
 	wantOneFinding(t, map[string][]string{
