@@ -156,7 +156,7 @@ func TestWhatIsLeftOfABurstIsDecidedAgain(t *testing.T) {
 		overruled string
 		budget    time.Duration
 	}{
-		"all goes well":                   {marks(1000, false), true, "", 5 * time.Second},
+		"all goes well":                   {marks(1000, false), true, "", 10 * time.Second},
 		"another timeout ends":            {wakes, true, "", 3 * time.Second},
 		"a step is overruled":             {marks(1000, false), true, "m3", time.Second},
 		"there is no Guard":               {marks(1000, false), false, "", time.Second},
@@ -185,7 +185,7 @@ func TestTheEventsOfABurstComeAt200MachinesASecondAtMost(t *testing.T) {
 }
 
 func TestSlowRecordsOfABurstHoldItsClusterForSecondsAndLoseNoEvent(t *testing.T) {
-	for recordTime, limit := range map[time.Duration]time.Duration{time.Hour: 3 * time.Second, 1500 * time.Millisecond: 7 * time.Second} {
+	for recordTime, limit := range map[time.Duration]time.Duration{time.Hour: 3 * time.Second, 1500 * time.Millisecond: 12 * time.Second} {
 		j := &journal{recordTime: recordTime}
 		result := j.apply(t, j, marks(100, false))
 		if took := j.events[len(j.events)-1].Sub(result.WrittenAt["99"]); took > limit || len(j.events) != 100 {

@@ -10,7 +10,8 @@ import (
 
 const (
 	// A Guard keeps steps from growing stale, so a burst goes on for this long if every write succeeds. Its records then get as long.
-	burstBudget = 5 * time.Second
+	// The Guard does not read templates again, so requests get less.
+	burstBudget, requestBudget = 10 * time.Second, 5 * time.Second
 	// With this much for each Machine, postponed events do not overflow the recorder's queue, which drops them.
 	bookkeepingPace = parallelWrites * 5 * time.Millisecond
 )
@@ -26,7 +27,7 @@ type bookkeeping struct {
 // recordsErr is that of the records which some of them wait for.
 func (r *run) writeRepairs(ctx context.Context, repairs []*healthcheck.MachinePlan, began time.Time, recordsErr error) {
 	tooLate := func(machine *healthcheck.MachinePlan) bool {
-		goesOn := r.Guard != nil && machine.Change.Start != nil && r.allSucceeded() && time.Now().Before(r.deadline(began.Add(burstBudget)))
+		goesOn := r.Guard != nil && machine.Change.Start != nil && r.allSucceeded() && time.Now().Before(r.deadline(began.Add(budgetOf(machine.Change.Start))))
 		return !goesOn && time.Since(began) > repairBudget
 	}
 	r.inBurst = len(repairs) > parallelWrites
@@ -39,6 +40,13 @@ func (r *run) writeRepairs(ctx context.Context, repairs []*healthcheck.MachinePl
 	})
 	r.inBurst = false
 	r.catchUp(ctx)
+}
+
+func budgetOf(start *healthcheck.Start) time.Duration {
+	if start.Step.TemplateRef != nil {
+		return requestBudget
+	}
+	return burstBudget
 }
 
 func (r *run) allSucceeded() bool {
