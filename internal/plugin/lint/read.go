@@ -2,6 +2,7 @@ package lint
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io"
@@ -136,10 +137,7 @@ func (r *reader) parse(data []byte) *refusal {
 		}
 		for _, node := range document.Content {
 			if node.Kind == yaml.ScalarNode && node.Tag != "!!null" {
-				if at := fencePattern.FindIndex(data); at != nil {
-					return &refusal{lineAt(data, at[0]), codeFence}
-				}
-				return &refusal{r.linesBefore + node.Line, "this is plain text, not a Kubernetes object: pass a manifest in YAML or JSON"}
+				return cmp.Or(fenceIn(data), &refusal{r.linesBefore + node.Line, "this is plain text, not a Kubernetes object: pass a manifest in YAML or JSON"})
 			}
 			r.collect(node)
 		}

@@ -12,10 +12,7 @@ import (
 
 // These say what a file is when it is not YAML.
 
-const (
-	runTogether = "a second object begins here: put --- on a line of its own before it"
-	codeFence   = "this is a Markdown code fence: remove it, and any text around the manifest"
-)
+const runTogether = "a second object begins here: put --- on a line of its own before it"
 
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -44,9 +41,17 @@ func lineAt(data []byte, offset int) int {
 	return bytes.Count(data[:offset], []byte("\n")) + 1
 }
 
-func explainSyntax(data []byte, err error) refusal {
+// fenceIn returns nil if there is none.
+func fenceIn(data []byte) *refusal {
 	if at := fencePattern.FindIndex(data); at != nil {
-		return refusal{lineAt(data, at[0]), codeFence}
+		return &refusal{lineAt(data, at[0]), "this is a Markdown code fence: remove it, and any text around the manifest"}
+	}
+	return nil
+}
+
+func explainSyntax(data []byte, err error) refusal {
+	if fence := fenceIn(data); fence != nil {
+		return *fence
 	}
 	if at := helmPattern.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[0]), renderFirst(data)}
