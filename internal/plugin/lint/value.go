@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 
@@ -136,7 +137,7 @@ func (v value) warn(format string, args ...any) { v.report(Warning, fmt.Sprintf(
 // unrendered reports a template's action inside a quoted string.
 func unrendered(v value) bool {
 	written := fmt.Append(nil, v.data)
-	found := actionPattern.Match(written)
+	found := bytes.Contains(written, []byte("{{")) || actionPattern.Match(written)
 	if found {
 		v.settled[v.path] = false
 		v.fail("%s", renderFirst(written))
