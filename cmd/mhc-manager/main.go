@@ -4,7 +4,6 @@ package main
 import (
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/pflag"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -13,12 +12,9 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/version"
 )
 
-// Nearly all of the heap is caches and connections, so Go's default of 100 would leave half of the memory unused.
-const gcPercent = 40
-
 func main() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		tuneGC()
 	}
 	flags := pflag.NewFlagSet("mhc-manager", pflag.ExitOnError)
 	options := &operator.Options{}
