@@ -149,6 +149,26 @@ func TestTheBreakerCountsFreshNodesInALargeCluster(t *testing.T) {
 	w.WantHeld("m0", healthcheck.HeldByBreaker)
 }
 
+func TestADecisionMadeAheadOfItsDeadlineSparesNoLiveRead(t *testing.T) {
+	w := onServer(t)
+	workload := w.ProxyWorkload()
+	// Only a large cluster's Nodes are read by name.
+	for _, name := range rig.Names("spare", 100) {
+		w.AddNode(name)
+	}
+	run(w, some("a", "b"))
+	deadline := w.DownIn(8*time.Second, "a")
+	w.WantSaid("a", "fails at")
+	defer workload.Lag()()
+	w.Heal("a")
+	w.Must(rig.Require(w.Now().Before(deadline), "the test was too slow to be ready"))
+	w.Reach(deadline)
+	w.Annotate(rig.Machine, "b", remediate, "")
+	w.WantMarked("b")
+	w.WantHealthy("a")
+	w.Must(rig.Require(w.MarkedAt("a").IsZero(), "the Machine was marked after its Node had recovered"))
+}
+
 func TestAWithdrawalWaitsForNoReadAndARepairThatCannotBeVerifiedIsHeld(t *testing.T) {
 	t.Parallel()
 	t.Run("a read fails", func(t *testing.T) {

@@ -17,6 +17,7 @@ const (
 	links       suite = "./internal/operator/connection"
 	applier     suite = "./pkg/remediation"
 	leases      suite = "./internal/operator/lease"
+	forecasts   suite = "./internal/shared/live"
 	passes      suite = "./internal/operator/reconciler"
 	expressions suite = "-short ./test/envtest -run Expression"
 	pruning     suite = "-short ./test/envtest -run Pruning"
@@ -107,6 +108,7 @@ var faults = []fault{
 	{"reads: a Node is not read before its mark", "pkg/healthcheck/reads.go", "if judged[m.Name] || restsOnNode(r, change) {", "if false {", staleNode},
 	{"reads: a large cluster trusts its cache", "internal/operator/connection/links.go", "return !trim.SameNode(live[name], view.Nodes[name])", "return !trim.SameNode(live[name], live[name])", staleNode},
 	{"reads: pauses and policies are not verified", "pkg/healthcheck/reads.go", "if r.State == repair.Begun && !snapshot.Verified.Has(m.By.Name) {", "if false {", lateEdits},
+	{"reads: a forecast outlasts a change", "internal/shared/live/forecast.go", "return same && reflect.DeepEqual(a, b)", "return same || reflect.DeepEqual(a, b)", forecasts},
 	{"watch: silence goes unnoticed", "internal/operator/connection/probe.go", "maxSilence    = 90 * time.Second", "maxSilence    = 90 * time.Hour", links},
 	{"watch: a list from another cluster is believed", "internal/operator/connection/link.go", "c.store.hasMoreThan(list)", "false", links},
 	{"watch: a restored etcd proves it current", "internal/operator/connection/probe.go", "atLeast(version, seen)", `seen != ""`, links},

@@ -123,7 +123,7 @@ func (l *Links) Confirm(ctx context.Context, key types.NamespacedName, view *tar
 		*view = workload.Down(c.down)
 		return
 	}
-	if len(view.Nodes) > smallCluster && areFew(needs) {
+	if ConfirmsByName(*view, needs) {
 		live, err := c.nodes.Get(ctx, needs.Nodes)
 		if k.noteRead(ctx, c, err); err != nil {
 			*view = workload.Down(k.current().down)
@@ -142,6 +142,11 @@ func (l *Links) Confirm(ctx context.Context, key types.NamespacedName, view *tar
 	}
 	*view = c.store.View(time.Now())
 	view.ClusterUID, view.Listed = c.clusterUID, true
+}
+
+// ConfirmsByName reports whether Confirm gets single Nodes, and so keeps a view that is right. Otherwise it lists them.
+func ConfirmsByName(view targets.Workload, needs targets.Needs) bool {
+	return len(view.Nodes) > smallCluster && areFew(needs)
 }
 
 func areFew(needs targets.Needs) bool {

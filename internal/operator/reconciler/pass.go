@@ -210,8 +210,8 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 	}
 	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
 	loop := p.loop(g)
-	if expected := p.forecast.take(p.Clock.Now()); snapshot.Workload.Link == targets.LinkUp {
-		loop.Expected = expected
+	if forecast := p.forecast.take(p.Clock.Now()); snapshot.Workload.Link == targets.LinkUp {
+		loop.Forecast = forecast
 	}
 	plan, err := loop.Decide(ctx, snapshot, g.options)
 	p.templates.Keep(snapshot.Templates)

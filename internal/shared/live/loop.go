@@ -37,13 +37,13 @@ type Loop struct {
 	Clock     clock.PassiveClock
 	// Impatient makes a cache that is behind a hold on repairs, where it would be targets.ErrStale. Any other failure to verify always is one.
 	Impatient bool
-	// Expected are reads that the Plan is likely to need. They come before the first decision, which may then be the only one.
-	Expected targets.Needs
+	// Forecast may spare decisions. It never spares a read.
+	Forecast Forecast
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
 func (l Loop) Decide(ctx context.Context, snapshot *targets.Snapshot, options healthcheck.Options) (*healthcheck.Plan, error) {
-	return l.run(ctx, snapshot, func(now time.Time) *healthcheck.Plan { return healthcheck.Decide(snapshot, options, now) })
+	return l.run(ctx, snapshot, func(now time.Time) *healthcheck.Plan { return l.Forecast.decide(snapshot, options, now) })
 }
 
 // HandBack returns what should happen before the built-in controller gets a Cluster back.
@@ -53,16 +53,13 @@ func (l Loop) HandBack(ctx context.Context, snapshot *targets.Snapshot) (*health
 
 func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(time.Time) *healthcheck.Plan) (plan *healthcheck.Plan, _ error) {
 	if l.ConfirmNodes == nil {
-		snapshot.Workload.Listed, snapshot.Verified = true, sets.New[string]()
-		for _, mhc := range snapshot.HealthChecks {
-			snapshot.Verified.Insert(mhc.Name)
-		}
+		snapshot.Workload.Listed, snapshot.Verified = true, healthCheckNames(snapshot)
 	}
 	// One instant throughout: a deadline that passes during the reads is for the next pass.
 	now := l.Clock.Now()
-	if before := snapshot.Unverifiable; !l.Expected.None() {
+	if before := snapshot.Unverifiable; !l.Forecast.Reads.None() {
 		// A failure to verify counts only if the Plan asks for that, and then it is found again.
-		_ = l.read(ctx, snapshot, l.Expected)
+		_ = l.read(ctx, snapshot, l.Forecast.Reads)
 		snapshot.Unverifiable = before
 	}
 	for range maxReads {
@@ -74,6 +71,14 @@ func (l Loop) run(ctx context.Context, snapshot *targets.Snapshot, decide func(t
 		}
 	}
 	return plan, fmt.Errorf("each read about Cluster %s shows the need for another: %w", snapshot.Key, targets.ErrStale)
+}
+
+func healthCheckNames(snapshot *targets.Snapshot) sets.Set[string] {
+	names := sets.New[string]()
+	for _, mhc := range snapshot.HealthChecks {
+		names.Insert(mhc.Name)
+	}
+	return names
 }
 
 // read fails only with targets.ErrStale. The snapshot tells of every other failure.

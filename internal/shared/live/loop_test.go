@@ -82,7 +82,7 @@ func TestExpectedReadsSpareADecisionAndChangeNothingElse(t *testing.T) {
 			if !c.clusterIsGone {
 				snapshot.Cluster = &clusterv1.Cluster{}
 			}
-			loop := Loop{Management: j, ConfirmNodes: j.confirmNodes, Clock: At{}, Impatient: true, Expected: c.expected}
+			loop := Loop{Management: j, ConfirmNodes: j.confirmNodes, Clock: At{}, Impatient: true, Forecast: Forecast{Reads: c.expected}}
 			_, err := loop.run(t.Context(), snapshot, func(time.Time) *healthcheck.Plan { return j.decide(snapshot, c.wanted) })
 			if got := strings.Join(j.steps, ", "); err != nil || got != c.want {
 				t.Errorf("got %q and the error %v, want %q", got, err, c.want)
