@@ -64,7 +64,7 @@ spec:
         summary: "A repair in Cluster {{ $labels.namespace }}/{{ $labels.cluster }} has been under way for over an hour."
         runbook_url: https://github.com/mhc-manager/mhc-manager/blob/main/docs/metrics.md#mhcrepairstuck
     - alert: MHCRepairBlocked
-      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|ControlPlaneRequestOpen|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PolicyPaused|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
+      expr: sum by (namespace, cluster, healthcheck, reason) (mhc_manager_held_repairs{reason=~"ClusterPaused|ControlPlaneReplacing|ControlPlaneRequestOpen|FailureDomain|HealthCheckPaused|InvalidConfiguration|OutOfSteps|PolicyPaused|PoolPaused|ReadFailed|RequestNotGone|RequestRefused|StaleStatus|StandingBy|TemplateUnavailable|WorkloadClusterUnverified|WriteRefused"}) > 0
       for: 15m
       labels: {severity: warning}
       annotations:

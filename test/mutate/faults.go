@@ -62,6 +62,7 @@ var faults = []fault{
 	{"hold: maxInFlight is off by one", stages + "hold/max_in_flight.go", "len(rivals) < slots.limit ||", "len(rivals) <= slots.limit ||", simulation},
 	{"hold: a pool's pause is ignored", stages + "hold/paused.go", "if in.Cluster.Snapshot.Pools[ref].Paused {", "if false {", simulation},
 	{"hold: every pool is taken to be paused", stages + "hold/paused.go", "if in.Cluster.Snapshot.Pools[ref].Paused {", "if true {", simulation},
+	{"hold: a status from before a pause is trusted", stages + "hold/stale_status.go", "catchUpTime = time.Minute", "catchUpTime = 0", fakeClock},
 	{"hold: maxInFlight keeps a slot unused", stages + "hold/under_way.go", "return max(limit, 1)", "return max(limit-1, 1)", simulation},
 	{"hold: a Cluster's annotation is ignored", stages + "hold/paused.go", "if !in.Cluster.Annotated {", "if true {", simulation},
 	{"hold: two control-plane Machines are rebooted", stages + "hold/control_plane.go", "if other != in.Machine.Name {", "if false {", fakeClock},

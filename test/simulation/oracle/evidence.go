@@ -12,7 +12,7 @@ import (
 func (o *Oracle) judgeEvidence(s start) {
 	deserves := func(c check) bool {
 		c.earlier = o.w.Faults.EarlierChecks
-		return metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || o.lostItsNodeRef(s.host) || o.provisionedInPause(c, s) || sometime(o.knownUntil(s.Call), func(at time.Time) bool {
+		return metav1.HasAnnotation(s.machine.ObjectMeta, clusterv1.RemediateMachineAnnotation) || o.lostItsNodeRef(s.host) || sometime(o.knownUntil(s.Call), func(at time.Time) bool {
 			return o.mayFlap(c, s.host, at) || slices.ContainsFunc(c.faults(s.host, at), func(f fault) bool {
 				unwatched := !f.dueAtFaceValue.IsZero() && !at.Add(rounding).Before(f.dueAtFaceValue) && o.mayHaveMissed(f.dueAtFaceValue.Add(-10*time.Minute), s.host)
 				return !at.Add(rounding).Before(f.due) || unwatched || o.skewIsUnknown(s.host, f.began)

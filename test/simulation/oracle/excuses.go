@@ -80,13 +80,6 @@ func (o *Oracle) lostItsNodeRef(h *world.Host) bool {
 		(o.w.Faults.During(world.AnyTrouble, h.NameTakenAt, h.NameTakenAt.Add(promptly)) || o.pausedSince(h.NameTakenAt, h.Name))
 }
 
-// provisionedInPause reports whether a Machine that is overdue has had its infrastructure since a pause, and does not show that yet.
-func (o *Oracle) provisionedInPause(c check, s start) bool {
-	at := s.host.Provisioned
-	return !at.IsZero() && o.w.Faults.EditedAfter(at, world.ClusterKind) && !time.Now().Before(c.startupDue(s.host, at.Add(-time.Second))) &&
-		meta.IsStatusConditionFalse(s.machine.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition)
-}
-
 // requestMayBeAnothers reports whether nothing tells whose a Machine's request was: its record was refused, and its check has gone.
 func (o *Oracle) requestMayBeAnothers(m *clusterv1.Machine, h *world.Host) bool {
 	made := o.repairOf(h).started

@@ -147,6 +147,8 @@ func (o *Oracle) hasCause(hold string, m *clusterv1.Machine, h *world.Host) bool
 		return anyCheck(func(c check) bool { return world.Paused(c) })
 	case "PoolPaused":
 		return o.poolIsPaused(start{host: h})
+	case "StaleStatus":
+		return world.PausedWithin(m, time.Minute)
 	case "UpdateGrace":
 		updating := meta.FindStatusCondition(m.Status.Conditions, clusterv1.MachineUpdatingCondition)
 		return updating != nil && updating.Status == metav1.ConditionTrue && anyCheck(func(c check) bool {

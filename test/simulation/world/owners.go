@@ -132,7 +132,7 @@ func (w *World) linkNodes() {
 	for _, m := range All[clusterv1.Machine](w.Management) {
 		h := w.Host(m.Name)
 		infrastructure := map[bool]metav1.ConditionStatus{true: metav1.ConditionFalse, false: metav1.ConditionTrue}[h.Provisioned.IsZero()]
-		if h.slow && !meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, infrastructure) {
+		if h.slow && !PausedWithin(m, providerCatchesUp) && !meta.IsStatusConditionPresentAndEqual(m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, infrastructure) {
 			w.editMachine(h, func(m *clusterv1.Machine) {
 				setCondition(&m.Status.Conditions, clusterv1.MachineInfrastructureReadyCondition, infrastructure, "Provider")
 			})

@@ -66,6 +66,7 @@ func (w *World) pauseCluster(paused bool) {
 	w.Faults.noteEdit(ClusterKind, ClusterName)
 	if paused {
 		w.Faults.ClusterPauses = append(w.Faults.ClusterPauses, Period{From: time.Now()})
+		w.pauseMachines()
 	} else {
 		w.Tell("the Cluster is resumed")
 		w.Faults.ClusterPauses[len(w.Faults.ClusterPauses)-1].Until = time.Now()

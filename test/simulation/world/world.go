@@ -66,6 +66,7 @@ func (w *World) changed() {
 	w.After(700*time.Millisecond, func() {
 		w.reconciling = false
 		if !w.ClusterPaused() && !w.core.down {
+			w.resumeMachines()
 			w.linkNodes()
 			w.runOwners()
 			w.runRemediators()

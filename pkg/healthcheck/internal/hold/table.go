@@ -43,6 +43,8 @@ var Rules = []Rule{
 		LiftedBy: "the management cluster answering a read", Remedy: "read the message, and check its API server and conversion webhooks"},
 	{Name: "PoolPaused", find: poolPaused, NeedsPerson: true, OfSettings: true, Announce: AsBlocked,
 		LiftedBy: "the end of the pool's pause", Remedy: "remove the annotation `cluster.x-k8s.io/paused` from what the message names"},
+	{Name: "StaleStatus", find: staleStatus, NeedsPerson: true, BuiltInToo: true, Announce: AsNormal,
+		LiftedBy: "a minute in which the Machine's condition `Paused` is False", Remedy: "wait, since Cluster API may take 10 minutes to look at a Machine after a pause. Then check the core manager, or run `kubectl mhc remediate MACHINE`"},
 	{Name: RetryStopped, find: retryStopped, FreesSlot: true, NeedsPerson: true, OwnAlert: "MHCRetryStopped", Command: Resume,
 		LiftedBy: "a person, a new pool template, or the lasting recovery of the Machine that caused it (of a newer one, if that was deleted)", Remedy: "fix the image, or run `kubectl mhc resume MACHINE`"},
 	{Name: "RetryBackoff", find: retryBackoff, Command: Resume,
