@@ -145,8 +145,7 @@ func (w *World) failMeanwhile(kind string, d dice) {
 	case kind == "template is deleted" || kind == "check is paused" || kind == "policy is paused":
 		hostDies(w, d)
 	case kind == "bad image":
-		repairIsAskedFor(w, d)
-		w.undoAfter(d.seconds(100, 420, 550), func() { clusterIsPaused(w, d) })
+		startsIntoAPause(w, d)
 	case kind == "clock is wrong":
 		h := w.troubledHost(d)
 		w.undoAfter(d.seconds(1, 100, 400), func() { w.setKubelet(h, corev1.ConditionFalse) })

@@ -11,6 +11,21 @@ import (
 // A provider was paused too, and takes this long to report what has happened meanwhile.
 const providerCatchesUp = 20 * time.Second
 
+// startsIntoAPause has a slow Machine's timeouts end while its Cluster is paused.
+func startsIntoAPause(w *World, d dice) {
+	pool := w.Pools[0]
+	pool.image = oneOf(d, JoinsLate, ProvisionsLate, ProvisionsTooLate)
+	pool.Replicas++
+	w.Faults.noteEdit(pool.OwnerKind, pool.Name)
+	w.writePool(pool, 0)
+	w.undoAfter(d.seconds(100, 420), func() {
+		if pool.image = Sound; !w.ClusterPaused() {
+			w.pauseCluster(true)
+			w.undoAfter(d.seconds(500, 900), func() { w.pauseCluster(false) })
+		}
+	})
+}
+
 // pauseMachines sets the condition only on those that are starting. No other has a status that a pause leaves out of date.
 func (w *World) pauseMachines() {
 	for _, m := range All[clusterv1.Machine](w.Management) {
