@@ -67,6 +67,9 @@ func play(t *testing.T, history world.History, alerts []oracle.Alert) (result ou
 			})
 		})
 		f.Run(func() bool { return over || judge.Violation != nil })
+		if judge.Violation == nil {
+			f.Locked(func() { f.Tell("the end: each failed host is repaired, or waits for a person and an alert fires") })
+		}
 		f.Kill()
 		// Goroutines that wait for a timer end with it.
 		time.Sleep(time.Minute)
