@@ -18,7 +18,7 @@ func TestCorrection27AStatusThatIsAsOldAsAPauseStartsNoRepair(t *testing.T) {
 		}
 		w.Check("mhc", failsWithoutInfrastructure)
 		w.Start()
-		w.WantHeld("recovers", "StaleStatus", "condition Paused to False")
+		w.WantHeld("recovers", "StaleStatus", "has set Paused to False")
 		w.WantHeld("named", "StaleStatus")
 
 		w.Annotate(rig.Machine, "named", remediate, "")
@@ -33,16 +33,21 @@ func TestAfterAPauseClusterAPIHasAMinuteToUpdateAMachine(t *testing.T) {
 	for name, c := range map[string]struct {
 		checks string
 		traits []rig.Trait
+		// untold is true when only the Cluster shows the pause, as for a Machine that has no MachineSet.
+		untold bool
 	}{
-		"the startup timeout": {"checks: {nodeStartupTimeoutSeconds: 600}", []rig.Trait{rig.NoNode}},
-		"a listed condition":  {failsWithoutInfrastructure, nil},
+		"the startup timeout": {"checks: {nodeStartupTimeoutSeconds: 600}", []rig.Trait{rig.NoNode}, false},
+		"a listed condition":  {failsWithoutInfrastructure, nil, false},
+		"without a condition": {failsWithoutInfrastructure, nil, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w, names := onFakeClock(t), some("recovers", "fails")
 			for _, name := range names {
 				w.Machine(name, c.traits...)
 				w.SetMachine(name, "InfrastructureReady", "False", "NotReady", 0)
-				w.SetMachine(name, paused, "True", "Paused", 0)
+				if !c.untold {
+					w.SetMachine(name, paused, "True", "Paused", 0)
+				}
 			}
 			w.Check("mhc", c.checks)
 			pauseCluster(w, "True")
@@ -50,9 +55,10 @@ func TestAfterAPauseClusterAPIHasAMinuteToUpdateAMachine(t *testing.T) {
 			w.Pass(time.Hour)
 
 			pauseCluster(w, "False")
-			w.Pass(10 * time.Minute)
-			for _, name := range names {
-				w.SetMachine(name, paused, "False", "NotPaused", 0)
+			if !c.untold {
+				w.Pass(10 * time.Minute)
+				w.SetMachine("recovers", paused, "False", "NotPaused", 0)
+				w.SetMachine("fails", paused, "False", "NotPaused", 0)
 			}
 			caughtUp := w.Now().Add(time.Minute).Truncate(time.Second)
 			w.Pass(50 * time.Second)
@@ -62,6 +68,16 @@ func TestAfterAPauseClusterAPIHasAMinuteToUpdateAMachine(t *testing.T) {
 			w.WantUnmarked("recovers")
 		})
 	}
+}
+
+func TestACopyHasItsMinuteThoughItsPauseEndsAtOnce(t *testing.T) {
+	w := onFakeClock(t)
+	run(w, some("a"), failsWithoutInfrastructure)
+	w.Pass(time.Hour)
+	w.Move()
+	w.SetMachine("a", paused, "False", "NotPaused", 0)
+	w.SetMachine("a", "InfrastructureReady", "False", "NotReady", time.Hour)
+	w.WantMarkedAfter(w.Now().Add(time.Minute).Truncate(time.Second), "a")
 }
 
 func TestNeitherANewMachineNorADeadNodeWaitsForAStatus(t *testing.T) {

@@ -4,36 +4,50 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 const (
 	// Cluster API sets Paused to False first. The provider and the rest of the status follow.
 	catchUpTime = time.Minute
-	// A Machine gets its first Paused within this time, which tells of no pause.
+	// An object gets its first Paused within this time, which tells of no pause, unless it is a copy.
 	firstConditionTime = time.Minute
 )
 
+type pausable interface {
+	metav1.Object
+	GetConditions() []metav1.Condition
+}
+
 // staleStatus is for a Machine that fails by its own status, which nobody updates in a pause.
 func staleStatus(in Input) *Hold {
-	m, paused := in.Machine, in.Machine.Condition(clusterv1.PausedCondition)
-	failsBy := func(reasons ...v1beta1.VerdictReason) bool {
-		return slices.ContainsFunc(m.Causes, func(cause check.Result) bool { return slices.Contains(reasons, cause.Reason) })
+	m, cluster := in.Machine, in.Cluster.Snapshot.Cluster
+	byStatus := func(cause check.Result) bool {
+		return cause.Reason == check.UnhealthyMachine || cause.Reason == check.NodeStartupTimeout
 	}
-	if paused == nil || !failsBy(check.UnhealthyMachine, check.NodeStartupTimeout) || failsBy(check.HasRemediateAnnotation) {
+	if cluster == nil || !slices.ContainsFunc(m.Causes, byStatus) || input.Annotated(m.Object, clusterv1.RemediateMachineAnnotation) {
 		return nil
 	}
-	if paused.Status == metav1.ConditionTrue {
-		return &Hold{Message: "its status is from before a pause; it waits until Cluster API has set its condition Paused to False"}
+	var resumed time.Time
+	// Cluster API does not tell each Machine of its Cluster's pause.
+	for _, object := range []pausable{m.Object, cluster} {
+		switch paused := meta.FindStatusCondition(object.GetConditions(), clusterv1.PausedCondition); {
+		case paused == nil:
+		case paused.Status == metav1.ConditionTrue:
+			return &Hold{Message: "its status is from before a pause; it waits until Cluster API has set Paused to False on it and on its Cluster"}
+		case m.Moved() || paused.LastTransitionTime.Sub(object.GetCreationTimestamp().Time) > firstConditionTime:
+			resumed = timers.Latest(resumed, paused.LastTransitionTime.Time)
+		}
 	}
-	until := paused.LastTransitionTime.Add(catchUpTime)
-	if paused.LastTransitionTime.Sub(m.Object.CreationTimestamp.Time) <= firstConditionTime || in.Cluster.Reached(until) {
-		return nil
+	if until := resumed.Add(catchUpTime); !in.Cluster.Reached(until) {
+		return &Hold{Until: until, Message: "its status may be from before a pause, and Cluster API has until " + text.Time(until) + " to update it"}
 	}
-	return &Hold{Until: until, Message: "its status may be from before a pause, and Cluster API has until " + text.Time(until) + " to update it"}
+	return nil
 }
