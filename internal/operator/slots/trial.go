@@ -63,9 +63,11 @@ func (t *Trial) Take(_ context.Context, snapshot *targets.Snapshot, requests []t
 }
 
 // EndPass frees the slots that a pass has not asked for.
-func (t *Trial) EndPass(key types.NamespacedName, _ *targets.Snapshot, plan *healthcheck.Plan, settled bool) {
+func (t *Trial) EndPass(key types.NamespacedName, snapshot *targets.Snapshot, plan *healthcheck.Plan, settled bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// A real repair would have begun, and would not lose its slot to a read that fails later.
+	settled = settled && (snapshot == nil || snapshot.Unverifiable == "")
 	replacing := plan != nil && slices.ContainsFunc(plan.Machines, func(m *healthcheck.MachinePlan) bool {
 		return m.State == healthcheck.Deleting || m.State == healthcheck.Starting || m.State == healthcheck.Failed && m.Hold == nil && (m.Change == nil || m.Change.Start == nil)
 	})
