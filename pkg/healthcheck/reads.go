@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -84,13 +85,14 @@ func slotRequests(p *plan.Plan) (requests []targets.SlotRequest) {
 	}
 	// A step that is made again and again would otherwise have its Cluster's every turn.
 	isNew := func(m *verdict.Machine) bool { return p.Repairs[m.Index].Record.Interruptions.Repeats == 0 }
+	goesFirst := func(m *verdict.Machine) bool { return fleetlimit.GoesFirst(m.Object, p.Snapshot.Records) }
 	slices.SortStableFunc(asking, func(a, b *verdict.Machine) int {
-		return cmp.Or(verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()), verdict.TrueFirst(isNew(a), isNew(b)), hold.ByUrgency(a, b))
+		return cmp.Or(verdict.TrueFirst(goesFirst(a), goesFirst(b)), verdict.TrueFirst(isNew(a), isNew(b)), hold.ByUrgency(a, b))
 	})
 	for _, m := range asking {
 		r := p.Repairs[m.Index].Record
 		tried := slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool { return step.Type != v1beta1.StepApproval && step.Result != "" })
-		requests = append(requests, targets.SlotRequest{Record: r.Name, ControlPlane: m.ControlPlane(), First: isNew(m) && !tried})
+		requests = append(requests, targets.SlotRequest{Record: r.Name, ControlPlane: goesFirst(m), First: isNew(m) && !tried})
 	}
 	return requests
 }

@@ -29,7 +29,8 @@ func (s *Snapshot) FleetPolicies() []*v1beta1.FleetRemediationPolicy {
 // SlotRequest asks the limits of a Cluster's fleet policies to let a step begin.
 type SlotRequest struct {
 	// Record names the repair's MachineRemediation, which may not exist yet.
-	Record       string
+	Record string
+	// ControlPlane puts the repair before those of other Clusters.
 	ControlPlane bool
 	// First is true until the repair has had a mark or a request.
 	First bool

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -74,23 +75,41 @@ func TestARepairCountsForAFleetsRateFromTheMarkThatIsWritten(t *testing.T) {
 	}
 }
 
-func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlotFromItsCluster(t *testing.T) {
+// storyOfFleet plays a script in each of some Clusters, which have an instance each.
+func storyOfFleet(t *testing.T, setup world.Setup, limits v1beta1.FleetLimits, lasts time.Duration, scripts ...world.Script) (story string) {
 	synctest.Test(t, func(t *testing.T) {
-		setup := world.Plain(true)
-		setup.Remediators[world.HCloud] = world.DeletesRequest
-		f := world.New(world.FleetSetup{Clusters: []world.Setup{setup}, Policies: map[string]v1beta1.FleetRemediationPolicySpec{
-			world.CeilingPolicy: {Limits: v1beta1.FleetLimits{MaxInFlight: 1}},
+		f := world.New(world.FleetSetup{Clusters: slices.Repeat([]world.Setup{setup}, len(scripts)), Policies: map[string]v1beta1.FleetRemediationPolicySpec{
+			world.CeilingPolicy: {Limits: limits},
 		}})
-		install(f, oracle.New(f))
-		f.Worlds[0].Play(world.Script{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}})
+		judge := oracle.New(f)
+		install(f, judge)
+		for i, script := range scripts {
+			f.Worlds[i].Play(script)
+		}
 		f.Start()
-		f.Run(func() bool { return time.Since(f.Began) > 3*time.Hour })
+		f.Run(func() bool { return time.Since(f.Began) > lasts || judge.Violation != nil })
 		f.Kill()
 		time.Sleep(time.Minute)
-		f.Locked(func() {
-			if story := strings.Join(f.Story, "\n"); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
+		if f.Locked(func() { story = strings.Join(f.Story, "\n") }); judge.Violation != nil {
+			t.Error(story)
+		}
+	})
+	return story
+}
+
+func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlot(t *testing.T) {
+	setup := world.Plain(true)
+	setup.Remediators[world.HCloud] = world.DeletesRequest
+	for name, scripts := range map[string][]world.Script{
+		"a worker's, from its Cluster":            {{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}}},
+		"a control plane's, from its Cluster":     {{60: {world.Dies("cp-3")}, 100: {world.Dies("a-1")}}},
+		"a worker's, from another Cluster":        {{60: {world.Dies("a-0")}}, {100: {world.Dies("a-1")}}},
+		"a control plane's, from another Cluster": {{60: {world.Dies("cp-3")}}, {100: {world.Dies("a-1")}}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			if story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 3*time.Hour, scripts...); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
 				t.Errorf("the second Machine never had its turn:\n%s", story)
 			}
 		})
-	})
+	}
 }

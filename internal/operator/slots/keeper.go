@@ -216,10 +216,7 @@ func (k *Keeper) EndPass(key types.NamespacedName, snapshot *targets.Snapshot, p
 	case len(queued) > 0:
 		waiting.undecided = 0
 		waiting.policies, waiting.holders, waiting.told = refusers(snapshot.Slots), snapshot.Slots.Holders, snapshot.Slots.Refusals
-		waiting.ControlPlane = slices.ContainsFunc(queued, func(machine *clusterv1.Machine) bool {
-			_, found := machine.Labels[clusterv1.MachineControlPlaneLabel]
-			return found
-		})
+		waiting.ControlPlane = slices.ContainsFunc(queued, func(machine *clusterv1.Machine) bool { return fleetlimit.GoesFirst(machine, snapshot.Records) })
 		k.waits[cluster] = waiting
 	case !settled && waited:
 		// A cache that is a moment behind costs no turn, and a Cluster that keeps failing holds up no other.

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 )
@@ -46,6 +48,14 @@ func RepairOf(record *v1beta1.MachineRemediation) Repair {
 	}
 	r.MovedAt = latest(r.BegunAt, last.StartedAt.Time, last.RequestedAt.Time, last.EndedAt.Time, spec.Interruptions.RepeatedAt.Time, spec.HealthySince.Time)
 	return r
+}
+
+// GoesFirst reports whether a Machine is of a control plane, and its step is not one that has been made again. Such a step would otherwise have every turn.
+func GoesFirst(machine *clusterv1.Machine, records []*v1beta1.MachineRemediation) bool {
+	_, controlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]
+	return controlPlane && !slices.ContainsFunc(records, func(record *v1beta1.MachineRemediation) bool {
+		return record.Spec.MachineName == machine.Name && record.Spec.Outcome == "" && stored.Spec(record).Interruptions.Repeats > 0
+	})
 }
 
 // Stuck reports whether a repair in flight has lost its slot to time.
