@@ -133,6 +133,7 @@ var faults = []fault{
 	{"fleet: maxInFlight is off by one", fleetLimit + "counts.go", "return int(c.Spec.Limits.MaxInFlight) - len(c.Status.Slots)", "return int(c.Spec.Limits.MaxInFlight) + 1 - len(c.Status.Slots)", fleets},
 	{"fleet: a start is forgotten at once", fleetLimit + "counts.go", "time.Duration(c.Spec.Limits.Rate.PerSeconds)*time.Second + time.Second", "time.Second", fleets},
 	{"fleet: a slot is used though its write has met a conflict", "internal/operator/slots/write.go", "	if err == nil {", "	if err == nil || apierrors.IsConflict(err) {", fleets},
+	{"fleet: counts are written in a hot loop", "internal/operator/slots/write.go", "if time.Since(last.at) < last.pause {", "if false {", fleetSlots},
 	{"fleet: a control plane's repeated request has every turn", fleetLimit + "records.go", "Interruptions.Repeats > 0", "Interruptions.Repeats < 0", fleetSlots},
 	{"fleet: a pause does not reach a Cluster with a policy of its own", stages + "input/healthcheck.go", "h.PausePolicy = all.lastPaused(h.Policy)", "h.PausePolicy = h.Policy", fleets},
 	{"fleet: a slot never expires", fleetLimit + "counts.go", "return slot.Since.Add(SlotTime)\n", "return slot.Since.Add(100 * SlotTime)\n", fleetSlots},

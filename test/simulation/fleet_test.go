@@ -113,3 +113,12 @@ func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlot(t *testing.T) {
 		})
 	}
 }
+
+func TestClustersDoNotHandAFleetsSlotToAndFroWhileRepliesAreLost(t *testing.T) {
+	failing := world.Script{60: {world.Dies("a-0")}, 100: {world.WritesFail(world.FleetKind, 200*time.Second, true)}}
+	story := storyOfFleet(t, world.Plain(false), v1beta1.FleetLimits{MaxInFlight: 1}, 330*time.Second, failing, world.Script{60: {world.Dies("a-0")}}, world.Script{60: {world.Dies("a-0")}})
+	// Two instances, which come to try once in 10 s.
+	if writes := strings.Count(story, "has slots"); writes > 80 || !strings.Contains(story, "marks a-0") {
+		t.Errorf("the counts were written %d times, want at most 80 and then a mark:\n%s", writes, story)
+	}
+}

@@ -49,6 +49,8 @@ type Keeper struct {
 	changed chan struct{}
 	// turns has when each other instance's Cluster was first seen to have its turn.
 	turns map[turn]time.Time
+	// failed goes by the policy's name.
+	failed map[string]failedWrite
 
 	mu sync.Mutex
 	// waits and reserving go by NAMESPACE/NAME. reserving has the Clusters whose running pass may use a reservation.
@@ -70,7 +72,7 @@ type wait struct {
 // Start runs once the caches are filled, and before any pass. wake is called with each Cluster whose turn has come.
 func (k *Keeper) Start(ctx context.Context, wake func(types.NamespacedName)) error {
 	k.wake, k.writing, k.changed = wake, make(chan struct{}, 1), make(chan struct{}, 1)
-	k.waits, k.reserving = map[string]wait{}, sets.New[string]()
+	k.waits, k.reserving, k.failed = map[string]wait{}, sets.New[string](), map[string]failedWrite{}
 	for _, policy := range k.Fleet.FleetPolicies.List() {
 		for _, queued := range policy.Status.Queue {
 			if k.owns(queued) {
