@@ -3,6 +3,7 @@ package healthcheck
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
@@ -83,11 +84,17 @@ func slotRequests(p *plan.Plan) (requests []targets.SlotRequest) {
 			asking = append(asking, r.Machine)
 		}
 	}
-	// A step that is made again and again would otherwise have its Cluster's every turn.
 	isNew := func(m *verdict.Machine) bool { return p.Repairs[m.Index].Record.Interruptions.Repeats == 0 }
+	// A step that is made again and again would otherwise have its Cluster's every turn.
+	lastTurn := func(m *verdict.Machine) time.Time {
+		if isNew(m) || m.Record == nil {
+			return time.Time{}
+		}
+		return m.Record.LastBegun()
+	}
 	goesFirst := func(m *verdict.Machine) bool { return fleetlimit.GoesFirst(m.Object, p.Snapshot.Records) }
 	slices.SortStableFunc(asking, func(a, b *verdict.Machine) int {
-		return cmp.Or(verdict.TrueFirst(goesFirst(a), goesFirst(b)), verdict.TrueFirst(isNew(a), isNew(b)), hold.ByUrgency(a, b))
+		return cmp.Or(verdict.TrueFirst(goesFirst(a), goesFirst(b)), lastTurn(a).Compare(lastTurn(b)), hold.ByUrgency(a, b))
 	})
 	for _, m := range asking {
 		r := p.Repairs[m.Index].Record

@@ -1,6 +1,7 @@
 package simulation
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -111,6 +112,16 @@ func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlot(t *testing.T) {
 				t.Errorf("the second Machine never had its turn:\n%s", story)
 			}
 		})
+	}
+}
+
+func TestRequestsThatAreMadeAgainAndAgainTakeTurnsInAFleet(t *testing.T) {
+	setup := world.Plain(true)
+	setup.Remediators[world.HCloud] = world.DeletesRequest
+	story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 8*time.Hour, world.Script{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}})
+	turns := slices.Compact(regexp.MustCompile(`makes a HCloudRemediation for a-.`).FindAllString(story, -1))
+	if len(turns) < 4 {
+		t.Errorf("the two Machines had %d turns in all, want two for each:\n%s", len(turns), story)
 	}
 }
 
