@@ -23,6 +23,8 @@ type Fleet struct {
 
 	oracles []*Oracle
 	begun   []begun
+	// turns are the requests that were made again after their slot had run out.
+	turns []begun
 }
 
 // begun is the first mark or request of a repair.
@@ -51,12 +53,37 @@ func (f *Fleet) In(namespace string) *Oracle {
 
 // Rested reports whether the history is over. Time alone ends a wait for the fleet, so that is no rest.
 func (f *Fleet) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
-	return !slices.ContainsFunc(f.oracles, func(o *Oracle) bool {
-		if slices.ContainsFunc(world.All[clusterv1.Machine](o.w.Management), waitsForFleet) {
-			return time.Since(calmSince) < patience
+	waiting := false
+	for _, o := range f.oracles {
+		for _, m := range world.All[clusterv1.Machine](o.w.Management) {
+			if waitsForFleet(m) {
+				waiting = true
+				f.judgeTurns(o, o.w.Host(m.Name), calmSince)
+			}
 		}
-		return !o.rested(calmSince, alerts, scrape)
-	})
+	}
+	if waiting {
+		// Where repairs that never succeed take turns, it may never end.
+		return time.Since(calmSince) >= patience
+	}
+	return !slices.ContainsFunc(f.oracles, func(o *Oracle) bool { return !o.rested(calmSince, alerts, scrape) })
+}
+
+// judgeTurns lets no repair have two turns before a host that waits in its own Cluster, or before another Cluster under the same limits.
+func (f *Fleet) judgeTurns(o *Oracle, waiting *world.Host, calmSince time.Time) {
+	// For an hour it may have had another hold.
+	since := slices.MaxFunc([]time.Time{calmSince, waiting.LastChange(), o.repairOf(waiting).started}, time.Time.Compare).Add(slotTime)
+	clusterWaits := !slices.ContainsFunc(o.w.Hosts, func(h *world.Host) bool { return o.repairOf(h).started.After(since) })
+	had := map[*world.Host]bool{}
+	for _, turn := range f.turns {
+		if turn.at.Before(since) || turn.oracle != o && !(clusterWaits && slices.Equal(turn.oracle.w.FleetPolicies(), o.w.FleetPolicies())) {
+			continue
+		}
+		if had[turn.host] {
+			o.violate("the repairs of a fleet take turns", "%s waits while %s of %s has one after another", waiting.Name, turn.host.Name, turn.oracle.w.Namespace)
+		}
+		had[turn.host] = true
+	}
 }
 
 func waitsForFleet(m *clusterv1.Machine) bool {
@@ -65,15 +92,29 @@ func waitsForFleet(m *clusterv1.Machine) bool {
 }
 
 func (f *Fleet) noteStart(o *Oracle, s start) {
-	r := o.openRecord(s.host)
-	if r == nil || f.hasBegun(s.host, r.Name) {
+	first := begun{oracle: o, host: s.host, at: time.Now()}
+	if r := o.openRecord(s.host); r != nil {
+		first.record = r.Name
+	}
+	if f.hasBegun(s.host, first.record) {
+		if time.Since(o.repairOf(s.host).started) > slotTime-rounding {
+			f.turns = append(f.turns, first)
+		}
 		return
 	}
-	first := begun{oracle: o, host: s.host, record: r.Name, at: time.Now()}
 	for _, policy := range o.w.FleetPolicies() {
 		first.under = append(first.under, policy.UID)
 	}
 	f.begun = append(f.begun, first)
+}
+
+// noteRecord names a repair that began under no policy, where the record follows the mark.
+func (f *Fleet) noteRecord(o *Oracle, r *v1beta1.MachineRemediation) {
+	for i, b := range f.begun {
+		if b.oracle == o && b.host.Name == r.Spec.MachineName && b.record == "" && r.Spec.Outcome == "" {
+			f.begun[i].record = r.Name
+		}
+	}
 }
 
 func (f *Fleet) hasBegun(h *world.Host, record string) bool {

@@ -102,6 +102,7 @@ func (o *Oracle) seeWrite(call world.Call, before, after client.Object) {
 	case *v1beta1.MachineRemediation:
 		stored, _ := before.(*v1beta1.MachineRemediation)
 		o.recordWrites[written.Name] = recordWrite{time.Now(), written.Spec.Outcome == ""}
+		o.fleet.noteRecord(o, written)
 		o.judgeRecord(call, stored, written)
 	case nil:
 		o.w.Tell("operator: %s %s %s", map[bool]string{true: "prunes", false: "deletes"}[call.Kind == world.RecordKind], call.Kind, call.Name)

@@ -56,7 +56,7 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 		// The repair that made it is not over.
 		if h.Replaces != nil && h != s.host && !h.WasReady() && o.repairOf(h).started.IsZero() && o.openRecord(h) == nil && time.Since(h.Born) < 9*time.Minute && o.repairOf(h.Replaces).marked &&
 			!o.w.Faults.Edited.After(o.repairOf(h.Replaces).started.Add(-slowPass)) && !s.host.Pool.ControlPlane() && !o.machinesAreStale() && o.w.Faults.Migrated.Before(o.repairOf(h.Replaces).started) {
-			if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && o.policyOf(m) == policy {
+			if m := world.Get[clusterv1.Machine](o.w.Management, h.Name); m != nil && o.policyOf(m) == policy && !o.failedInFleet(m, h) {
 				others++
 			}
 		}
@@ -70,6 +70,11 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 		}
 	}
 	return others >= policy.Spec.Pace.MaxInFlight.IntValue()
+}
+
+// failedInFleet reports whether a replacement has failed too, where a fleet's limits may keep it from taking over the slot.
+func (o *Oracle) failedInFleet(m *clusterv1.Machine, h *world.Host) bool {
+	return len(o.w.FleetPolicies()) > 0 && slices.ContainsFunc(o.checksOf(m), func(c check) bool { return !c.failedSince(h).IsZero() })
 }
 
 // hadSlot reports whether a host's repair goes on with a later step, or takes over from the repair that made it.
