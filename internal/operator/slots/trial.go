@@ -2,6 +2,7 @@ package slots
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -67,7 +68,7 @@ func (t *Trial) EndPass(key types.NamespacedName, snapshot *targets.Snapshot, pl
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// A real repair would have begun, and would not lose its slot to a read that fails later.
-	settled = settled && (snapshot == nil || snapshot.Unverifiable == "")
+	settled = settled && (snapshot == nil || !readFailed(snapshot))
 	replacing := plan != nil && slices.ContainsFunc(plan.Machines, func(m *healthcheck.MachinePlan) bool {
 		return m.State == healthcheck.Deleting || m.State == healthcheck.Starting || m.State == healthcheck.Failed && m.Hold == nil && (m.Change == nil || m.Change.Start == nil)
 	})
@@ -90,4 +91,10 @@ func (t *Trial) EndPass(key types.NamespacedName, snapshot *targets.Snapshot, pl
 			t.refused.Delete(cluster)
 		}
 	}
+}
+
+func readFailed(s *targets.Snapshot) bool {
+	connecting := s.Workload.Link == targets.LinkConnecting && s.Workload.Reason != ""
+	return s.Unverifiable != "" || s.Fleet != nil && s.Fleet.Problem != "" || connecting || s.Workload.Link == targets.LinkDown ||
+		slices.ContainsFunc(slices.Collect(maps.Values(s.Pools)), func(pool targets.Pool) bool { return pool.Problem != "" })
 }

@@ -16,22 +16,29 @@ import (
 func TestADryRunFreesASlotOnlyAfterAPassThatCouldHaveAskedForIt(t *testing.T) {
 	policy := &v1beta1.FleetRemediationPolicy{ObjectMeta: metav1.ObjectMeta{Name: "all", UID: "all"}}
 	policy.Spec.Limits.MaxInFlight = 1
-	for unverifiable, wantFreed := range map[string]bool{"": true, live.CacheIsBehind: false} {
+	for problem, spoil := range map[string]func(*targets.Snapshot){
+		"":                        func(*targets.Snapshot) {},
+		"the cache is behind":     func(s *targets.Snapshot) { s.Unverifiable = live.CacheIsBehind },
+		"a pool cannot be read":   func(s *targets.Snapshot) { s.Pools = map[v1beta1.PoolReference]targets.Pool{{}: {Problem: "refused"}} },
+		"policies cannot be read": func(s *targets.Snapshot) { s.Fleet.Problem = "refused" },
+		"the link is down":        func(s *targets.Snapshot) { s.Workload.Link = targets.LinkDown },
+	} {
 		var trial Trial
 		if err := trial.Start(t.Context(), func(types.NamespacedName) {}); err != nil {
 			t.Fatal(err)
 		}
 		asks := func(cluster string) (*targets.Snapshot, bool) {
 			s := &targets.Snapshot{Key: types.NamespacedName{Name: cluster}, Cluster: &clusterv1.Cluster{}, Fleet: &targets.Fleet{Policies: []*v1beta1.FleetRemediationPolicy{policy}}}
+			s.Workload.Link = targets.LinkUp
 			answer, err := trial.Take(t.Context(), s, []targets.SlotRequest{{Record: cluster, First: true}})
 			trial.EndPass(s.Key, s, &healthcheck.Plan{}, true)
 			return s, err == nil && answer.Granted.Has(cluster)
 		}
 		first, granted := asks("first")
-		first.Unverifiable = unverifiable
+		spoil(first)
 		trial.EndPass(first.Key, first, &healthcheck.Plan{}, true)
-		if _, freed := asks("second"); !granted || freed != wantFreed {
-			t.Errorf("after a pass with the problem %q the slot is granted: %t, and freed: %t; want it freed: %t", unverifiable, granted, freed, wantFreed)
+		if _, freed := asks("second"); !granted || freed != (problem == "") {
+			t.Errorf("after a pass with the problem %q the slot is granted: %t, and freed: %t", problem, granted, freed)
 		}
 	}
 }
