@@ -25,6 +25,8 @@ type Fleet struct {
 	begun   []begun
 	// turns are the requests that were made again after their slot had run out.
 	turns []begun
+	// takingTurns is true while a repair waits for the limits.
+	takingTurns bool
 }
 
 // begun is the first mark or request of a repair.
@@ -53,20 +55,21 @@ func (f *Fleet) In(namespace string) *Oracle {
 
 // Rested reports whether the history is over. Time alone ends a wait for the fleet, so that is no rest.
 func (f *Fleet) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
-	waiting := false
+	var others []*Oracle
 	for _, o := range f.oracles {
-		for _, m := range world.All[clusterv1.Machine](o.w.Management) {
-			if waitsForFleet(m) {
-				waiting = true
-				f.judgeTurns(o, o.w.Host(m.Name), calmSince)
-			}
+		waiting := slices.DeleteFunc(world.All[clusterv1.Machine](o.w.Management), func(m *clusterv1.Machine) bool { return !waitsForFleet(m) })
+		for _, m := range waiting {
+			f.judgeTurns(o, o.w.Host(m.Name), calmSince)
+		}
+		if len(waiting) == 0 {
+			others = append(others, o)
 		}
 	}
-	if waiting {
-		// Where repairs that never succeed take turns, it may never end.
-		return time.Since(calmSince) >= patience
+	// Where repairs that never succeed take turns, the writes never end.
+	if f.takingTurns = len(others) < len(f.oracles); f.takingTurns && time.Since(calmSince) <= patience {
+		return false
 	}
-	return !slices.ContainsFunc(f.oracles, func(o *Oracle) bool { return !o.rested(calmSince, alerts, scrape) })
+	return !slices.ContainsFunc(others, func(o *Oracle) bool { return !o.rested(calmSince, alerts, scrape) })
 }
 
 // judgeTurns lets no repair have two turns before a host that waits in its own Cluster, or before another Cluster under the same limits.

@@ -49,7 +49,7 @@ func (o *Oracle) rested(calmSince time.Time, alerts []Alert, scrape func() []Sam
 func (o *Oracle) unrest(alerts []Alert, samples []Sample) *Violation {
 	// A condition that is stamped anew changes what is said of it.
 	lastWrite := slices.MaxFunc([]time.Time{o.lastWrite, o.w.Fleet.LastWrite}, time.Time.Compare)
-	if o.w.Restamping() {
+	if o.w.Restamping() || o.fleet.takingTurns {
 		lastWrite = time.Time{}
 	}
 	if time.Since(lastWrite) < restTime {
