@@ -3,7 +3,6 @@ package healthcheck
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
@@ -85,21 +84,14 @@ func slotRequests(p *plan.Plan) (requests []targets.SlotRequest) {
 		}
 	}
 	isNew := func(m *verdict.Machine) bool { return p.Repairs[m.Index].Record.Interruptions.Repeats == 0 }
-	// A step that is made again and again would otherwise have its Cluster's every turn.
-	lastTurn := func(m *verdict.Machine) time.Time {
-		if isNew(m) || m.Record == nil {
-			return time.Time{}
-		}
-		return m.Record.LastBegun()
-	}
 	goesFirst := func(m *verdict.Machine) bool { return fleetlimit.GoesFirst(m.Object, p.Snapshot.Records) }
 	slices.SortStableFunc(asking, func(a, b *verdict.Machine) int {
-		return cmp.Or(verdict.TrueFirst(goesFirst(a), goesFirst(b)), lastTurn(a).Compare(lastTurn(b)), hold.ByUrgency(a, b))
+		return cmp.Or(verdict.TrueFirst(goesFirst(a), goesFirst(b)), hold.LastTurn(a).Compare(hold.LastTurn(b)), hold.ByUrgency(a, b))
 	})
 	for _, m := range asking {
 		r := p.Repairs[m.Index].Record
 		tried := slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool { return step.Type != v1beta1.StepApproval && step.Result != "" })
-		requests = append(requests, targets.SlotRequest{Record: r.Name, ControlPlane: goesFirst(m), First: isNew(m) && !tried})
+		requests = append(requests, targets.SlotRequest{Record: r.Name, ControlPlane: goesFirst(m), First: isNew(m) && !tried, Repeated: !isNew(m) && m.Record.Open()})
 	}
 	return requests
 }

@@ -34,6 +34,8 @@ type SlotRequest struct {
 	ControlPlane bool
 	// First is true until the repair has had a mark or a request.
 	First bool
+	// Repeated is true when a repair that is under way makes its step again.
+	Repeated bool
 }
 
 // Slots is the answer to SlotRequests. Repairs go by the names of their records.

@@ -135,6 +135,8 @@ var faults = []fault{
 	{"fleet: a slot is used though its write has met a conflict", "internal/operator/slots/write.go", "	if err == nil {", "	if err == nil || apierrors.IsConflict(err) {", fleets},
 	{"fleet: counts are written in a hot loop", "internal/operator/slots/write.go", "if time.Since(last.at) < last.pause {", "if false {", fleetSlots},
 	{"fleet: a control plane's repeated request has every turn", fleetLimit + "records.go", "Interruptions.Repeats > 0", "Interruptions.Repeats < 0", fleetSlots},
+	{"fleet: repeated requests of one Cluster take no turns", stages + "hold/admit.go", "return m.Record.LastBegun()", "return m.Cluster.Now", fleetSlots},
+	{"fleet: a repeated request never leaves the rate's window", fleetLimit + "take.go", "if !request.Repeated || c.start(own) < 0 {", "if true {", fleetSlots},
 	{"fleet: a pause does not reach a Cluster with a policy of its own", stages + "input/healthcheck.go", "h.PausePolicy = all.lastPaused(h.Policy)", "h.PausePolicy = h.Policy", fleets},
 	{"fleet: a slot never expires", fleetLimit + "counts.go", "return slot.Since.Add(SlotTime)\n", "return slot.Since.Add(100 * SlotTime)\n", fleetSlots},
 	{"fleet: an instance that is down keeps its turn", "internal/operator/slots/queue.go", "absent.Insert(queued.Instance)", "", fleetSlots},

@@ -100,15 +100,16 @@ func storyOfFleet(t *testing.T, setup world.Setup, limits v1beta1.FleetLimits, l
 
 func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlot(t *testing.T) {
 	setup := world.Plain(true)
-	setup.Remediators[world.HCloud] = world.DeletesRequest
+	setup.Remediators[world.HCloud], setup.Pools[1].Replicas = world.DeletesRequest, 5
 	for name, scripts := range map[string][]world.Script{
+		"two of a control plane":                  {{60: {world.Dies("cp-3")}, 100: {world.Dies("cp-4")}}, {}, {100: {world.Dies("a-1")}}},
 		"a worker's, from its Cluster":            {{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}}},
 		"a control plane's, from its Cluster":     {{60: {world.Dies("cp-3")}, 100: {world.Dies("a-1")}}},
 		"a worker's, from another Cluster":        {{60: {world.Dies("a-0")}}, {100: {world.Dies("a-1")}}},
 		"a control plane's, from another Cluster": {{60: {world.Dies("cp-3")}}, {100: {world.Dies("a-1")}}},
 	} {
 		t.Run(name, func(t *testing.T) {
-			if story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 3*time.Hour, scripts...); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
+			if story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 5*time.Hour, scripts...); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
 				t.Errorf("the second Machine never had its turn:\n%s", story)
 			}
 		})
@@ -118,10 +119,21 @@ func TestARequestThatIsMadeAgainAndAgainDoesNotKeepAFleetsSlot(t *testing.T) {
 func TestRequestsThatAreMadeAgainAndAgainTakeTurnsInAFleet(t *testing.T) {
 	setup := world.Plain(true)
 	setup.Remediators[world.HCloud] = world.DeletesRequest
-	story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 8*time.Hour, world.Script{60: {world.Dies("a-0")}, 100: {world.Dies("a-1")}})
-	turns := slices.Compact(regexp.MustCompile(`makes a HCloudRemediation for a-.`).FindAllString(story, -1))
-	if len(turns) < 4 {
-		t.Errorf("the two Machines had %d turns in all, want two for each:\n%s", len(turns), story)
+	setup.Pools[1].Replicas = 5
+	for _, hosts := range [][2]string{{"a-0", "a-1"}, {"cp-3", "cp-4"}} {
+		story := storyOfFleet(t, setup, v1beta1.FleetLimits{MaxInFlight: 1}, 8*time.Hour, world.Script{60: {world.Dies(hosts[0])}, 100: {world.Dies(hosts[1])}})
+		if turns := slices.Compact(regexp.MustCompile(`makes a HCloudRemediation for \S+`).FindAllString(story, -1)); len(turns) < 4 {
+			t.Errorf("%s had %d turns in all, want two for each:\n%s", hosts, len(turns), story)
+		}
+	}
+}
+
+func TestARequestThatIsMadeAgainAndAgainDoesNotUseUpAFleetsRate(t *testing.T) {
+	setup := world.Plain(true)
+	setup.Remediators[world.HCloud] = world.DeletesRequest
+	limits := v1beta1.FleetLimits{Rate: &v1beta1.Rate{Limit: 1, PerSeconds: 7200}}
+	if story := storyOfFleet(t, setup, limits, 5*time.Hour, world.Script{60: {world.Dies("a-0")}}, world.Script{7600: {world.Dies("a-1")}}); !strings.Contains(story, "makes a HCloudRemediation for a-1") {
+		t.Errorf("the second Machine never had its turn:\n%s", story)
 	}
 }
 

@@ -54,7 +54,11 @@ func RepairOf(record *v1beta1.MachineRemediation) Repair {
 func GoesFirst(machine *clusterv1.Machine, records []*v1beta1.MachineRemediation) bool {
 	_, controlPlane := machine.Labels[clusterv1.MachineControlPlaneLabel]
 	return controlPlane && !slices.ContainsFunc(records, func(record *v1beta1.MachineRemediation) bool {
-		return record.Spec.MachineName == machine.Name && record.Spec.Outcome == "" && stored.Spec(record).Interruptions.Repeats > 0
+		if record.Spec.MachineName != machine.Name || record.Spec.Outcome != "" {
+			return false
+		}
+		spec := stored.Spec(record)
+		return spec.Interruptions.Repeats > 0 && len(spec.Steps) > 0 && spec.Steps[len(spec.Steps)-1].Result == ""
 	})
 }
 

@@ -61,8 +61,9 @@ func (all Limits) Outlook(asker v1beta1.QueuedCluster) targets.Slots {
 // Take reserves a slot under all of the limits, or under none, for each request. It also returns the Cluster's next place in the queues.
 func (all Limits) Take(asker v1beta1.QueuedCluster, requests []targets.SlotRequest) (targets.Slots, v1beta1.QueuedCluster) {
 	answer, refused := targets.Slots{Granted: sets.New[string]()}, sets.New[string]()
-	for _, request := range requests {
-		asker.ControlPlane = request.ControlPlane
+	for i, request := range requests {
+		// The others wait behind its place in the queue, so it must be able to use that.
+		asker.ControlPlane = request.ControlPlane || i == 0 && asker.ControlPlane
 		if refusals := all.refusals(asker, request.Record); len(refusals) > 0 {
 			if refused.Insert(request.Record); answer.Refusals == nil {
 				answer.Refusals = refusals
@@ -137,7 +138,10 @@ func (c *Counts) reserve(asker v1beta1.QueuedCluster, request targets.SlotReques
 	}
 	c.Status.Slots = append(c.Status.Slots, v1beta1.FleetSlot{FleetRepair: own, Since: metav1.NewTime(now), ReservedBy: asker.Instance})
 	c.Status.Queue = slices.DeleteFunc(c.Status.Queue, func(queued v1beta1.QueuedCluster) bool { return queued.Cluster == asker.Cluster })
-	c.countStart(own, now)
+	// One that is made again each hour would otherwise never leave the rate's window.
+	if !request.Repeated || c.start(own) < 0 {
+		c.countStart(own, now)
+	}
 	return true
 }
 

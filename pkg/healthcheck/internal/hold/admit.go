@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync"
+	"time"
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -83,8 +84,20 @@ func waiting(repairs []repair.Repair) []int {
 
 // ByUrgency puts a Machine that a person has named first, then the control plane, then the one that has been unhealthy for longest.
 func ByUrgency(a, b *verdict.Machine) int {
+	named := func(m *verdict.Machine) bool {
+		return input.Annotated(m.Object, clusterv1.RemediateMachineAnnotation) && LastTurn(m).IsZero()
+	}
 	return cmp.Or(
-		verdict.TrueFirst(input.Annotated(a.Object, clusterv1.RemediateMachineAnnotation), input.Annotated(b.Object, clusterv1.RemediateMachineAnnotation)),
+		verdict.TrueFirst(named(a), named(b)),
 		verdict.TrueFirst(a.ControlPlane(), b.ControlPlane()),
+		LastTurn(a).Compare(LastTurn(b)),
 		repair.UnhealthySince(a.Causes, a.Cluster.Now).Compare(repair.UnhealthySince(b.Causes, b.Cluster.Now)))
+}
+
+// LastTurn returns when a step was last made again under a fleet's limits, or zero. Such a step would otherwise have its Cluster's every turn.
+func LastTurn(m *verdict.Machine) time.Time {
+	if !m.Record.StepOpen() || m.Record.Interruptions.Repeats == 0 || !m.Cluster.Policies.Limited() {
+		return time.Time{}
+	}
+	return m.Record.LastBegun()
 }
