@@ -79,7 +79,8 @@ func (f *Fleet) judgeTurns(o *Oracle, waiting *world.Host, calmSince time.Time) 
 	clusterWaits := !slices.ContainsFunc(o.w.Hosts, func(h *world.Host) bool { return o.repairOf(h).started.After(since) })
 	had := map[*world.Host]bool{}
 	for _, turn := range f.turns {
-		if turn.at.Before(since) || turn.oracle != o && !(clusterWaits && slices.Equal(turn.oracle.w.FleetPolicies(), o.w.FleetPolicies())) {
+		competes := turn.oracle == o || clusterWaits && slices.Equal(turn.oracle.w.FleetPolicies(), o.w.FleetPolicies())
+		if turn.at.Before(since) || !competes {
 			continue
 		}
 		if had[turn.host] {
