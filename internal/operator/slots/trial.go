@@ -96,5 +96,11 @@ func (t *Trial) EndPass(key types.NamespacedName, snapshot *targets.Snapshot, pl
 func readFailed(s *targets.Snapshot) bool {
 	connecting := s.Workload.Link == targets.LinkConnecting && s.Workload.Reason != ""
 	return s.Unverifiable != "" || s.Fleet != nil && s.Fleet.Problem != "" || connecting || s.Workload.Link == targets.LinkDown ||
-		slices.ContainsFunc(slices.Collect(maps.Values(s.Pools)), func(pool targets.Pool) bool { return pool.Problem != "" })
+		hasValue(s.Pools, func(pool targets.Pool) bool { return pool.Problem != "" }) ||
+		hasValue(s.Requests, func(list targets.RequestList) bool { return list.Problem != "" }) ||
+		hasValue(s.Templates, func(template targets.Template) bool { return template.Problem != "" })
+}
+
+func hasValue[K comparable, V any](m map[K]V, matches func(V) bool) bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(m)), matches)
 }

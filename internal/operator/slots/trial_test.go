@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -21,7 +22,13 @@ func TestADryRunFreesASlotOnlyAfterAPassThatCouldHaveAskedForIt(t *testing.T) {
 		"the cache is behind":     func(s *targets.Snapshot) { s.Unverifiable = live.CacheIsBehind },
 		"a pool cannot be read":   func(s *targets.Snapshot) { s.Pools = map[v1beta1.PoolReference]targets.Pool{{}: {Problem: "refused"}} },
 		"policies cannot be read": func(s *targets.Snapshot) { s.Fleet.Problem = "refused" },
-		"the link is down":        func(s *targets.Snapshot) { s.Workload.Link = targets.LinkDown },
+		"requests cannot be read": func(s *targets.Snapshot) {
+			s.Requests = map[schema.GroupVersionKind]targets.RequestList{{}: {Problem: "refused"}}
+		},
+		"a template cannot be read": func(s *targets.Snapshot) {
+			s.Templates = map[v1beta1.TemplateReference]targets.Template{{}: {Problem: "refused"}}
+		},
+		"the link is down": func(s *targets.Snapshot) { s.Workload.Link = targets.LinkDown },
 	} {
 		var trial Trial
 		if err := trial.Start(t.Context(), func(types.NamespacedName) {}); err != nil {
