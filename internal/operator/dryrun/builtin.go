@@ -61,7 +61,7 @@ func theirHold(plan *healthcheck.Plan, healthCheck string) string {
 	for _, check := range plan.HealthChecks {
 		allowed := meta.FindStatusCondition(check.Stored.Status.Conditions, clusterv1.MachineHealthCheckRemediationAllowedCondition)
 		if check.Stored.Name == healthCheck && allowed != nil && allowed.Status == metav1.ConditionFalse {
-			return "; the built-in controller says " + text.Line(allowed.Reason+": "+allowed.Message, 300)
+			return "; the built-in controller says " + text.Reason(allowed.Reason, allowed.Message)
 		}
 	}
 	return ""

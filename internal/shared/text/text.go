@@ -25,6 +25,14 @@ func Line(s string, limit int) string {
 	}, s), limit)
 }
 
+// Reason quotes another controller's condition on one line. Its message may be empty.
+func Reason(reason, message string) string {
+	if message = strings.TrimSpace(Line(message, 200)); message == "" {
+		return Line(reason, 80)
+	}
+	return Line(reason, 80) + ": " + message
+}
+
 // Cut shortens s to at most limit bytes, where limit is at least 3, without splitting a character.
 func Cut(s string, limit int) string {
 	if len(s) <= limit {

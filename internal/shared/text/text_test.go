@@ -26,3 +26,11 @@ func TestADurationTakesDays(t *testing.T) {
 		}
 	}
 }
+
+func TestAReasonWithoutAMessageEndsInNoColon(t *testing.T) {
+	for message, want := range map[string]string{"": "Deferred", " \n": "Deferred", "etcd\nis down": "Deferred: etcd is down"} {
+		if got := Reason("Deferred", message); got != want {
+			t.Errorf("with the message %q got %q, want %q", message, got, want)
+		}
+	}
+}

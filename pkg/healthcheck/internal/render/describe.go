@@ -82,7 +82,7 @@ func ownersAnswer(m *verdict.Machine, marks bool) string {
 	if !marks || !m.Marked() || m.Owner() == nil || mark.Reason == clusterv1.MachineOwnerRemediatedWaitingForRemediationReason {
 		return ""
 	}
-	return fmt.Sprintf(", which says %s: %s", text.Line(mark.Reason, 80), text.Line(mark.Message, 200))
+	return ", which says " + text.Reason(mark.Reason, mark.Message)
 }
 
 func stepTimeout(r *repair.Repair) string {
