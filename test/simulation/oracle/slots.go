@@ -74,7 +74,10 @@ func (o *Oracle) tooManyInFlight(s start) bool {
 
 // failedInFleet reports whether a replacement has failed too, where a fleet's limits may keep it from taking over the slot.
 func (o *Oracle) failedInFleet(m *clusterv1.Machine, h *world.Host) bool {
-	return (o.fleet.mayBeFull(o, true) || o.fleet.mayBeFull(o, false)) && slices.ContainsFunc(o.checksOf(m), func(c check) bool { return !c.failedSince(h).IsZero() })
+	return (o.fleet.mayBeFull(o, true) || o.fleet.mayBeFull(o, false)) && slices.ContainsFunc(o.checksOf(m), func(c check) bool {
+		due := c.failedSince(h)
+		return !due.IsZero() && time.Until(due) <= rounding
+	})
 }
 
 // hadSlot reports whether a host's repair goes on with a later step, or takes over from the repair that made it.
