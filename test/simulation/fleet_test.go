@@ -89,6 +89,7 @@ func storyOfFleet(t *testing.T, setup world.Setup, limits v1beta1.FleetLimits, l
 		}
 		f.Start()
 		f.Run(func() bool { return time.Since(f.Began) > lasts || judge.Violation != nil })
+		f.Locked(func() { judge.JudgeTurns(f.Began) })
 		f.Kill()
 		time.Sleep(time.Minute)
 		if f.Locked(func() { story = strings.Join(f.Story, "\n") }); judge.Violation != nil {

@@ -67,9 +67,15 @@ func play(t *testing.T, history world.History, alerts []oracle.Alert) (result ou
 			})
 		})
 		f.Run(func() bool { return over || judge.Violation != nil })
-		if judge.Violation == nil {
-			f.Locked(func() { f.Tell("the end: each failed host is repaired, or waits for a person and an alert fires") })
-		}
+		f.Locked(func() {
+			switch {
+			case judge.Violation != nil:
+			case judge.TakingTurns():
+				f.Tell("the end: repairs still take turns under the fleet's limits")
+			default:
+				f.Tell("the end: each host that fails a check is repaired, or waits for a person and an alert fires")
+			}
+		})
 		f.Kill()
 		// Goroutines that wait for a timer end with it.
 		time.Sleep(time.Minute)

@@ -55,16 +55,8 @@ func (f *Fleet) In(namespace string) *Oracle {
 
 // Rested reports whether the history is over. Time alone ends a wait for the fleet, so that is no rest.
 func (f *Fleet) Rested(calmSince time.Time, alerts []Alert, scrape func() []Sample) bool {
-	var others []*Oracle
-	for _, o := range f.oracles {
-		waiting := slices.DeleteFunc(world.All[clusterv1.Machine](o.w.Management), func(m *clusterv1.Machine) bool { return !waitsForFleet(m) })
-		for _, m := range waiting {
-			f.judgeTurns(o, o.w.Host(m.Name), calmSince)
-		}
-		if len(waiting) == 0 {
-			others = append(others, o)
-		}
-	}
+	f.JudgeTurns(calmSince)
+	others := slices.DeleteFunc(slices.Clone(f.oracles), func(o *Oracle) bool { return len(o.waitingForFleet()) > 0 })
 	// Where repairs that never succeed take turns, the writes never end.
 	if f.takingTurns = len(others) < len(f.oracles); f.takingTurns && time.Since(calmSince) <= patience {
 		return false
@@ -72,8 +64,21 @@ func (f *Fleet) Rested(calmSince time.Time, alerts []Alert, scrape func() []Samp
 	return !slices.ContainsFunc(others, func(o *Oracle) bool { return !o.rested(calmSince, alerts, scrape) })
 }
 
-// judgeTurns lets no repair have two turns before a host that waits in its own Cluster, or before another Cluster under the same limits.
-func (f *Fleet) judgeTurns(o *Oracle, waiting *world.Host, calmSince time.Time) {
+// TakingTurns reports whether a repair still waited for the limits when Rested last looked.
+func (f *Fleet) TakingTurns() bool {
+	return f.takingTurns
+}
+
+// JudgeTurns lets no repair have two turns before a host that waits in its own Cluster, or before another Cluster under the same limits.
+func (f *Fleet) JudgeTurns(calmSince time.Time) {
+	for _, o := range f.oracles {
+		for _, m := range o.waitingForFleet() {
+			f.judgeWait(o, o.w.Host(m.Name), calmSince)
+		}
+	}
+}
+
+func (f *Fleet) judgeWait(o *Oracle, waiting *world.Host, calmSince time.Time) {
 	// For an hour it may have had another hold.
 	since := slices.MaxFunc([]time.Time{calmSince, waiting.LastChange(), o.repairOf(waiting).started}, time.Time.Compare).Add(slotTime)
 	clusterWaits := !slices.ContainsFunc(o.w.Hosts, func(h *world.Host) bool { return o.repairOf(h).started.After(since) })
@@ -88,6 +93,10 @@ func (f *Fleet) judgeTurns(o *Oracle, waiting *world.Host, calmSince time.Time) 
 		}
 		had[turn.host] = true
 	}
+}
+
+func (o *Oracle) waitingForFleet() []*clusterv1.Machine {
+	return slices.DeleteFunc(world.All[clusterv1.Machine](o.w.Management), func(m *clusterv1.Machine) bool { return !waitsForFleet(m) })
 }
 
 func waitsForFleet(m *clusterv1.Machine) bool {
