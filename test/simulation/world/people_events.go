@@ -65,6 +65,7 @@ func clusterIsAnnotated(w *World, d dice) {
 func (w *World) pauseCluster(paused bool) {
 	w.Faults.noteEdit(ClusterKind, ClusterName)
 	if paused {
+		w.Tell("the Cluster is paused")
 		w.Faults.ClusterPauses = append(w.Faults.ClusterPauses, Period{From: time.Now()})
 		w.pauseMachines()
 	} else {
