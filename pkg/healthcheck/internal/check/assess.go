@@ -40,6 +40,8 @@ type Assessment struct {
 	Reported, Warnings []Result
 	// PlannedWork is the result whose grace is the last to end, or nil while none runs.
 	PlannedWork *Result
+	// UnhealthyWithoutNodeRef is true of a starting Machine whose Node's conditions will count against it once it has a nodeRef.
+	UnhealthyWithoutNodeRef bool
 	// Doubt tells people why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string
 	// CanTell has an entry for each of the Machine's last failed checks that has a result now: whether there is evidence for it.
@@ -161,7 +163,7 @@ func assess(in Input, results []Result) Assessment {
 	case m.Cluster.Unreachable:
 		a.State = health.Unknown
 	case starting:
-		a.State = health.Starting
+		a.State, a.UnhealthyWithoutNodeRef = health.Starting, unhealthyWithoutNodeRef(in)
 	case len(a.Running)+len(a.Unknown) > 0:
 		a.State = health.Pending
 	default:

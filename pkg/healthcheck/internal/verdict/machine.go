@@ -103,9 +103,10 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 	return state == health.Healthy || state == health.Unknown && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 }
 
-// mayBeDown is for a Machine that is starting. After a move, any seems to be until it has its nodeRef again.
+// mayBeDown is for a Machine that is starting. Any seems to be until it has its nodeRef, which a move drops and a pause delays.
 func (m *Machine) mayBeDown() bool {
-	return m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != ""
+	return m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != "" ||
+		slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool { return a.HealthCheck.Acts() && a.UnhealthyWithoutNodeRef })
 }
 
 // CausesAreComplete is false while Nodes cannot be read, and the stored verdict may know of more causes.
