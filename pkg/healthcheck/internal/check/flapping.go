@@ -42,7 +42,7 @@ func flapping(in Input, results []Result) []Result {
 		}
 		result := flappingFailure(in, listed, *limit, excused)
 		if results = append(results, result); result.Status != Failing && result.Failures != nil && result.Failures.After.After(lastRequest(in.Machine)) {
-			results = append(results, flappingWarning(in, listed, "in outages and planned work that does not count as flapping, so look for the cause"))
+			results = append(results, flappingWarning(in, listed, "failures in outages and planned work do not count as flapping, so look for the cause"))
 		}
 	}
 	return results
