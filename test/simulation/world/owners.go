@@ -138,6 +138,9 @@ func (w *World) linkNodes() {
 			})
 		}
 		if node := Get[corev1.Node](w.Nodes, h.NodeName); w.core.initialized && !m.Status.NodeRef.IsDefined() && node != nil && node.Spec.ProviderID == h.ProviderID {
+			if time.Since(node.CreationTimestamp.Time) > 2*time.Second {
+				w.Tell("%s: only now gets its nodeRef", h.Name)
+			}
 			w.editMachine(h, func(m *clusterv1.Machine) {
 				m.Status.NodeRef.Name = node.Name
 				setCondition(&m.Status.Conditions, clusterv1.MachineUpdatingCondition, metav1.ConditionFalse, "NotUpdating")
