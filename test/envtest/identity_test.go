@@ -354,39 +354,6 @@ func TestAMovedMachineWhoseNodeIsGoneCountsThoughStartingOnesDoNot(t *testing.T)
 	w.WantHeld("down", healthcheck.HeldByBreaker)
 }
 
-// Cluster API sets no nodeRef while it is paused or down, so a Node can join and fail meanwhile.
-func TestAMachineThatLacksOnlyItsNodeRefCountsAsItWillWithOne(t *testing.T) {
-	t.Parallel()
-	const ignoring, outage = "breaker: {ignore: [Starting]}", "breaker: {cluster: {unhealthyPercent: 60, minUnhealthy: 2}}"
-	for name, c := range map[string]struct {
-		policy, limit string
-		ready         corev1.ConditionStatus
-		hold          healthcheck.Rule
-	}{
-		"for a breaker":              {ignoring, "1", corev1.ConditionFalse, healthcheck.HeldByBreaker},
-		"for an outage":              {outage, "3", corev1.ConditionFalse, healthcheck.HeldByClusterOutage},
-		"not with a healthy Node":    {ignoring, "1", corev1.ConditionTrue, ""},
-		"not while Ready is awaited": {ignoring + "\ndetection: {startupEndsAt: NodeReady}", "1", corev1.ConditionFalse, ""},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := onFakeClock(t)
-			w.Policy("p", c.policy)
-			w.Machine("new", rig.NoNode)
-			run(w, some("down", "c"), rig.Limit(c.limit))
-			w.Pass(time.Second)
-			node := sandbox.NewNode(w.NodeName("new"), w.Now())
-			node.Status.Conditions = []corev1.NodeCondition{w.Ready(c.ready)}
-			w.Must(w.Workload.Create(w.Context(), node))
-			w.Pass(time.Second)
-			if w.Down("down"); c.hold == "" {
-				w.WantMarked("down")
-			} else {
-				w.WantHeld("down", c.hold)
-			}
-		})
-	}
-}
-
 // registerUninitialized registers a Node without a providerID. initialize does what the cloud controller manager would.
 func registerUninitialized(w *rig.World, name string, ready corev1.ConditionStatus) (initialize func()) {
 	node := sandbox.NewNode(w.NodeName(name), w.Now())

@@ -47,7 +47,7 @@ var faults = []fault{
 	{"check: a deleted Node has no grace", stages + "check/node_deleted.go", "grace > 0 {", "grace < 0 {", simulation},
 
 	{"verdict: the breaker is off by one", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() > b.Max+1", simulation},
-	{"verdict: a failed Node does not count without a nodeRef", stages + "verdict/machine.go", "a.UnhealthyWithoutNodeRef", "false", fakeClock},
+	{"verdict: a failed Node does not count without a nodeRef", stages + "verdict/machine.go", "a.UnhealthyWithoutNodeRef &&", "false &&", fakeClock},
 	{"verdict: the breaker holds one Machine too soon", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() >= b.Max", simulation},
 	{"verdict: a zone needs one Machine more", stages + "verdict/outage.go", "domain.Unhealthy < max(", "domain.Unhealthy <= max(", simulation},
 	{"verdict: the check that fails first repairs", stages + "verdict/steps.go", "cmp.Or(first(keepsPolicy),", "cmp.Or(first(failed), first(keepsPolicy),", simulation},

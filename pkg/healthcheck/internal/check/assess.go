@@ -40,7 +40,7 @@ type Assessment struct {
 	Reported, Warnings []Result
 	// PlannedWork is the result whose grace is the last to end, or nil while none runs.
 	PlannedWork *Result
-	// UnhealthyWithoutNodeRef is true of a starting Machine whose Node's conditions will count against it once it has a nodeRef.
+	// UnhealthyWithoutNodeRef is true of a starting Machine whose Node will count against it once it has a nodeRef.
 	UnhealthyWithoutNodeRef bool
 	// Doubt tells people why the Machine is neither failed nor healthy, if no timeout does.
 	Doubt string
@@ -77,7 +77,10 @@ func Assess(machines []*input.Machine) [][]Assessment {
 			stored = storedTimers(m, h)
 			in := Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: &stored}
 			results = run(results[:0], in)
-			all[i][j] = assess(in, results)
+			a := assess(in, results)
+			unhealthy, changes := foreseeNodeRef(in, a)
+			a.UnhealthyWithoutNodeRef, a.Changes = unhealthy, timers.Earliest(a.Changes, changes)
+			all[i][j] = a
 		}
 	}
 	return all
@@ -163,7 +166,7 @@ func assess(in Input, results []Result) Assessment {
 	case m.Cluster.Unreachable:
 		a.State = health.Unknown
 	case starting:
-		a.State, a.UnhealthyWithoutNodeRef = health.Starting, unhealthyWithoutNodeRef(in)
+		a.State = health.Starting
 	case len(a.Running)+len(a.Unknown) > 0:
 		a.State = health.Pending
 	default:

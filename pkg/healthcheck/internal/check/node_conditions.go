@@ -2,13 +2,11 @@ package check
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 	"k8s.io/utils/ptr"
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
@@ -116,14 +114,4 @@ func (r Result) Condition(status string) string {
 // DescribeCondition says that a condition of a Node or a Machine has a status.
 func DescribeCondition(kind, conditionType, status string) string {
 	return kind + " condition " + text.Line(conditionType, 100) + " is " + text.Line(status, 40)
-}
-
-func unhealthyWithoutNodeRef(in Input) bool {
-	if !in.Cluster.Initialized || in.Machine.Node == nil || in.Machine.Object.Status.NodeRef.IsDefined() || in.nodeIsStarting() {
-		return false
-	}
-	return slices.ContainsFunc(in.HealthCheck.Object.Spec.Checks.UnhealthyNodeConditions, func(entry clusterv1.UnhealthyNodeCondition) bool {
-		found := input.NodeCondition(in.Machine.Node, entry.Type)
-		return found != nil && found.Status == entry.Status
-	})
 }

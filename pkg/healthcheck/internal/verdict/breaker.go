@@ -108,7 +108,7 @@ func breakerOf(h *HealthCheck) (Breaker, error) {
 			failed++
 		case state == health.Pending, state == health.Unknown:
 			pending++
-		case state == health.Starting && (m.mayBeDown() || !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleStarting)):
+		case state == health.Starting && (m.mayBeDown(h.HealthCheck) || !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleStarting)):
 			starting++
 		case state == health.Deleting && !slices.Contains(h.Rules.Breaker.Ignore, v1beta1.LifecycleDeleting):
 			deleting++

@@ -104,9 +104,11 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 }
 
 // mayBeDown is for a Machine that is starting. Any seems to be until it has its nodeRef, which a move drops and a pause delays.
-func (m *Machine) mayBeDown() bool {
+func (m *Machine) mayBeDown(under *input.HealthCheck) bool {
 	return m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != "" ||
-		slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool { return a.HealthCheck.Acts() && a.UnhealthyWithoutNodeRef })
+		slices.ContainsFunc(m.Assessments, func(a check.Assessment) bool {
+			return a.UnhealthyWithoutNodeRef && (a.HealthCheck == under || under.Acts() && a.HealthCheck.Acts())
+		})
 }
 
 // CausesAreComplete is false while Nodes cannot be read, and the stored verdict may know of more causes.
