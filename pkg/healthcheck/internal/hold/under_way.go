@@ -123,12 +123,8 @@ func actsUntil(m *verdict.Machine, request targets.Request) time.Time {
 }
 
 func slotsUnder(c *verdict.Cluster, policy *v1beta1.RemediationPolicy) int {
-	machines := 0
-	for range c.Under(policy) {
-		machines++
-	}
 	// An unreadable limit comes to 0, and so to one repair at a time.
-	limit, _ := intstr.GetScaledValueFromIntOrPercent(policy.Spec.Pace.MaxInFlight, machines, true)
+	limit, _ := intstr.GetScaledValueFromIntOrPercent(policy.Spec.Pace.MaxInFlight, c.CountUnder(policy), true)
 	return max(limit, 1)
 }
 

@@ -74,25 +74,19 @@ func outagesOf(c *Cluster, h *HealthCheck, byPolicy map[*v1beta1.RemediationPoli
 	return outages, outlasts
 }
 
-// countedFor yields the Machines under a limit's policy, and those of the checks that it still holds a zone on, each with whether it is down.
-func (c *Cluster) countedFor(limit *timers.DomainLimit) iter.Seq2[*Machine, bool] {
-	counts := func(h *input.HealthCheck) bool {
+// countedFor yields the Machines under a limit's policy, and those of the checks that it still holds a zone on.
+func (c *Cluster) countedFor(limit *timers.DomainLimit) iter.Seq2[*Machine, *input.HealthCheck] {
+	return c.machinesOf(func(h *input.HealthCheck) bool {
 		stored := h.StoredTimers.DomainsHeldBy
 		return h.Policy != nil && h.Policy.Name == limit.Policy || stored != nil && stored.Policy == limit.Policy
-	}
-	return func(yield func(*Machine, bool) bool) {
-		for m, state := range c.machinesOf(counts) {
-			under := m.HealthChecks[slices.IndexFunc(m.HealthChecks, counts)]
-			if !yield(m, state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(under)) {
-				return
-			}
-		}
-	}
+	})
 }
 
-func outagesAmong(machines iter.Seq2[*Machine, bool], limits *timers.DomainLimit) map[string]Outage {
+func outagesAmong(machines iter.Seq2[*Machine, *input.HealthCheck], limits *timers.DomainLimit) map[string]Outage {
 	domains, whole := map[string]Outage{}, Outage{}
-	for m, down := range machines {
+	for m, under := range machines {
+		state := m.StateUnder(under)
+		down := state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(under)
 		domain := domains[m.FailureDomain]
 		if domain.Total, whole.Total = domain.Total+1, whole.Total+1; down {
 			domain.Unhealthy, whole.Unhealthy = domain.Unhealthy+1, whole.Unhealthy+1

@@ -80,19 +80,23 @@ func (c *Cluster) HealthCheck(name string) *HealthCheck {
 	return nil
 }
 
-// Under yields, once each, the Machines that count for the MachineHealthChecks under one policy.
-func (c *Cluster) Under(policy *v1beta1.RemediationPolicy) iter.Seq2[*Machine, health.State] {
-	return c.machinesOf(func(h *input.HealthCheck) bool { return h.Policy == policy })
+// CountUnder counts, once each, the Machines of the MachineHealthChecks under one policy.
+func (c *Cluster) CountUnder(policy *v1beta1.RemediationPolicy) (machines int) {
+	for range c.machinesOf(func(h *input.HealthCheck) bool { return h.Policy == policy }) {
+		machines++
+	}
+	return machines
 }
 
-func (c *Cluster) machinesOf(chosen func(*input.HealthCheck) bool) iter.Seq2[*Machine, health.State] {
-	return func(yield func(*Machine, health.State) bool) {
+// machinesOf yields the Machines that count for the chosen MachineHealthChecks, each with the first of those that selects it.
+func (c *Cluster) machinesOf(chosen func(*input.HealthCheck) bool) iter.Seq2[*Machine, *input.HealthCheck] {
+	return func(yield func(*Machine, *input.HealthCheck) bool) {
 		for _, m := range c.Machines {
 			i := slices.IndexFunc(m.HealthChecks, chosen)
 			if i < 0 {
 				continue
 			}
-			if state := m.StateUnder(m.HealthChecks[i]); state != health.Excluded && state != health.Deleting && !yield(m, state) {
+			if state := m.StateUnder(m.HealthChecks[i]); state != health.Excluded && state != health.Deleting && !yield(m, m.HealthChecks[i]) {
 				return
 			}
 		}
