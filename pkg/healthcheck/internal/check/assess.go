@@ -78,7 +78,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 			in := Input{Cluster: m.Cluster, Machine: m, HealthCheck: h, Timers: &stored}
 			results = run(results[:0], in)
 			a := assess(in, results)
-			unhealthy, changes := foreseeNodeRef(in, a)
+			unhealthy, changes := foreseeNodeRef(in, a.State)
 			a.UnhealthyWithoutNodeRef, a.Changes = unhealthy, timers.Earliest(a.Changes, changes)
 			all[i][j] = a
 		}

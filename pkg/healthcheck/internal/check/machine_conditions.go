@@ -26,20 +26,23 @@ func unhealthyMachineConditions(in Input, results []Result) []Result {
 }
 
 func machineCondition(in Input, result Result, stored *metav1.Condition) Result {
-	mirrorsNode := stored.Type == clusterv1.MachineNodeReadyCondition || stored.Type == clusterv1.MachineNodeHealthyCondition
 	switch matches := result.Observed == result.Listed; {
-	case mirrorsNode && (in.Cluster.Unreachable || in.Machine.Namesake != nil || in.nodeIsStarting() || in.inheritedNodeIsGone()):
-	case mirrorsNode && in.Machine.Node != nil:
+	case mirrorsNode(stored) && (in.Cluster.Unreachable || in.Machine.Namesake != nil || in.nodeIsStarting() || in.inheritedNodeIsGone()):
+	case mirrorsNode(stored) && in.Machine.Node != nil:
 		return mirroredCondition(in, result, stored)
 	case uninformed(stored) && (matches || wasCause(in.Machine, result.Key, stored)):
 		result.Status, result.Message = Unknown, fmt.Sprintf("%s for %s, which says nothing about the Machine", result.Condition("Unknown"), stored.Reason)
 	case uninformed(stored):
 	case matches:
 		return in.matched(result, stored.Reason, stored.LastTransitionTime.Time, nil)
-	case !mirrorsNode:
+	case !mirrorsNode(stored):
 		result.Status = Clear
 	}
 	return result
+}
+
+func mirrorsNode(condition *metav1.Condition) bool {
+	return condition.Type == clusterv1.MachineNodeReadyCondition || condition.Type == clusterv1.MachineNodeHealthyCondition
 }
 
 // mirroredCondition confirms and times NodeReady or NodeHealthy on the Node itself.
