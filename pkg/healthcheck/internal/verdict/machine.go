@@ -103,6 +103,12 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 	return state == health.Healthy || state == health.Unknown && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 }
 
+// downUnder reports whether the Machine counts towards an outage.
+func (m *Machine) downUnder(h *input.HealthCheck) bool {
+	state := m.StateUnder(h)
+	return state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(h)
+}
+
 // mayBeDown is for a Machine that is starting. Any seems to be until it has its nodeRef, which a move drops and a pause delays.
 func (m *Machine) mayBeDown(under *input.HealthCheck) bool {
 	return m.Moved() && !input.NodeIsReady(m.Node) && m.Object.Spec.ProviderID != "" ||

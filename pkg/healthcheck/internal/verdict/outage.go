@@ -2,7 +2,6 @@ package verdict
 
 import (
 	"cmp"
-	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -61,32 +60,29 @@ func outagesOf(c *Cluster, h *HealthCheck, byPolicy map[*v1beta1.RemediationPoli
 		return nil, false
 	}
 	if limit := ownDomainLimit(h); limit != nil && byPolicy[h.Policy] == nil {
-		byPolicy[h.Policy] = outagesAmong(c.countedFor(limit), limit)
+		byPolicy[h.Policy] = c.outagesUnder(limit)
 	}
 	own, earlier := byPolicy[h.Policy], earlierDomainLimit(c.Cluster, h)
 	if earlier == nil {
 		return own, false
 	}
-	outages := outagesAmong(c.countedFor(earlier), earlier)
+	outages := c.outagesUnder(earlier)
 	maps.DeleteFunc(outages, func(domain string, _ Outage) bool { return !slices.Contains(h.StoredTimers.HeldDomains, domain) })
 	outlasts := len(outages) > 0
 	maps.Copy(outages, own)
 	return outages, outlasts
 }
 
-// countedFor yields the Machines under a limit's policy, and those of the checks that it still holds a zone on.
-func (c *Cluster) countedFor(limit *timers.DomainLimit) iter.Seq2[*Machine, *input.HealthCheck] {
-	return c.machinesOf(func(h *input.HealthCheck) bool {
+// outagesUnder counts the Machines under a limit's policy, and those of the checks that it still holds a zone on.
+func (c *Cluster) outagesUnder(limits *timers.DomainLimit) map[string]Outage {
+	counts := func(h *input.HealthCheck) bool {
 		stored := h.StoredTimers.DomainsHeldBy
-		return h.Policy != nil && h.Policy.Name == limit.Policy || stored != nil && stored.Policy == limit.Policy
-	})
-}
-
-func outagesAmong(machines iter.Seq2[*Machine, *input.HealthCheck], limits *timers.DomainLimit) map[string]Outage {
+		return h.Policy != nil && h.Policy.Name == limits.Policy || stored != nil && stored.Policy == limits.Policy
+	}
 	domains, whole := map[string]Outage{}, Outage{}
-	for m, under := range machines {
-		state := m.StateUnder(under)
-		down := state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(under)
+	for m := range c.machinesOf(counts) {
+		// A check that does not act goes by its own conditions, and must not hide what another finds.
+		down := slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return counts(h) && m.downUnder(h) })
 		domain := domains[m.FailureDomain]
 		if domain.Total, whole.Total = domain.Total+1, whole.Total+1; down {
 			domain.Unhealthy, whole.Unhealthy = domain.Unhealthy+1, whole.Unhealthy+1

@@ -88,15 +88,11 @@ func (c *Cluster) CountUnder(policy *v1beta1.RemediationPolicy) (machines int) {
 	return machines
 }
 
-// machinesOf yields the Machines that count for the chosen MachineHealthChecks, each with the first of those that selects it.
-func (c *Cluster) machinesOf(chosen func(*input.HealthCheck) bool) iter.Seq2[*Machine, *input.HealthCheck] {
-	return func(yield func(*Machine, *input.HealthCheck) bool) {
+// machinesOf yields, once each, the Machines that count for the chosen MachineHealthChecks.
+func (c *Cluster) machinesOf(chosen func(*input.HealthCheck) bool) iter.Seq[*Machine] {
+	return func(yield func(*Machine) bool) {
 		for _, m := range c.Machines {
-			i := slices.IndexFunc(m.HealthChecks, chosen)
-			if i < 0 {
-				continue
-			}
-			if state := m.StateUnder(m.HealthChecks[i]); state != health.Excluded && state != health.Deleting && !yield(m, m.HealthChecks[i]) {
+			if slices.ContainsFunc(m.HealthChecks, chosen) && m.State != health.Excluded && !m.Deleting && !yield(m) {
 				return
 			}
 		}
