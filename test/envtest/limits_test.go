@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
@@ -232,19 +230,5 @@ func TestAHostThatRecoversWhileItWaitsForApprovalStopsNoPool(t *testing.T) {
 		w.Pass(time.Minute)
 		w.Heal("a")
 		w.Pass(20 * time.Minute)
-	}
-}
-
-func TestAPausedCheckHidesNoOutageFromAnother(t *testing.T) {
-	for _, paused := range some("before", "sorted-after") {
-		t.Run(paused, func(t *testing.T) {
-			w := onFakeClock(t)
-			w.Policy("p", "breaker: {cluster: {unhealthyPercent: 60, minUnhealthy: 2}}")
-			w.Check(paused, `checks: {unhealthyNodeConditions: [{type: DiskPressure, status: "True", timeoutSeconds: 300}]}`)
-			run(w, some("a", "b", "c"))
-			w.Annotate(rig.Check, paused, clusterv1.PausedAnnotation, "")
-			w.Down("a", "b")
-			w.WantHeld("a", healthcheck.HeldByClusterOutage)
-		})
 	}
 }

@@ -103,10 +103,16 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 	return state == health.Healthy || state == health.Unknown && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 }
 
-// downUnder reports whether the Machine counts towards an outage.
-func (m *Machine) downUnder(h *input.HealthCheck) bool {
-	state := m.StateUnder(h)
-	return state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(h)
+// downUnder reports whether the Machine counts towards an outage. Of the chosen checks, those that do not act have a say only if none does.
+func (m *Machine) downUnder(chosen func(*input.HealthCheck) bool) bool {
+	someAct := slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return chosen(h) && h.Acts() })
+	return slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool {
+		if !chosen(h) || h.Acts() != someAct {
+			return false
+		}
+		state := m.StateUnder(h)
+		return state == health.Failed || state == health.Pending || state == health.Starting && m.mayBeDown(h)
+	})
 }
 
 // mayBeDown is for a Machine that is starting. Any seems to be until it has its nodeRef, which a move drops and a pause delays.

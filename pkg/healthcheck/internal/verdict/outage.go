@@ -81,8 +81,7 @@ func (c *Cluster) outagesUnder(limits *timers.DomainLimit) map[string]Outage {
 	}
 	domains, whole := map[string]Outage{}, Outage{}
 	for m := range c.machinesOf(counts) {
-		// A check that does not act goes by its own conditions, and must not hide what another finds.
-		down := slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return counts(h) && m.downUnder(h) })
+		down := m.downUnder(counts)
 		domain := domains[m.FailureDomain]
 		if domain.Total, whole.Total = domain.Total+1, whole.Total+1; down {
 			domain.Unhealthy, whole.Unhealthy = domain.Unhealthy+1, whole.Unhealthy+1
