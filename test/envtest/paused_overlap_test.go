@@ -2,6 +2,7 @@ package envtest
 
 import (
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
@@ -38,5 +39,18 @@ func TestPausingACheckEndsTheOutageThatOnlyItFinds(t *testing.T) {
 		w.WantHeld("a", healthcheck.HeldByClusterOutage)
 		w.Annotate(rig.Check, disk, clusterv1.PausedAnnotation, "")
 		w.WantMarked("a")
+	})
+}
+
+func TestAVerdictStaysWhileAnyPausedCheckFindsItTrue(t *testing.T) {
+	besideDiskCheck(t, func(w *rig.World, disk string) {
+		w.Down("a")
+		w.WantMarked("a")
+		w.Annotate(rig.Check, disk, clusterv1.PausedAnnotation, "")
+		w.Annotate(rig.Check, "mhc", clusterv1.PausedAnnotation, "")
+		w.Pass(time.Second)
+		w.WantVerdict("a", "False")
+		w.Heal("a")
+		w.WantVerdict("a", "")
 	})
 }

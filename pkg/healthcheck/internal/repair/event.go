@@ -9,7 +9,6 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
@@ -93,11 +92,11 @@ func hasHandoff(r Repair) bool {
 }
 
 func uncheckedEvent(r Repair) (Event, string) {
-	switch m, paused := r.Machine, pausedAssessment(r.Machine); {
+	switch m, paused := r.Machine, slices.IndexFunc(r.Machine.HealthChecks, wouldAct); {
 	case m.State == health.Excluded:
 		return Excluded, "the Machine has the annotation " + m.Exclusion
-	case paused != nil:
-		return Paused, fmt.Sprintf("MachineHealthCheck %s is paused", paused.HealthCheck.Name)
+	case paused >= 0:
+		return Paused, fmt.Sprintf("MachineHealthCheck %s is paused", m.HealthChecks[paused].Name)
 	case len(m.HealthChecks) > 0:
 		return Observed, fmt.Sprintf("MachineHealthCheck %s only observes", m.HealthChecks[0].Name)
 	// A mark that has no record is another controller's.
@@ -107,12 +106,9 @@ func uncheckedEvent(r Repair) (Event, string) {
 	return Untouchable, ""
 }
 
-// pausedAssessment returns that of a MachineHealthCheck which would act but for its pause, or nil.
-func pausedAssessment(m *verdict.Machine) *check.Assessment {
-	if i := slices.IndexFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return h.Paused && !h.Observes() }); i >= 0 {
-		return &m.Assessments[i]
-	}
-	return nil
+// wouldAct reports whether a MachineHealthCheck would act but for its pause.
+func wouldAct(h *input.HealthCheck) bool {
+	return h.Paused && !h.Observes()
 }
 
 func unattended(c *verdict.Cluster, r Repair) string {

@@ -78,8 +78,9 @@ func withdrawOurs(r Repair) Repair {
 // withdrawForPause leaves only a verdict that may still be true.
 func withdrawForPause(r Repair) Repair {
 	r = withdrawOurs(r)
-	a := pausedAssessment(r.Machine)
-	r.DropVerdict = r.Machine.StoredUnhealthy && (a.State == health.Healthy || a.State != health.Failed && a.Doubt == "" && !r.Marked())
+	r.DropVerdict = r.Machine.StoredUnhealthy && !slices.ContainsFunc(r.Machine.Assessments, func(a check.Assessment) bool {
+		return wouldAct(a.HealthCheck) && a.State != health.Healthy && (a.State == health.Failed || a.Doubt != "" || r.Marked())
+	})
 	return r
 }
 
