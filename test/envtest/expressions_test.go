@@ -69,7 +69,7 @@ func TestAnExpressionThatCannotBeEvaluatedIsReportedAndFailsNothing(t *testing.T
 		runExpressions(w, some("a", "b"), `nod.has_condition("Ready", "True")`, `node.has_condition("Disk", "True") ? 1 / 0 == 1 : false`, `node.has_condition("GPU", "True")`)
 		w.WantEvent("mhc", "Warning/InvalidExpression", "unhealthyExpressions[0]", "undeclared reference to 'nod'")
 		w.SetNode("Disk", "True", 0, "a")
-		w.WantCheck("mhc", health, "", "unhealthyExpressions[1] cannot be evaluated", "division by zero")
+		w.WantCheck("mhc", health, "True/MachinesHealthy", "unhealthyExpressions[1] cannot be evaluated", "division by zero")
 		w.SetNode("GPU", "True", 0, "b")
 		w.WantMarked("b")
 		w.WantCounts("mhc", 2, 1, 1)

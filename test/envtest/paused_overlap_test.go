@@ -11,13 +11,15 @@ import (
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )
 
+const diskCheck = `checks: {unhealthyNodeConditions: [{type: DiskPressure, status: "True", timeoutSeconds: 300}]}`
+
 // besideDiskCheck has three Machines under "mhc" and a check of DiskPressure, whose name sorts first and then last.
 func besideDiskCheck(t *testing.T, scenario func(w *rig.World, disk string)) {
 	for _, disk := range some("disk", "pressure") {
 		t.Run(disk, func(t *testing.T) {
 			w := onFakeClock(t)
 			w.Policy("p", "breaker: {cluster: {unhealthyPercent: 60, minUnhealthy: 2}}")
-			w.Check(disk, `checks: {unhealthyNodeConditions: [{type: DiskPressure, status: "True", timeoutSeconds: 300}]}`)
+			w.Check(disk, diskCheck)
 			run(w, some("a", "b", "c"))
 			scenario(w, disk)
 		})
@@ -51,6 +53,6 @@ func TestAVerdictStaysWhileAnyPausedCheckFindsItTrue(t *testing.T) {
 		w.Pass(time.Second)
 		w.WantVerdict("a", "False")
 		w.Heal("a")
-		w.WantVerdict("a", "")
+		w.WantVerdict("a", rig.Absent)
 	})
 }

@@ -31,7 +31,8 @@ func hasCondition(conditions []metav1.Condition, conditionType, state string, wo
 	if found := meta.FindStatusCondition(conditions, conditionType); found != nil {
 		got, message = string(found.Status)+"/"+found.Reason, found.Message
 	}
-	return cmp.Or(Require(strings.HasPrefix(got, state), "%s is %s, not %s: %s", conditionType, got, state, message), Contains(message, words...))
+	return cmp.Or(Require(state != "", "any %s would have an empty state: name one, or rig.Absent", conditionType),
+		Require(strings.HasPrefix(got, state), "%s is %s, not %s: %s", conditionType, got, state, message), Contains(message, words...))
 }
 
 // Deprecated returns the state of a v1beta1 condition.
