@@ -56,3 +56,31 @@ func TestAVerdictStaysWhileAnyPausedCheckFindsItTrue(t *testing.T) {
 		w.WantVerdict("a", rig.Absent)
 	})
 }
+
+func TestPausingACheckStartsNoRepairInAPartition(t *testing.T) {
+	for name, others := range map[string][]string{"alone": nil, "after a check of all disks": some("disk"), "before one": some("pressure")} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", "breaker: {cluster: {unhealthyPercent: 60, minUnhealthy: 2}}")
+			for machine, role := range map[string]string{"a": "big", "b": "big", "c": "big", "d": "small"} {
+				w.Machine(machine)
+				w.Edit(rig.Machine, machine, "metadata: {labels: {role: "+role+"}}")
+			}
+			w.Check("mhc-big", "selector: {matchLabels: {role: big}}")
+			w.Check("mhc-small", "selector: {matchLabels: {role: small}}")
+			for _, disk := range others {
+				w.Check(disk, diskCheck, "selector: {matchLabels: null, matchExpressions: [{key: role, operator: Exists}]}")
+			}
+			w.Start()
+			w.WantHealthy("a", "b", "c", "d")
+			w.Down("a", "b", "c", "d")
+			w.WantHeld("d", healthcheck.HeldByClusterOutage)
+
+			w.Annotate(rig.Check, "mhc-big", clusterv1.PausedAnnotation, "")
+			w.Pass(10 * time.Minute)
+			w.WantHeld("d", healthcheck.HeldByClusterOutage)
+			w.Heal("a", "b", "c")
+			w.WantMarked("d")
+		})
+	}
+}

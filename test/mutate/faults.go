@@ -48,7 +48,8 @@ var faults = []fault{
 
 	{"verdict: the breaker is off by one", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() > b.Max+1", simulation},
 	{"verdict: a failed Node does not count without a nodeRef", stages + "verdict/machine.go", "a.UnhealthyWithoutNodeRef &&", "false &&", fakeClock},
-	{"verdict: the first check alone finds an outage", stages + "verdict/machine.go", "!chosen(h) || h.Acts() != someAct", "h != m.HealthChecks[0] && someAct", fakeClock},
+	{"verdict: the first check alone finds an outage", stages + "verdict/machine.go", "!chosen(h) || !h.Acts() && someAct && input.NodeIsReady(m.Node)", "h != m.HealthChecks[0] && someAct", fakeClock},
+	{"verdict: a pause hides an outage", stages + "verdict/machine.go", "someAct && input.NodeIsReady(m.Node)", "someAct", fakeClock},
 	{"verdict: the breaker holds one Machine too soon", stages + "verdict/breaker.go", "|| b.Unhealthy() > b.Max", "|| b.Unhealthy() >= b.Max", simulation},
 	{"verdict: a zone needs one Machine more", stages + "verdict/outage.go", "domain.Unhealthy < max(", "domain.Unhealthy <= max(", simulation},
 	{"verdict: the check that fails first repairs", stages + "verdict/steps.go", "cmp.Or(first(keepsPolicy),", "cmp.Or(first(failed), first(keepsPolicy),", simulation},

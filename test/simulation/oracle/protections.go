@@ -63,6 +63,7 @@ func (o *Oracle) poolIsPaused(s start) bool {
 }
 
 // count returns how many of some Machines are checked, and how many of those have been down since an instant.
+// A pause may silence a detector, but hides no Node that is not Ready.
 func (o *Oracle) count(checks []check, since time.Time, counts func(*clusterv1.Machine, *world.Host) bool) (down, total int) {
 	for _, m := range world.All[clusterv1.Machine](o.w.Management) {
 		h := o.w.Host(m.Name)
@@ -71,12 +72,16 @@ func (o *Oracle) count(checks []check, since time.Time, counts func(*clusterv1.M
 		}
 		if total++; h.Deleted.IsZero() && slices.ContainsFunc(checks, func(c check) bool {
 			c.lent = o.policyOf(m)
-			return c.selects(m) && c.acts() && c.downSince(h, since)
+			return c.selects(m) && (c.acts() || !wasReadySince(h, since)) && c.downSince(h, since)
 		}) {
 			down++
 		}
 	}
 	return down, total
+}
+
+func wasReadySince(h *world.Host, instant time.Time) bool {
+	return !h.WasReady() || slices.ContainsFunc(h.Ready().From(instant), func(s world.Span) bool { return s.Status == corev1.ConditionTrue })
 }
 
 // tooManyUnhealthy reports whether every check that fails a Machine is over its limit, or every one under the Machine's policy.

@@ -103,11 +103,12 @@ func (m *Machine) HealthyUnder(h *input.HealthCheck) bool {
 	return state == health.Healthy || state == health.Unknown && meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition)
 }
 
-// downUnder reports whether the Machine counts towards an outage. Of the chosen checks, those that do not act have a say only if none does.
+// downUnder reports whether the Machine counts towards an outage. Where a chosen check acts, the others have a say
+// only on a Node that is not Ready: a pause silences a broken detector, but hides no partition.
 func (m *Machine) downUnder(chosen func(*input.HealthCheck) bool) bool {
 	someAct := slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool { return chosen(h) && h.Acts() })
 	return slices.ContainsFunc(m.HealthChecks, func(h *input.HealthCheck) bool {
-		if !chosen(h) || h.Acts() != someAct {
+		if !chosen(h) || !h.Acts() && someAct && input.NodeIsReady(m.Node) {
 			return false
 		}
 		state := m.StateUnder(h)
