@@ -84,3 +84,47 @@ func TestPausingACheckStartsNoRepairInAPartition(t *testing.T) {
 		})
 	}
 }
+
+func TestAnotherFaultKeepsNoRecoveredMachineMarkedInAPause(t *testing.T) {
+	for name, lasted := range map[string]time.Duration{"pending": time.Minute, "failed": 10 * time.Minute} {
+		for _, disk := range some("disk", "mhc", "pressure") {
+			t.Run(name+" under "+disk, func(t *testing.T) {
+				w := onFakeClock(t)
+				w.Template()
+				spec := some(rig.Reboot)
+				if disk == "mhc" {
+					spec = append(spec, `checks: {unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 300}, {type: DiskPressure, status: "True", timeoutSeconds: 300}]}`)
+				} else {
+					w.Check(disk, diskCheck)
+					w.Annotate(rig.Check, disk, clusterv1.PausedAnnotation, "")
+				}
+				run(w, some("a", "b", "c"), spec...)
+				w.Down("a")
+				w.WantRequest("a")
+				w.AllowMarks("a")
+				w.SetMachine("a", mark, "False", "WaitingForRemediation", 0)
+				w.Annotate(rig.Check, "mhc", clusterv1.PausedAnnotation, "")
+				w.SetNode(corev1.NodeDiskPressure, corev1.ConditionTrue, 0, "a")
+				w.Pass(lasted)
+				w.WantMarked("a")
+
+				w.Heal("a")
+				w.WantVerdict("a", rig.Absent)
+			})
+		}
+	}
+}
+
+func TestAnObservingCheckKeepsNoVerdictInAPause(t *testing.T) {
+	w := onFakeClock(t)
+	w.Check("trial")
+	w.Edit(rig.Check, "trial", "metadata: {labels: {stage: trial}}")
+	w.Policy("p", "mode: Observe", "healthCheckSelector: {matchLabels: {stage: trial}}")
+	run(w, some("a", "b", "c"))
+	w.Down("a")
+	w.WantMarked("a")
+	w.Annotate(rig.Check, "mhc", clusterv1.PausedAnnotation, "")
+	w.WantVerdict("a", "False")
+	w.Edit(rig.Check, "mhc", "spec: {"+diskCheck+"}")
+	w.WantVerdict("a", rig.Absent)
+}

@@ -79,9 +79,18 @@ func withdrawOurs(r Repair) Repair {
 func withdrawForPause(r Repair) Repair {
 	r = withdrawOurs(r)
 	r.DropVerdict = r.Machine.StoredUnhealthy && !slices.ContainsFunc(r.Machine.Assessments, func(a check.Assessment) bool {
-		return wouldAct(a.HealthCheck) && a.State != health.Healthy && (a.State == health.Failed || a.Doubt != "" || r.Marked())
+		return wouldAct(a.HealthCheck) && a.State != health.Healthy && (a.State == health.Failed || a.Doubt != "" || r.Marked()) && mayHaveSameFault(r.Machine, a)
 	})
 	return r
+}
+
+// mayHaveSameFault is false once the Node is Ready and a check finds none of the verdict's causes, whatever else it finds.
+func mayHaveSameFault(m *verdict.Machine, a check.Assessment) bool {
+	return m.Cluster.Unreachable || !input.NodeIsReady(m.Node) || slices.ContainsFunc(slices.Concat(a.Causes, a.Running, a.Unknown), func(found check.Result) bool {
+		return slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+			return found.Reason == failed.Reason && (failed.Name == "" || found.Name == failed.Name)
+		})
+	})
 }
 
 // withdrawAndKeepRecord closes the record only once the Machine is clean: nothing else tells a later pass that the mark was ours.
