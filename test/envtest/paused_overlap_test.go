@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/test/internal/rig"
 )
@@ -127,4 +128,30 @@ func TestAnObservingCheckKeepsNoVerdictInAPause(t *testing.T) {
 	w.WantVerdict("a", "False")
 	w.Edit(rig.Check, "mhc", "spec: {"+diskCheck+"}")
 	w.WantVerdict("a", rig.Absent)
+}
+
+func TestAnOutageThatOnlyAPausedCheckKnowsOfIsNoRelapse(t *testing.T) {
+	for name, c := range map[string][2]string{"cluster": {"breaker: {cluster: {minUnhealthy: 2}}", rig.Limit("100%")}, "breaker": {"priority: 0", rig.Limit("1")}} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			w.Policy("p", "healthCheckSelector: {matchLabels: {tier: metal}}", "pace: {retry: {limit: 1}}", c[0])
+			w.Pool(3)
+			w.Check("metal", c[1])
+			w.Edit(rig.Check, "metal", "metadata: {labels: {tier: metal}}")
+			run(w, some("a", "b", "c"))
+			w.Down("a")
+			w.Replace("a", "a2")
+			w.Join("a2")
+			w.WantRecord("a", v1beta1.OutcomeReplaced)
+			relapsed := func() bool { return w.WantRecord("a", v1beta1.OutcomeReplaced).Spec.Relapse != nil }
+
+			w.Annotate(rig.Check, "metal", clusterv1.PausedAnnotation, "")
+			w.Pend("a2", "b")
+			w.Pass(10 * time.Minute)
+			w.Must(rig.Require(!relapsed(), "the outage counts against the pool"))
+			w.Heal("b")
+			w.Pass(time.Minute)
+			w.Must(rig.Require(relapsed(), "a replacement that stays down alone does not count"))
+		})
+	}
 }

@@ -94,7 +94,14 @@ func (m *Machine) Guards(c *Cluster) []*HealthCheck {
 
 // InOutage reports whether a Machine is down together with many, or their cooldown is running. That says nothing about its own last repair.
 func (m *Machine) InOutage(c *Cluster) bool {
-	for _, h := range m.Guards(c) {
+	guards := m.Guards(c)
+	// A paused check whose policy comes first holds the repair, and so its limits still tell of an outage.
+	for _, h := range m.HealthChecks {
+		if m.By != nil && h.Paused && !h.Observes() && input.ByPriority(h.Policy, m.By.Policy) < 0 {
+			guards = append(guards, c.HealthChecks[h.Index])
+		}
+	}
+	for _, h := range guards {
 		if h.overLimit() || h.Outages[m.FailureDomain] != (Outage{}) || h.Outages[timers.WholeCluster] != (Outage{}) || !h.Timers.CooldownFrom.IsZero() {
 			return true
 		}
