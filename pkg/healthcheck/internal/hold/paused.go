@@ -35,8 +35,8 @@ func healthCheckPaused(in Input) *Hold {
 func PausedCheckOver(m *verdict.Machine) (_ *input.HealthCheck, byPolicy bool) {
 	for _, h := range m.HealthChecks {
 		switch {
-		case !h.Paused || h.Observes() || m.By == nil:
-		case input.ByPriority(h.Policy, m.By.Policy) < 0:
+		case !h.WouldAct() || m.By == nil:
+		case m.WaitsForPolicyOf(h):
 			return h, true
 		case !m.Steps.OfPolicy && m.Steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil:
 			return h, false

@@ -84,6 +84,11 @@ func (h *HealthCheck) Acts() bool {
 	return !h.Paused && !h.Observes()
 }
 
+// WouldAct reports whether it would act but for its pause.
+func (h *HealthCheck) WouldAct() bool {
+	return h.Paused && !h.Observes()
+}
+
 // Observes reports whether its policy only reports.
 func (h *HealthCheck) Observes() bool {
 	return h.Rules.Mode == v1beta1.ModeObserve

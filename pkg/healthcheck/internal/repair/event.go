@@ -92,7 +92,7 @@ func hasHandoff(r Repair) bool {
 }
 
 func uncheckedEvent(r Repair) (Event, string) {
-	switch m, paused := r.Machine, slices.IndexFunc(r.Machine.HealthChecks, wouldAct); {
+	switch m, paused := r.Machine, slices.IndexFunc(r.Machine.HealthChecks, (*input.HealthCheck).WouldAct); {
 	case m.State == health.Excluded:
 		return Excluded, "the Machine has the annotation " + m.Exclusion
 	case paused >= 0:
@@ -104,11 +104,6 @@ func uncheckedEvent(r Repair) (Event, string) {
 		return Deselected, "no MachineHealthCheck selects the Machine any more"
 	}
 	return Untouchable, ""
-}
-
-// wouldAct reports whether a MachineHealthCheck would act but for its pause.
-func wouldAct(h *input.HealthCheck) bool {
-	return h.Paused && !h.Observes()
 }
 
 func unattended(c *verdict.Cluster, r Repair) string {

@@ -79,7 +79,7 @@ func withdrawOurs(r Repair) Repair {
 func withdrawForPause(r Repair) Repair {
 	r = withdrawOurs(r)
 	r.DropVerdict = r.Machine.StoredUnhealthy && !slices.ContainsFunc(r.Machine.Assessments, func(a check.Assessment) bool {
-		return wouldAct(a.HealthCheck) && a.State != health.Healthy && (a.State == health.Failed || a.Doubt != "" || r.Marked()) && mayHaveSameFault(r.Machine, a)
+		return a.HealthCheck.WouldAct() && a.State != health.Healthy && (a.State == health.Failed || a.Doubt != "" || r.Marked()) && mayHaveSameFault(r.Machine, a)
 	})
 	return r
 }

@@ -63,6 +63,11 @@ func (m *Machine) PausedPolicy(c *Cluster) *v1beta1.RemediationPolicy {
 	return nil
 }
 
+// WaitsForPolicyOf reports whether a paused MachineHealthCheck has a policy that comes before that of the one which acts on the Machine.
+func (m *Machine) WaitsForPolicyOf(h *input.HealthCheck) bool {
+	return m.By != nil && h.WouldAct() && input.ByPriority(h.Policy, m.By.Policy) < 0
+}
+
 // PlannedWork returns the result that announces work on the Machine's Node, or nil.
 func (m *Machine) PlannedWork(c *Cluster) *check.Result {
 	for _, h := range m.Guards(c) {
@@ -95,9 +100,9 @@ func (m *Machine) Guards(c *Cluster) []*HealthCheck {
 // InOutage reports whether a Machine is down together with many, or their cooldown is running. That says nothing about its own last repair.
 func (m *Machine) InOutage(c *Cluster) bool {
 	guards := m.Guards(c)
-	// A paused check whose policy comes first holds the repair, and so its limits still tell of an outage.
+	// A paused check that holds the repair still tells of an outage by its limits.
 	for _, h := range m.HealthChecks {
-		if m.By != nil && h.Paused && !h.Observes() && input.ByPriority(h.Policy, m.By.Policy) < 0 {
+		if m.WaitsForPolicyOf(h) {
 			guards = append(guards, c.HealthChecks[h.Index])
 		}
 	}
