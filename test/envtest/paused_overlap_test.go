@@ -107,6 +107,8 @@ func TestAnotherFaultKeepsNoRecoveredMachineMarkedInAPause(t *testing.T) {
 				w.Annotate(rig.Check, "mhc", clusterv1.PausedAnnotation, "")
 				w.SetNode(corev1.NodeDiskPressure, corev1.ConditionTrue, 0, "a")
 				w.Pass(lasted)
+				// The cause is in the record, so other words in the verdict change nothing.
+				w.SetMachine("a", clusterv1.MachineHealthCheckSucceededCondition, "False", clusterv1.MachineHealthCheckUnhealthyNodeReason, lasted)
 				w.WantMarked("a")
 
 				w.Heal("a")

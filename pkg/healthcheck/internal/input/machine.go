@@ -42,6 +42,8 @@ type Machine struct {
 
 	// Record is its open record, else its newest, else nil.
 	Record *record.Record
+	// MarkRecord is that of the repair in which it was marked, or nil. A remediator's mark outlasts a record that a pause closes.
+	MarkRecord *record.Record
 	// Records are all of its own, the oldest first.
 	Records  []*record.Record
 	Requests []targets.Request
@@ -88,6 +90,14 @@ func lastFailed(m *Machine) []v1beta1.FailedCheck {
 	return []v1beta1.FailedCheck{{Reason: v1beta1.VerdictReason(verdict.Reason), Since: verdict.LastTransitionTime}}
 }
 
+// markRecord is nil for a mark that is newer than the end of the record: that belongs to a repair that has none.
+func markRecord(m *Machine) *record.Record {
+	if r := m.Record; m.Marked() && r != nil && (r.Open() || !m.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.After(r.FinishedAt.Time)) {
+		return r
+	}
+	return nil
+}
+
 // Condition returns a stored condition, or nil.
 func (m *Machine) Condition(conditionType string) *metav1.Condition {
 	return meta.FindStatusCondition(m.Object.Status.Conditions, conditionType)
@@ -107,14 +117,10 @@ func (m *Machine) Marked() bool {
 
 // MarkedByRemediator reports whether the mark is a remediator's way of giving up.
 func (m *Machine) MarkedByRemediator() bool {
-	if !m.Marked() {
-		return false
+	if m.MarkRecord != nil {
+		return m.MarkRecord.Step().TemplateRef != nil
 	}
-	// A mark that is newer than the end of a record belongs to a repair that has none.
-	if r := m.Record; r.Open() || r != nil && !m.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.After(r.FinishedAt.Time) {
-		return r.Step().TemplateRef != nil
-	}
-	return len(m.Requests) > 0 || m.RequestCondition != nil
+	return m.Marked() && (len(m.Requests) > 0 || m.RequestCondition != nil)
 }
 
 // MarkIsRefused reports whether the owner has said that it will not act on the mark, as for an old revision or for quorum.

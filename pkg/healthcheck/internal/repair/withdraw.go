@@ -86,8 +86,12 @@ func withdrawForPause(r Repair) Repair {
 
 // mayHaveSameFault is false once the Node is Ready and a check finds none of the verdict's causes, whatever else it finds.
 func mayHaveSameFault(m *verdict.Machine, a check.Assessment) bool {
+	causes := m.LastFailed
+	if m.MarkRecord != nil && len(m.MarkRecord.FailedChecks) > 0 {
+		causes = m.MarkRecord.FailedChecks
+	}
 	return m.Cluster.Unreachable || !input.NodeIsReady(m.Node) || slices.ContainsFunc(slices.Concat(a.Causes, a.Running, a.Unknown), func(found check.Result) bool {
-		return slices.ContainsFunc(m.LastFailed, func(failed v1beta1.FailedCheck) bool {
+		return slices.ContainsFunc(causes, func(failed v1beta1.FailedCheck) bool {
 			return found.Reason == failed.Reason && (failed.Name == "" || found.Name == failed.Name)
 		})
 	})
