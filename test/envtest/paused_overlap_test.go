@@ -157,3 +157,25 @@ func TestAnOutageThatOnlyAPausedCheckKnowsOfIsNoRelapse(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOutageThatOnlyAPausedCheckWithATemplateKnowsOfIsNoRelapse(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", "pace: {retry: {limit: 1}}")
+	w.Pool(3)
+	run(w, some("a", "b", "c"))
+	w.Down("a")
+	w.Replace("a", "a2")
+	w.Join("a2")
+	w.WantRecord("a", v1beta1.OutcomeReplaced)
+	w.Check("reboot", rig.Reboot, rig.Limit("1"))
+	w.Annotate(rig.Check, "reboot", clusterv1.PausedAnnotation, "")
+
+	w.Pend("a2", "b")
+	w.Pass(10 * time.Minute)
+	w.Heal("a2", "b")
+	w.Pass(time.Minute)
+	w.Unannotate(rig.Check, "reboot", clusterv1.PausedAnnotation)
+	w.Down("c")
+	w.WantRequest("c")
+}

@@ -31,15 +31,11 @@ func healthCheckPaused(in Input) *Hold {
 	}
 }
 
-// PausedCheckOver returns the paused MachineHealthCheck whose policy, or else template, is for a Machine that another check acts on, or nil.
+// PausedCheckOver returns the first paused MachineHealthCheck that a Machine waits for, or nil.
 func PausedCheckOver(m *verdict.Machine) (_ *input.HealthCheck, byPolicy bool) {
 	for _, h := range m.HealthChecks {
-		switch {
-		case !h.WouldAct() || m.By == nil:
-		case m.WaitsForPolicyOf(h):
-			return h, true
-		case !m.Steps.OfPolicy && m.Steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil:
-			return h, false
+		if waits, byPolicy := m.WaitsFor(h); waits {
+			return h, byPolicy
 		}
 	}
 	return nil, false

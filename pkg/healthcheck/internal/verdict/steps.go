@@ -63,9 +63,13 @@ func (m *Machine) PausedPolicy(c *Cluster) *v1beta1.RemediationPolicy {
 	return nil
 }
 
-// WaitsForPolicyOf reports whether a paused MachineHealthCheck has a policy that comes before that of the one which acts on the Machine.
-func (m *Machine) WaitsForPolicyOf(h *input.HealthCheck) bool {
-	return m.By != nil && h.WouldAct() && input.ByPriority(h.Policy, m.By.Policy) < 0
+// WaitsFor reports whether a paused MachineHealthCheck has the policy, or else the template, for a Machine that another check acts on.
+func (m *Machine) WaitsFor(h *input.HealthCheck) (waits, byPolicy bool) {
+	if m.By == nil || !h.WouldAct() {
+		return false, false
+	}
+	byPolicy = input.ByPriority(h.Policy, m.By.Policy) < 0
+	return byPolicy || !m.Steps.OfPolicy && m.Steps.Steps[0].TemplateRef == nil && h.OwnStep[0].TemplateRef != nil, byPolicy
 }
 
 // PlannedWork returns the result that announces work on the Machine's Node, or nil.
@@ -102,7 +106,7 @@ func (m *Machine) InOutage(c *Cluster) bool {
 	guards := m.Guards(c)
 	// A paused check that holds the repair still tells of an outage by its limits.
 	for _, h := range m.HealthChecks {
-		if m.WaitsForPolicyOf(h) {
+		if waits, _ := m.WaitsFor(h); waits {
 			guards = append(guards, c.HealthChecks[h.Index])
 		}
 	}
