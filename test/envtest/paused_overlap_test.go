@@ -179,3 +179,24 @@ func TestAnOutageThatOnlyAPausedCheckWithATemplateKnowsOfIsNoRelapse(t *testing.
 	w.Down("c")
 	w.WantRequest("c")
 }
+
+func TestAVerdictStaysInAPauseWhileItsFaultMayBeThere(t *testing.T) {
+	for name, then := range map[string]func(w *rig.World){
+		"on a Ready Node":      func(*rig.World) {},
+		"on a deleted Node":    func(w *rig.World) { w.DeleteNode("a") },
+		"in a cut-off cluster": func(w *rig.World) { w.Cut() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			w := onFakeClock(t)
+			run(w, some("a", "b", "c"), diskCheck)
+			w.AllowMarks("a")
+			w.SetNode(corev1.NodeDiskPressure, corev1.ConditionTrue, 0, "a")
+			w.Pass(6 * time.Minute)
+			w.WantMarked("a")
+			w.Annotate(rig.Check, "mhc", clusterv1.PausedAnnotation, "")
+			then(w)
+			w.Pass(time.Minute)
+			w.WantVerdict("a", "False")
+		})
+	}
+}
