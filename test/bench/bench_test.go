@@ -39,7 +39,7 @@ func TestTheReportGivesTheMedianAndTheSpreadOfEachRoundsRatio(t *testing.T) {
 
 func TestGrowthIsMeasuredAtTwoSizes(t *testing.T) {
 	tiny := settings{window: 3 * time.Second, lead: 8 * time.Second, rounds: 1}
-	for scenario, row := range map[string]string{"policies:1": "change of a Node, ms", "records:2": "from a start to a mark, ms", "lint:1": "memory, MiB"} {
+	for scenario, row := range map[string]string{"policies:1": "change of a Node, ms", "records:2": "from a start to a mark, ms", "pause:1": "to the last, ms", "lint:1": "memory, MiB"} {
 		var table strings.Builder
 		if err := run(t.Context(), &table, tiny, scenario); err != nil || !regexp.MustCompile(row+` \| [1-9]\d* \| [1-9]\d* \| \d`).MatchString(table.String()) {
 			t.Errorf("%s gives (%v):\n%s", scenario, err, table.String())

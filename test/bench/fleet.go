@@ -17,17 +17,23 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/envtest"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
 
-const heartbeatPeriod = 5 * time.Minute
+const (
+	heartbeatPeriod = 5 * time.Minute
+	// An API server holds each heartbeat against every Cluster's watch, so its work grows by the square of their number.
+	clustersPerAPIServer = 500
+)
 
 // site is one Cluster of a fleet.
 type site struct {
@@ -43,6 +49,8 @@ type fleet struct {
 	servers, all               []server
 	reachable, reachableChecks int
 	fronts                     []*httptest.Server
+	// workloads has the API server of each Cluster's Nodes.
+	workloads map[string]*sandbox.APIServer
 }
 
 func inParallel[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
@@ -59,14 +67,22 @@ func newFleet(ctx context.Context, sites []site) (*fleet, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &fleet{Sandbox: box}
+	f := &fleet{Sandbox: box, workloads: map[string]*sandbox.APIServer{}}
 	// An API server sets a kind up at its first use, which in a real cluster is long past.
 	if _, err := f.Management.Kubectl(ctx, "get", "hcloudremediations"); err != nil {
 		f.stop()
 		return nil, err
 	}
+	workload := f.Workload
 	for i, s := range sites {
-		if err = f.addCluster(ctx, fmt.Sprintf("c%03d", i), s, len(sites) > 1); err != nil {
+		name := fmt.Sprintf("c%03d", i)
+		if i > 0 && i%clustersPerAPIServer == 0 {
+			if workload, err = f.StartAPIServer(name, &envtest.Environment{}); err != nil {
+				break
+			}
+		}
+		f.workloads[name] = workload
+		if err = f.addCluster(ctx, name, s, len(sites) > 1); err != nil {
 			break
 		}
 	}
@@ -85,7 +101,7 @@ func (f *fleet) stop() {
 }
 
 func (f *fleet) addCluster(ctx context.Context, name string, s site, fronted bool) (err error) {
-	config := f.Workload.Config
+	config := f.workloads[name].Config
 	if fronted {
 		if config, err = f.front(name, s.unreachable); err != nil {
 			return err
@@ -114,11 +130,12 @@ func (f *fleet) addCluster(ctx context.Context, name string, s site, fronted boo
 
 // front is a workload API server of its own, which shows one cluster's share of the real one's Nodes.
 func (f *fleet) front(cluster string, hangs bool) (*rest.Config, error) {
-	transport, err := rest.TransportFor(f.Workload.Config)
+	behind := f.workloads[cluster].Config
+	transport, err := rest.TransportFor(behind)
 	if err != nil {
 		return nil, err
 	}
-	target, err := url.Parse(f.Workload.Config.Host)
+	target, err := url.Parse(behind.Host)
 	if err != nil {
 		return nil, err
 	}
@@ -140,24 +157,33 @@ func (f *fleet) front(cluster string, hangs bool) (*rest.Config, error) {
 	authority, err := certutil.EncodeCertificates(front.Certificate())
 	// Like a real cluster's, the kubeconfig has a client certificate, and an authority of its own.
 	return &rest.Config{Host: front.URL, TLSClientConfig: rest.TLSClientConfig{
-		CAData: append([]byte(cluster+"\n"), authority...), CertData: f.Workload.Config.CertData, KeyData: f.Workload.Config.KeyData,
+		CAData: append([]byte(cluster+"\n"), authority...), CertData: behind.CertData, KeyData: behind.KeyData,
 	}}, err
 }
 
 func (f *fleet) addServer(ctx context.Context, s server) error {
 	machine := s.machine()
-	err := cmp.Or(f.Workload.Create(ctx, s.node()), f.Management.Create(ctx, machine))
+	err := cmp.Or(f.workloads[s.cluster].Create(ctx, s.node()), f.Management.Create(ctx, machine))
 	machine.Status = s.status()
 	return cmp.Or(err, f.Management.Status().Update(ctx, machine))
 }
 
 func (f *fleet) patchReady(ctx context.Context, s server, fields string) error {
 	patch := client.RawPatch(types.StrategicMergePatchType, []byte(`{"status":{"conditions":[{"type":"Ready",`+fields+`}]}}`))
-	return f.Workload.Status().Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.name}}, patch)
+	return f.workloads[s.cluster].Status().Patch(ctx, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: s.name}}, patch)
 }
 
 func (f *fleet) setReady(ctx context.Context, s server, status corev1.ConditionStatus, since time.Time) error {
 	return f.patchReady(ctx, s, fmt.Sprintf(`"status":%q,"lastTransitionTime":%q`, status, since.UTC().Format(time.RFC3339)))
+}
+
+// watchMachines returns their changes from now on.
+func (f *fleet) watchMachines(ctx context.Context) (watch.Interface, error) {
+	var machines clusterv1.MachineList
+	if err := f.Management.List(ctx, &machines, client.Limit(1)); err != nil {
+		return nil, err
+	}
+	return f.Management.Watch(ctx, &machines, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: machines.ResourceVersion}})
 }
 
 // beat lets each Node report once in a period, until ctx ends. It counts the reports.

@@ -43,7 +43,7 @@ func main() {
 	}
 	scenarios := flag.Args()
 	if len(scenarios) == 0 {
-		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000", "policies:50", "records:1000", "lint:300"}
+		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000", "policies:50", "records:1000", "pause:50", "lint:300"}
 	}
 
 	ctx, stop := sandbox.Interruptible()
@@ -67,12 +67,16 @@ func parse(scenario string) (sites []site, burst bool, err error) {
 	case count == 1 && a >= 20:
 		return []site{{machines: a, pools: 10}}, false, nil
 	case count == 2 && a > 0 && b > 0:
-		for i := range a {
-			sites = append(sites, site{machines: b, pools: 1, unreachable: i%10 == 9})
-		}
-		return sites, false, nil
+		return manySites(a, b), false, nil
 	}
-	return nil, false, fmt.Errorf("%q is no scenario: write one like 2000 (20 or more), 500x10, burst:2000, policies:50, records:1000 or lint:300", scenario)
+	return nil, false, fmt.Errorf("%q is no scenario: write one like 2000 (20 or more), 500x10, burst:2000, policies:50, records:1000, pause:50 or lint:300", scenario)
+}
+
+func manySites(clusters, machines int) (sites []site) {
+	for i := range clusters {
+		sites = append(sites, site{machines: machines, pools: 1, unreachable: i%10 == 9})
+	}
+	return sites
 }
 
 func (f *fleet) victims(samples int, burst bool) []victim {

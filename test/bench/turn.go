@@ -17,7 +17,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/mhc-manager/mhc-manager/test/sandbox"
 )
@@ -178,11 +177,7 @@ func (t *turn) measureDelays(ctx context.Context, victims []victim) ([]time.Dura
 	}
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	var machines clusterv1.MachineList
-	if err := t.Management.List(ctx, &machines, client.Limit(1)); err != nil {
-		return nil, err
-	}
-	events, err := t.Management.Watch(ctx, &machines, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: machines.ResourceVersion}})
+	events, err := t.watchMachines(ctx)
 	if err != nil {
 		return nil, err
 	}
