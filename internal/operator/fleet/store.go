@@ -21,6 +21,15 @@ type store[T client.Object] struct {
 
 	mu      sync.Mutex
 	written map[types.NamespacedName]map[string]write[T]
+	// last spares a large Cluster's pass the sorting that its forecast has just done.
+	last listing[T]
+}
+
+// listing is a group's objects at one resourceVersion of the cache.
+type listing[T client.Object] struct {
+	group   types.NamespacedName
+	version string
+	objects []T
 }
 
 type write[T client.Object] struct {
@@ -49,7 +58,7 @@ func (s *store[T]) note(object T, gone bool) {
 	if s.written[group] == nil {
 		s.written[group] = map[string]write[T]{}
 	}
-	s.written[group][object.GetName()] = write[T]{object, gone}
+	s.written[group][object.GetName()], s.last = write[T]{object, gone}, listing[T]{}
 }
 
 // list returns a group's objects by name. They are shared with the cache.
@@ -59,6 +68,14 @@ func (s *store[T]) list(group types.NamespacedName) []T {
 	defer s.mu.Unlock()
 	// Read first: the objects are then at least as new as this version.
 	caughtUpTo := s.informer.GetIndexer().LastStoreSyncResourceVersion()
+	if caughtUpTo == "" || caughtUpTo != s.last.version || group != s.last.group {
+		s.last = listing[T]{group, caughtUpTo, s.merge(group, caughtUpTo)}
+	}
+	return slices.Clone(s.last.objects)
+}
+
+// merge lays our writes over the cache, and drops those that it has caught up with.
+func (s *store[T]) merge(group types.NamespacedName, caughtUpTo string) []T {
 	cached, _ := s.informer.GetIndexer().ByIndex(groupIndex, group.String())
 	objects := make([]T, 0, len(cached))
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"testing"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -52,5 +53,44 @@ func TestAListBesideAnotherStillShowsOurWrite(t *testing.T) {
 	}
 	if got := s.list(group)[0].ResourceVersion; got != "2" {
 		t.Errorf("the list has version %s, want the 2 that we wrote", got)
+	}
+}
+
+func TestARepeatedListMissesNoChange(t *testing.T) {
+	s := &store[*clusterv1.Machine]{groupOf: func(m *clusterv1.Machine) types.NamespacedName { return types.NamespacedName{Namespace: m.Namespace} }}
+	index := &interruptedIndex{Indexer: cache.NewIndexer(cache.MetaNamespaceKeyFunc, s.indexers())}
+	s.informer = interruptedInformer{index: index}
+	machine := func(namespace, name, version string) *clusterv1.Machine {
+		return &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, ResourceVersion: version}}
+	}
+	nothing := func() error { return nil }
+	for i, step := range []struct {
+		change          func() error
+		namespace, want string
+		reads           int
+	}{
+		{func() error { return errors.Join(index.Add(machine("a", "y", "1")), index.Add(machine("b", "z", "2"))) }, "a", "y1", 1},
+		{nothing, "a", "y1", 0},
+		{nothing, "b", "z2", 1},
+		{nothing, "a", "y1", 1},
+		{func() error { return index.Add(machine("a", "x", "3")) }, "a", "x3y1", 1},
+		{func() error { s.note(machine("a", "y", "4"), false); return nil }, "a", "x3y4", 1},
+		{func() error {
+			return errors.Join(index.Update(machine("a", "y", "4")), index.Delete(machine("a", "x", "5")))
+		}, "a", "y4", 1},
+	} {
+		reads, got := 0, ""
+		index.afterRead = func() { reads++ }
+		if err := step.change(); err != nil {
+			t.Fatal(err)
+		}
+		listed := s.list(types.NamespacedName{Namespace: step.namespace})
+		for _, m := range listed {
+			got += m.Name + m.ResourceVersion
+		}
+		// The list is the caller's own.
+		if clear(listed); got != step.want || reads != step.reads {
+			t.Errorf("step %d lists %q with %d reads of the cache, want %q with %d", i, got, reads, step.want, step.reads)
+		}
 	}
 }
