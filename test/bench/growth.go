@@ -31,7 +31,7 @@ type growth struct {
 var growths = map[string]growth{
 	"policies": {[]string{"CPU for one change of a Node, ms"}, measurePolicies},
 	"records":  {[]string{"delay of a mark, ms", "from a start to a mark, ms"}, measureRecords},
-	"pause":    {[]string{"`status -A`, ms", "from `pause fleet/` to the first withdrawal, ms", "and to the last, ms"}, measurePause},
+	"pause":    {[]string{"from the failures, or `resume`, to the last mark, ms", "`status -A`, ms", "from `pause fleet/` to the first withdrawal, ms", "and to the last, ms"}, measurePause},
 	"lint":     {[]string{"time, ms", "memory, MiB"}, measureLint},
 }
 

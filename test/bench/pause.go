@@ -32,14 +32,16 @@ func measurePause(ctx context.Context, s settings, size int) ([][]float64, error
 	}
 	failed := slices.CompactFunc(slices.Clone(f.servers), func(a, b server) bool { return a.cluster == b.cluster })
 	err = cmp.Or(err, t.start(ctx), sandbox.Create(ctx, f.Management, "", fleetPolicyManifest))
-	var statuses, firsts, lasts []float64
+	var marks, statuses, firsts, lasts []float64
 	for round := 0; round < s.rounds && err == nil; round++ {
-		_, err = f.timeMarks(ctx, true, len(failed), func() error {
+		var delays []time.Duration
+		delays, err = f.timeMarks(ctx, true, len(failed), func() error {
 			if round > 0 {
 				return mhc("resume", "fleet/all", "--yes")
 			}
 			return inParallel(ctx, failed, func(ctx context.Context, s server) error {
-				return f.setReady(ctx, s, corev1.ConditionUnknown, longAgo.Time)
+				// At the instant of the last heartbeat, the change would show a clock that is an hour behind.
+				return f.setReady(ctx, s, corev1.ConditionUnknown, longAgo.Add(time.Minute))
 			})
 		})
 		err = cmp.Or(err, wait(ctx, s.settle))
@@ -47,13 +49,12 @@ func measurePause(ctx context.Context, s settings, size int) ([][]float64, error
 		if err = cmp.Or(err, mhc("status", "-A")); err != nil {
 			break
 		}
-		statuses = append(statuses, milliseconds(time.Since(began)))
-		var withdrawals []time.Duration
-		if withdrawals, err = f.timeMarks(ctx, false, len(failed), func() error { return mhc("pause", "fleet/all") }); err == nil {
-			firsts, lasts = append(firsts, milliseconds(slices.Min(withdrawals))), append(lasts, milliseconds(slices.Max(withdrawals)))
+		marks, statuses = append(marks, milliseconds(slices.Max(delays))), append(statuses, milliseconds(time.Since(began)))
+		if delays, err = f.timeMarks(ctx, false, len(failed), func() error { return mhc("pause", "fleet/all") }); err == nil {
+			firsts, lasts = append(firsts, milliseconds(slices.Min(delays))), append(lasts, milliseconds(slices.Max(delays)))
 		}
 	}
-	return [][]float64{statuses, firsts, lasts}, err
+	return [][]float64{marks, statuses, firsts, lasts}, err
 }
 
 // timeMarks returns how long after the start of an act so many Machines were seen to be marked, or not to be.
