@@ -169,7 +169,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	ctrlmetrics.Registry.MustRegister(connection.Collectors()...)
 	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, !o.dryRun)
 	checker := &reconciler.Reconciler{
-		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{},
+		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{}, Turns: reconciler.NewTurns(o.qps),
 		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),

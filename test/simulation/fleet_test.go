@@ -146,3 +146,29 @@ func TestClustersDoNotHandAFleetsSlotToAndFroWhileRepliesAreLost(t *testing.T) {
 		t.Errorf("the counts were written %d times, want at most 80 and then a mark:\n%s", writes, story)
 	}
 }
+
+func TestAFleetThatFailsAtOnceIsMarkedInTurn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		setup := world.Plain(false)
+		setup.Pools[0].Defers = 24 * time.Hour
+		// Each of the two instances has four Clusters, and one turn.
+		f := world.New(world.FleetSetup{Clusters: slices.Repeat([]world.Setup{setup}, 8)})
+		judge := oracle.New(f)
+		install(f, judge)
+		for _, w := range f.Worlds {
+			w.Play(world.Script{60: {world.Dies("a-0")}, 110: {world.SlowWrites(world.MachineKind, 8*time.Second)}})
+		}
+		f.Start()
+		f.Run(func() bool {
+			return judge.Violation != nil || time.Since(f.Began) > time.Hour ||
+				!slices.ContainsFunc(f.Worlds, func(w *world.World) bool { return !world.Marked(world.Get[clusterv1.Machine](w.Management, "a-0")) })
+		})
+		last := time.Since(f.Began)
+		f.Kill()
+		time.Sleep(time.Minute)
+		// The timeouts end at 120. The fourth waits a second for each before it, and then 8 for its own write.
+		if judge.Violation != nil || last < 131*time.Second || last > 133*time.Second {
+			f.Locked(func() { t.Errorf("the last mark came at %s:\n%s", last, strings.Join(f.Story, "\n")) })
+		}
+	})
+}

@@ -61,7 +61,11 @@ func (p *pass) forecastNext(g *guard, plan *healthcheck.Plan) {
 		snapshot.Workload, _ = p.Links.View(p.key)
 		snapshot.Slots = p.Slots.Outlook(snapshot)
 		first := live.NewForecast(snapshot, options, deadline)
-		if made <- first; connection.ConfirmsByName(snapshot.Workload, first.Reads) {
+		if made <- first; !connection.ConfirmsByName(snapshot.Workload, first.Reads) {
+			return
+		}
+		if end := p.Turns.try(toLook); end != nil {
+			defer end()
 			made <- first.AfterReads(p.lifetime, p.Applier.Client)
 		}
 	})
