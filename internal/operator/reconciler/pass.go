@@ -33,8 +33,9 @@ var standingBy = &workload.Problem{Reason: v1beta1.StandingByReason, Message: "N
 type pass struct {
 	*Reconciler
 	*cluster
-	key      types.NamespacedName
-	refusals map[types.UID]targets.Refusal
+	key         types.NamespacedName
+	refusals    map[types.UID]targets.Refusal
+	withdrawals sentWithdrawals
 
 	// gathered and decided are those of the last round, or nil where it did not come so far.
 	gathered *targets.Snapshot
@@ -145,6 +146,7 @@ func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last
 		leaveFailedAlone(plan)
 	}
 	p.wakeBy(p.routine.postpone(plan, p.Clock.Now()))
+	p.withdrawals.note(plan, p.Clock.Now())
 	result := applier.Repair(ctx, plan)
 	p.routine.note(plan, result, p.Clock.Now())
 	p.Metrics.Count(p.key, result)
