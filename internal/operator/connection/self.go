@@ -34,5 +34,6 @@ func (p *Pod) directly(ctx context.Context, nodes *workload.Nodes, config *rest.
 	}
 	nodes.Close()
 	config.Host, config.CAFile, config.CAData, config.ServerName = p.Management.Host, p.Management.CAFile, p.Management.CAData, ""
+	config.Insecure, config.Proxy = p.Management.Insecure, p.Management.Proxy
 	return workload.NewNodes(config, nodes.Fields)
 }

@@ -61,11 +61,7 @@ func (p *pass) forecastNext(g *guard, plan *healthcheck.Plan) {
 		snapshot.Workload, _ = p.Links.View(p.key)
 		snapshot.Slots = p.Slots.Outlook(snapshot)
 		first := live.NewForecast(snapshot, options, deadline)
-		if made <- first; !connection.ConfirmsByName(snapshot.Workload, first.Reads) {
-			return
-		}
-		if end := p.Turns.try(toLook); end != nil {
-			defer end()
+		if made <- first; connection.ConfirmsByName(snapshot.Workload, first.Reads) {
 			made <- first.AfterReads(p.lifetime, p.Applier.Client)
 		}
 	})

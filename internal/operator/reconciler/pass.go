@@ -33,16 +33,15 @@ var standingBy = &workload.Problem{Reason: v1beta1.StandingByReason, Message: "N
 type pass struct {
 	*Reconciler
 	*cluster
-	key         types.NamespacedName
-	refusals    map[types.UID]targets.Refusal
-	withdrawals sentWithdrawals
+	key      types.NamespacedName
+	refusals map[types.UID]targets.Refusal
 
 	// gathered and decided are those of the last round, or nil where it did not come so far.
 	gathered *targets.Snapshot
 	decided  *healthcheck.Plan
 
-	wakeAt                  time.Time
-	gone, stale, awaitsTurn bool
+	wakeAt      time.Time
+	gone, stale bool
 }
 
 func (p *pass) wakeBy(t time.Time) {
@@ -105,7 +104,7 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	snapshot.Slots = p.Slots.Outlook(snapshot)
 	plan, err := p.decide(ctx, g)
 	if p.stale = false; err != nil {
-		// One Machine's repair must not keep another's mark waiting for the back-off, or for a turn.
+		// One Machine's repair must not keep another's mark waiting for the back-off.
 		p.withdrawMarks(ctx, snapshot.Workload, g.options)
 		return false, p.unlessStale(err)
 	}
@@ -130,9 +129,9 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	return p.apply(ctx, g, plan, last)
 }
 
-// unlessStale takes a cache that is behind, or a wait for a turn, for no failure. The pass is tried again all the same.
+// unlessStale takes a cache that is behind for no failure. The pass is tried again all the same.
 func (p *pass) unlessStale(err error) error {
-	if p.stale, p.awaitsTurn = errors.Is(err, targets.ErrStale), errors.Is(err, errNotOurTurn); p.stale || p.awaitsTurn {
+	if p.stale = errors.Is(err, targets.ErrStale); p.stale {
 		return nil
 	}
 	return err
@@ -146,7 +145,6 @@ func (p *pass) apply(ctx context.Context, g *guard, plan *healthcheck.Plan, last
 		leaveFailedAlone(plan)
 	}
 	p.wakeBy(p.routine.postpone(plan, p.Clock.Now()))
-	p.withdrawals.note(plan, p.Clock.Now())
 	result := applier.Repair(ctx, plan)
 	p.routine.note(plan, result, p.Clock.Now())
 	p.Metrics.Count(p.key, result)
@@ -195,10 +193,7 @@ func (p *pass) workloadOf(snapshot *targets.Snapshot, ownership handover.Ownersh
 
 func (p *pass) loop(g *guard) live.Loop {
 	impatient := !p.staleSince.IsZero() && p.Clock.Since(p.staleSince) >= staleTime
-	takeTurn := func(needs targets.Needs) error {
-		return p.Turns.take(p.lifetime, &p.place, needs, func() { p.enqueue(p.key) })
-	}
-	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: impatient, MayRead: takeTurn, TakeSlots: p.Slots.Take, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
+	return live.Loop{Management: p.Applier.Client, Clock: p.Clock, Impatient: impatient, TakeSlots: p.Slots.Take, ConfirmNodes: func(ctx context.Context, view *targets.Workload, needs targets.Needs) {
 		cached := *view
 		if p.Links.Confirm(ctx, p.key, view, needs); view.Link != targets.LinkUp {
 			p.withdrawMarks(ctx, cached, g.options)

@@ -57,7 +57,6 @@ type Reconciler struct {
 	Links   *connection.Links
 	Applier *remediation.Applier
 	Slots   Slots
-	Turns   *Turns
 	Metrics *metrics.Metrics
 	Scope   handover.Scope
 	// Failover is nil where no claim may lapse.
@@ -94,7 +93,6 @@ type cluster struct {
 	retry         time.Duration
 	forecast      forecast
 	templates     templates.Cache
-	place         place
 	// staleSince is when the first ended of the passes in a row that were stale, or zero.
 	staleSince time.Time
 	// slow is true when the last pass was.
@@ -189,11 +187,7 @@ func (r *Reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 func (p *pass) runAndBackOff() {
 	ctx, cancel := context.WithTimeout(ctrl.LoggerInto(p.lifetime, p.Log.WithValues("Cluster", p.key.String())), passTimeout)
 	defer cancel()
-	p.place.beginPass()
 	err := p.run(ctx)
-	if p.place.endPass(); p.awaitsTurn && err == nil {
-		return
-	}
 	p.Slots.EndPass(p.key, p.gathered, p.decided, err == nil && !p.stale)
 	if p.gone {
 		p.Links.Stop(p.key)

@@ -3,7 +3,6 @@ package reconciler
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -16,39 +15,8 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-const (
-	// A pass that takes longer than this has the marks looked after meanwhile, at this interval.
-	withdrawInterval = 500 * time.Millisecond
-	// When a fleet is paused, withdrawals wait at the rate limiter. Sent again sooner, they would get ahead of those of other Clusters.
-	resendAfter = 3 * time.Second
-)
-
-// sentWithdrawals tells when a pass first sent that of each version of a Machine.
-type sentWithdrawals struct {
-	mu sync.Mutex
-	at map[machineVersion]time.Time
-}
-
-type machineVersion struct{ name, resourceVersion string }
-
-// note returns the withdrawals of a Plan, less those that were first sent a moment ago.
-func (s *sentWithdrawals) note(plan *healthcheck.Plan, now time.Time) *healthcheck.Plan {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	due := plan.Unmarks()
-	due.Machines = slices.DeleteFunc(due.Machines, func(m *healthcheck.MachinePlan) bool {
-		version := machineVersion{m.Machine.Name, m.Machine.ResourceVersion}
-		if first, sent := s.at[version]; sent {
-			return now.Sub(first) < resendAfter
-		}
-		if s.at == nil {
-			s.at = map[machineVersion]time.Time{}
-		}
-		s.at[version] = now
-		return false
-	})
-	return due
-}
+// A pass that takes longer than this has the marks looked after meanwhile, at this interval.
+const withdrawInterval = 500 * time.Millisecond
 
 // withdrawMeanwhile keeps a slow call from leaving a mark on a Machine that has recovered. It returns a function that ends it.
 func (p *pass) withdrawMeanwhile(ctx context.Context, options healthcheck.Options) (stop func()) {
@@ -75,5 +43,5 @@ func (p *pass) withdrawMarks(ctx context.Context, view targets.Workload, options
 		return
 	}
 	snapshot.Workload = view
-	p.Applier.Repair(ctx, p.withdrawals.note(decideAside(ctx, snapshot, options, p.Clock.Now()), p.Clock.Now()))
+	p.Applier.Repair(ctx, decideAside(ctx, snapshot, options, p.Clock.Now()).Unmarks())
 }

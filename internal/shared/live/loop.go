@@ -39,8 +39,6 @@ type Loop struct {
 	Impatient bool
 	// Forecast may spare decisions. It never spares a read.
 	Forecast Forecast
-	// MayRead, if not nil, is asked before each round of reads. Its error ends the decision.
-	MayRead func(targets.Needs) error
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
@@ -83,13 +81,8 @@ func healthCheckNames(snapshot *targets.Snapshot) sets.Set[string] {
 	return names
 }
 
-// read fails only with targets.ErrStale, or as MayRead does. The snapshot tells of every other failure.
+// read fails only with targets.ErrStale. The snapshot tells of every other failure.
 func (l Loop) read(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) error {
-	if l.MayRead != nil {
-		if err := l.MayRead(needs); err != nil {
-			return err
-		}
-	}
 	read := l.fill
 	if len(needs.Slots) > 0 {
 		read = l.takeSlots
