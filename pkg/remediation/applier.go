@@ -35,9 +35,9 @@ type Memory interface {
 	Forget(client.Object)
 }
 
-// Guard looks after each write that begins a step.
+// Guard looks after each write that begins a step or withdraws a mark.
 type Guard interface {
-	// Write calls write. Once the Plan no longer holds, it returns targets.ErrStale in its place, or cuts it short.
+	// Write calls write. Once a step is no longer right, it returns targets.ErrStale in its place, or cuts it short.
 	// If a read of its own fails, it may return that error.
 	Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error
 }

@@ -73,9 +73,9 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 	r.keepBooks(ctx, books)
 }
 
-// guarded lets the Guard stop a write that begins a step.
+// guarded lets the Guard stop a write that begins a step, and know of one that withdraws a mark.
 func (r *run) guarded(ctx context.Context, plan *healthcheck.MachinePlan, write func(context.Context) error) error {
-	if r.Guard == nil || plan.Change.Start == nil {
+	if r.Guard == nil || plan.Change.Start == nil && plan.Action() != healthcheck.ActionUnmark {
 		return write(ctx)
 	}
 	return r.Guard.Write(ctx, plan, write)

@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -147,28 +148,31 @@ func TestClustersDoNotHandAFleetsSlotToAndFroWhileRepliesAreLost(t *testing.T) {
 	}
 }
 
-func TestAFleetThatFailsAtOnceIsMarkedInTurn(t *testing.T) {
+func TestAFleetThatFailsAtOnceIsRepairedInTurn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		setup := world.Plain(false)
-		setup.Pools[0].Defers = 24 * time.Hour
-		// Each of the two instances has four Clusters, and one turn.
-		f := world.New(world.FleetSetup{Clusters: slices.Repeat([]world.Setup{setup}, 8)})
+		// Every other Cluster is the first instance's, which has one turn.
+		f := world.New(world.FleetSetup{Clusters: slices.Repeat([]world.Setup{world.Plain(true)}, 8)})
 		judge := oracle.New(f)
 		install(f, judge)
-		for _, w := range f.Worlds {
-			w.Play(world.Script{60: {world.Dies("a-0")}, 110: {world.SlowWrites(world.MachineKind, 8*time.Second)}})
+		for i, w := range f.Worlds {
+			w.Play(world.Script{100 + i/2: {world.Dies("a-0")}, 150: {world.SlowReads(world.ClusterKind, 8*time.Second)}})
 		}
+		f.Worlds[6].Play(world.Script{20: {world.Dies("a-1")}})
 		f.Start()
+		var failed [4]time.Duration
 		f.Run(func() bool {
-			return judge.Violation != nil || time.Since(f.Began) > time.Hour ||
-				!slices.ContainsFunc(f.Worlds, func(w *world.World) bool { return !world.Marked(world.Get[clusterv1.Machine](w.Management, "a-0")) })
+			for i := range failed {
+				if failed[i] == 0 && meta.IsStatusConditionFalse(world.Get[clusterv1.Machine](f.Worlds[2*i].Management, "a-0").Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
+					failed[i] = time.Since(f.Began).Truncate(2 * time.Second)
+				}
+			}
+			return judge.Violation != nil || time.Since(f.Began) > time.Hour || !slices.Contains(failed[:], 0)
 		})
-		last := time.Since(f.Began)
 		f.Kill()
 		time.Sleep(time.Minute)
-		// The timeouts end at 120. The fourth waits a second for each before it, and then 8 for its own write.
-		if judge.Violation != nil || last < 131*time.Second || last > 133*time.Second {
-			f.Locked(func() { t.Errorf("the last mark came at %s:\n%s", last, strings.Join(f.Story, "\n")) })
+		// From 160, each reads for 8 s, and once more before its write. One that has waited decides and reads anew. The last has an open request, and does not wait.
+		if want := [...]time.Duration{176 * time.Second, 192 * time.Second, 200 * time.Second, 178 * time.Second}; judge.Violation != nil || failed != want {
+			f.Locked(func() { t.Errorf("the repairs began at %v, want %v:\n%s", failed, want, strings.Join(f.Story, "\n")) })
 		}
 	})
 }

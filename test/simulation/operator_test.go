@@ -76,8 +76,8 @@ func (o *operator) Start() {
 		Applier: &remediation.Applier{Client: management, Memory: caches, Recorder: recorder{operator: o}},
 		Slots:   &slots.Keeper{Client: management, Fleet: caches, Instance: o.Name, Namespace: o.Namespace, Log: logger},
 		Options: healthcheck.Options{HistoryMaxAge: 30 * 24 * time.Hour, HistoryMaxCount: world.HistoryMaxCount}, SyncPeriod: 10 * time.Minute,
-		// Several Clusters share one turn, so that they come to wait for it.
-		Turns: reconciler.NewTurns(12 / float32(len(o.fleet.Worlds))), Log: logger, Filled: make(chan struct{}),
+		// One turn, so that even a few Clusters come to wait for it.
+		Turns: reconciler.NewTurns(1), Log: logger, Filled: make(chan struct{}),
 	}
 	queue := run(ctx, checker)
 	run(ctx, &policystatus.Reconciler{Client: management, Fleet: caches, Filled: checker.Filled})

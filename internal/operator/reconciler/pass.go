@@ -33,8 +33,10 @@ var standingBy = &workload.Problem{Reason: v1beta1.StandingByReason, Message: "N
 type pass struct {
 	*Reconciler
 	*cluster
-	key      types.NamespacedName
-	refusals map[types.UID]targets.Refusal
+	key         types.NamespacedName
+	refusals    map[types.UID]targets.Refusal
+	turn        turn
+	withdrawals sentWithdrawals
 
 	// gathered and decided are those of the last round, or nil where it did not come so far.
 	gathered *targets.Snapshot
@@ -66,7 +68,7 @@ func (p *pass) run(ctx context.Context) (errs error) {
 	maps.Copy(p.refusals, p.refused.current(p.Clock.Now()))
 	defer func() { p.wakeBy(p.refused.until) }()
 	for round := 1; ; round++ {
-		again, err := p.round(ctx, round == maxRounds)
+		again, err := p.round(ctx, round >= maxRounds)
 		if errs = errors.Join(errs, err); !again {
 			return errs
 		}
@@ -103,6 +105,10 @@ func (p *pass) round(ctx context.Context, last bool) (bool, error) {
 	snapshot.Refusals, snapshot.Workload, g.seen = maps.Clone(p.refusals), view, stateOf(snapshot, revision)
 	snapshot.Slots = p.Slots.Outlook(snapshot)
 	plan, err := p.decide(ctx, g)
+	if p.turn.cameLate {
+		p.turn.cameLate = false
+		return true, nil
+	}
 	if p.stale = false; err != nil {
 		// One Machine's repair must not keep another's mark waiting for the back-off.
 		p.withdrawMarks(ctx, snapshot.Workload, g.options)
@@ -210,6 +216,9 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 	}
 	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
 	loop := p.loop(g)
+	if !hasOpenRequest(snapshot) {
+		loop.InTurn = func(ctx context.Context, verify func() error) error { return p.Turns.take(ctx, &p.turn, verify) }
+	}
 	if forecast := p.forecast.take(p.Clock.Now()); snapshot.Workload.Link == targets.LinkUp {
 		loop.Forecast = forecast
 	}

@@ -57,6 +57,7 @@ type Reconciler struct {
 	Links   *connection.Links
 	Applier *remediation.Applier
 	Slots   Slots
+	Turns   Turns
 	Metrics *metrics.Metrics
 	Scope   handover.Scope
 	// Failover is nil where no claim may lapse.

@@ -3,108 +3,63 @@ package reconciler
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 const (
-	// With one pass for each 6 requests a second, a read waits a sixth of a second at the client's rate limiter.
-	qpsPerTurn = 6
-	// A slow pass goes on without its turn after this long.
-	longestTurn = time.Second
+	// With one turn for each 10 requests a second, a read waits a tenth of a second at the client's rate limiter.
+	qpsPerTurn = 10
+	// The other half of a pass's time is left for its repairs.
+	longestWait = passTimeout / 2
 )
 
-// Each kind of turn has its own queue, so that repairs which are held or under way delay no new one.
-type kindOfTurn int
+var errNoTurn = errors.New("the repairs of other Clusters have taken up the management cluster for a minute (a higher --kube-api-qps may help)")
 
-const (
-	toBegin kindOfTurn = iota
-	toLook
-	kindsOfTurn
-)
-
-var errNotOurTurn = errors.New("other Clusters are reading the management cluster")
-
-// Turns limits how many passes read the management cluster at once. If hundreds did, their reads would grow old
-// at the rate limiter, and be repeated before any write. The others wait in the order in which they came.
-type Turns struct {
-	queues [kindsOfTurn]*semaphore.Weighted
-}
+// Turns limits how many passes make their first reads of a Cluster's settings at once. If hundreds did, every read would grow
+// old at the rate limiter and be repeated, and hardly a mark would be written. Later reads take no turn, so repairs that
+// have got further go first. These kinds are slow for all Clusters or for none, so no slow Cluster keeps a turn from others.
+type Turns struct{ free *semaphore.Weighted }
 
 // NewTurns takes the client's limit of requests a second.
-func NewTurns(qps float32) *Turns {
-	size := max(1, int64(qps/qpsPerTurn))
-	return &Turns{[...]*semaphore.Weighted{semaphore.NewWeighted(size), semaphore.NewWeighted(size)}}
+func NewTurns(qps float32) Turns {
+	return Turns{semaphore.NewWeighted(max(1, int64(qps/qpsPerTurn)))}
 }
 
-// try returns a function that ends the turn, or nil if none is free.
-func (t *Turns) try(kind kindOfTurn) (end func()) {
-	if !t.queues[kind].TryAcquire(1) {
-		return nil
-	}
-	return t.begin(kind)
+// turn is that of one pass.
+type turn struct {
+	// cameLate asks the pass to gather again, since what it decided on has grown old meanwhile.
+	had, cameLate bool
 }
 
-func (t *Turns) begin(kind kindOfTurn) (end func()) {
-	release := sync.OnceFunc(func() { t.queues[kind].Release(1) })
-	timer := time.AfterFunc(longestTurn, release)
-	return func() { timer.Stop(); release() }
+func (t Turns) take(ctx context.Context, own *turn, verify func() error) error {
+	if own.had {
+		return verify()
+	}
+	began := time.Now()
+	waiting, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	if t.free.Acquire(waiting, 1) != nil {
+		return errNoTurn
+	}
+	defer t.free.Release(1)
+	own.had, own.cameLate = true, time.Since(began) > maxReadAge
+	// Also when it is late: these reads keep the next in the queue waiting for as long as the rate limiter is busy.
+	if err := verify(); !own.cameLate {
+		return err
+	}
+	return targets.ErrStale
 }
 
-// place is a Cluster's in the queues. Passes that need no turn go on while it waits.
-type place struct {
-	waiting [kindsOfTurn]atomic.Bool
-	// come ends a turn that has come, and that no pass has collected yet.
-	come [kindsOfTurn]atomic.Pointer[func()]
-	// held ends the turns of the pass that is running.
-	held []func()
-}
-
-// beginPass collects the turns that have come. One that the pass turns out not to need ends with it too.
-func (at *place) beginPass() {
-	for kind := range kindsOfTurn {
-		if end := at.come[kind].Swap(nil); end != nil {
-			at.waiting[kind].Store(false)
-			at.held = append(at.held, *end)
-		}
-	}
-}
-
-func (at *place) endPass() {
-	for _, end := range at.held {
-		end()
-	}
-	at.held = nil
-}
-
-// take never blocks. After errNotOurTurn, it calls wake once the turn has come.
-// Reads of Nodes, requests and templates need none: a verdict or a recovery waits for those alone.
-func (t *Turns) take(ctx context.Context, at *place, needs targets.Needs, wake func()) error {
-	if len(at.held) > 0 || len(needs.Verify)+len(needs.Pools) == 0 {
-		return nil
-	}
-	kind := toLook
-	if len(needs.Verify) > 0 {
-		kind = toBegin
-	}
-	if at.waiting[kind].Load() {
-		return errNotOurTurn
-	}
-	if end := t.try(kind); end != nil {
-		at.held = append(at.held, end)
-		return nil
-	}
-	at.waiting[kind].Store(true)
-	go func() {
-		if t.queues[kind].Acquire(ctx, 1) == nil {
-			at.come[kind].Store(new(t.begin(kind)))
-			wake()
-		}
-	}()
-	return errNotOurTurn
+// hasOpenRequest goes by the records. Only a pass deletes one, so its Cluster waits for no turn.
+func hasOpenRequest(snapshot *targets.Snapshot) bool {
+	isRequest := func(step v1beta1.StepRecord) bool { return step.TemplateRef != nil && step.Result == "" }
+	return slices.ContainsFunc(snapshot.Records, func(record *v1beta1.MachineRemediation) bool {
+		return record.Spec.Outcome == "" && slices.ContainsFunc(record.Spec.Steps, isRequest)
+	})
 }

@@ -3,6 +3,7 @@ package reconciler
 import (
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -15,8 +16,26 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// A pass that takes longer than this has the marks looked after meanwhile, at this interval.
-const withdrawInterval = 500 * time.Millisecond
+const (
+	// A pass that takes longer than this has the marks looked after meanwhile, at this interval.
+	withdrawInterval = 500 * time.Millisecond
+	// When a fleet is paused, withdrawals wait at the rate limiter. Sent again sooner, they would get ahead of those of other Clusters.
+	resendAfter = 3 * time.Second
+)
+
+// sentWithdrawals tells, by Machine, since when the pass has been waiting for the answer to one.
+type sentWithdrawals struct{ since sync.Map }
+
+// note returns a function to call once the answer has come.
+func (s *sentWithdrawals) note(machine *healthcheck.MachinePlan) (answered func()) {
+	s.since.Store(machine.Machine.UID, time.Now())
+	return func() { s.since.Delete(machine.Machine.UID) }
+}
+
+func (s *sentWithdrawals) isRecent(machine *healthcheck.MachinePlan) bool {
+	since, waiting := s.since.Load(machine.Machine.UID)
+	return waiting && time.Since(since.(time.Time)) < resendAfter
+}
 
 // withdrawMeanwhile keeps a slow call from leaving a mark on a Machine that has recovered. It returns a function that ends it.
 func (p *pass) withdrawMeanwhile(ctx context.Context, options healthcheck.Options) (stop func()) {
@@ -43,5 +62,7 @@ func (p *pass) withdrawMarks(ctx context.Context, view targets.Workload, options
 		return
 	}
 	snapshot.Workload = view
-	p.Applier.Repair(ctx, decideAside(ctx, snapshot, options, p.Clock.Now()).Unmarks())
+	plan := decideAside(ctx, snapshot, options, p.Clock.Now()).Unmarks()
+	plan.Machines = slices.DeleteFunc(plan.Machines, p.withdrawals.isRecent)
+	p.Applier.Repair(ctx, plan)
 }

@@ -2,6 +2,7 @@ package reconciler
 
 import (
 	"testing"
+	"testing/synctest"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -10,31 +11,17 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
-func TestAWithdrawalIsSentAgainOnlyAfterAWhileOrAChange(t *testing.T) {
-	var sent sentWithdrawals
-	began := time.Now()
-	for i, step := range []struct {
-		after         time.Duration
-		name, version string
-		due           bool
-	}{
-		{0, "a", "1", true},
-		{time.Second, "b", "1", true},
-		{3*time.Second - 1, "a", "1", false},
-		{3 * time.Second, "a", "1", true},
-		{3 * time.Second, "b", "2", true},
-		{3500 * time.Millisecond, "a", "1", true},
-	} {
-		machine := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: step.name, ResourceVersion: step.version}}
-		machine.Status.Conditions = []metav1.Condition{
-			{Type: clusterv1.MachineHealthCheckSucceededCondition, Status: metav1.ConditionFalse},
-			{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse},
+func TestAWithdrawalIsSentAgainOnceItHasAnAnswerOrIsOld(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent sentWithdrawals
+		slow, failed := &healthcheck.MachinePlan{Machine: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{UID: "slow"}}}, &healthcheck.MachinePlan{Machine: &clusterv1.Machine{}}
+		sent.note(slow)
+		sent.note(failed)()
+		if time.Sleep(3*time.Second - 1); !sent.isRecent(slow) || sent.isRecent(failed) {
+			t.Errorf("held back are the slow one: %t, and the one that failed: %t", sent.isRecent(slow), sent.isRecent(failed))
 		}
-		plan := &healthcheck.Plan{Machines: []*healthcheck.MachinePlan{
-			{Machine: machine, Change: &healthcheck.MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition}}},
-		}}
-		if due := len(sent.note(plan, began.Add(step.after)).Machines) == 1; due != step.due {
-			t.Errorf("step %d: the withdrawal is due: %t, want %t", i, due, step.due)
+		if time.Sleep(1); sent.isRecent(slow) {
+			t.Error("the slow one is held back after 3 s")
 		}
-	}
+	})
 }

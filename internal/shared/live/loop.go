@@ -39,6 +39,8 @@ type Loop struct {
 	Impatient bool
 	// Forecast may spare decisions. It never spares a read.
 	Forecast Forecast
+	// InTurn, if not nil, is given the reads that verify the caches, and chooses when to make them.
+	InTurn func(_ context.Context, verify func() error) error
 }
 
 // Decide returns what should happen to a Cluster. With an error it returns the last forecast, which must not be applied.
@@ -109,7 +111,16 @@ func (l Loop) fill(ctx context.Context, snapshot *targets.Snapshot, needs target
 	if needs.AllNodes || len(needs.Nodes) > 0 {
 		nodes.Go(func() { l.ConfirmNodes(ctx, &snapshot.Workload, needs) })
 	}
-	return snapshot.Fill(ctx, l.Management, needs)
+	if l.InTurn == nil || len(needs.Verify) == 0 {
+		return snapshot.Fill(ctx, l.Management, needs)
+	}
+	// A provider's kinds may be slow for this Cluster alone, so they are read before its turn.
+	verifying := targets.Needs{Verify: needs.Verify}
+	needs.Verify = nil
+	if err := snapshot.Fill(ctx, l.Management, needs); err != nil {
+		return err
+	}
+	return l.InTurn(ctx, func() error { return snapshot.Fill(ctx, l.Management, verifying) })
 }
 
 func (l Loop) takeSlots(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) (err error) {
