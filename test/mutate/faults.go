@@ -125,7 +125,7 @@ var faults = []fault{
 	{"write: a burst waits for records that hang", "pkg/remediation/burst.go", "!failed.Load() && ", "", applier},
 	{"write: a slow call hides that the Cluster has left our scope", "internal/operator/reconciler/guard.go", " || !g.stillOurs(current)", "", scripts},
 	{"write: a burst goes on past a deadline", "pkg/remediation/burst.go", "r.deadline(began.Add(budgetOf(machine.Change.Start)))", "began.Add(burstBudget)", applier},
-	{"write: a Cluster with an open request waits for a turn", "internal/operator/reconciler/pass.go", "!hasOpenRequest(snapshot)", "true", fleetSlots},
+	{"write: a Cluster with an open request waits for a turn", "internal/operator/reconciler/pass.go", "mustNotWait(snapshot, p.Scope.Instance)", "false", fleetSlots},
 	{"write: a slow call leaves a mark unguarded", "internal/operator/reconciler/pass.go", "applier.Guard = g.follow(plan)", "applier.Guard = nil", slowCalls},
 	{"write: a slow call hides a pause", guardReads, "return verify(cached, ctx, g.Applier.Client)", "_, _ = verify, cached; return nil", scripts},
 	{"write: a slow call hides a pool's pause", guardReads, `if pool.Problem == "" {`, "if pool.Known {", scripts},

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+	ctrl "sigs.k8s.io/controller-runtime"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/claim"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -19,11 +21,11 @@ const (
 	longestWait = passTimeout / 2
 )
 
-var errNoTurn = errors.New("the repairs of other Clusters have taken up the management cluster for a minute (a higher --kube-api-qps may help)")
+var errNoTurn = errors.New("this Cluster has waited a minute behind others to read the management cluster: its API server is slow, or --kube-api-qps is too low")
 
 // Turns limits how many passes make their first reads of a Cluster's settings at once. If hundreds did, every read would grow
 // old at the rate limiter and be repeated, and hardly a mark would be written. Later reads take no turn, so repairs that
-// have got further go first. These kinds are slow for all Clusters or for none, so no slow Cluster keeps a turn from others.
+// have got further go first. No turn is held for a read of Nodes or of a provider's kinds.
 type Turns struct{ free *semaphore.Weighted }
 
 // NewTurns takes the client's limit of requests a second.
@@ -31,35 +33,49 @@ func NewTurns(qps float32) Turns {
 	return Turns{semaphore.NewWeighted(max(1, int64(qps/qpsPerTurn)))}
 }
 
-// turn is that of one pass.
+// turn is that of one pass, which waits only once.
 type turn struct {
+	had, missed bool
 	// cameLate asks the pass to gather again, since what it decided on has grown old meanwhile.
-	had, cameLate bool
+	cameLate bool
 }
 
 func (t Turns) take(ctx context.Context, own *turn, verify func() error) error {
-	if own.had {
+	switch {
+	case own.cameLate:
+		return targets.ErrStale
+	case own.missed:
+		return errNoTurn
+	case own.had:
 		return verify()
 	}
 	began := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, longestWait)
 	defer cancel()
-	if t.free.Acquire(waiting, 1) != nil {
-		return errNoTurn
+	own.had = t.free.Acquire(waiting, 1) == nil
+	own.missed, own.cameLate = !own.had, time.Since(began) > maxReadAge
+	err := errNoTurn
+	if own.had {
+		defer t.free.Release(1)
+		// Also when it is late: these reads keep the next in the queue waiting for as long as the rate limiter is busy.
+		err = verify()
 	}
-	defer t.free.Release(1)
-	own.had, own.cameLate = true, time.Since(began) > maxReadAge
-	// Also when it is late: these reads keep the next in the queue waiting for as long as the rate limiter is busy.
-	if err := verify(); !own.cameLate {
-		return err
+	if own.cameLate {
+		ctrl.LoggerFrom(ctx).V(2).Info("Waited behind the repairs of other Clusters", "delay", time.Since(began))
+		return targets.ErrStale
 	}
-	return targets.ErrStale
+	return err
 }
 
-// hasOpenRequest goes by the records. Only a pass deletes one, so its Cluster waits for no turn.
-func hasOpenRequest(snapshot *targets.Snapshot) bool {
-	isRequest := func(step v1beta1.StepRecord) bool { return step.TemplateRef != nil && step.Result == "" }
-	return slices.ContainsFunc(snapshot.Records, func(record *v1beta1.MachineRemediation) bool {
-		return record.Spec.Outcome == "" && slices.ContainsFunc(record.Spec.Steps, isRequest)
+// mustNotWait finds a claim to make, and a mark or a request that may have to be withdrawn.
+func mustNotWait(snapshot *targets.Snapshot, instance string) bool {
+	unclaimed := func(mhc *clusterv1.MachineHealthCheck) bool { return claim.Of(mhc).Instance != instance }
+	return slices.ContainsFunc(snapshot.HealthChecks, unclaimed) || slices.ContainsFunc(snapshot.Machines, func(machine *clusterv1.Machine) bool {
+		for _, requests := range snapshot.Requests {
+			if _, found := requests.Items[machine.Name]; found {
+				return true
+			}
+		}
+		return hasMark(machine)
 	})
 }

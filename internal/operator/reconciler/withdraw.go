@@ -23,17 +23,21 @@ const (
 	resendAfter = 3 * time.Second
 )
 
-// sentWithdrawals tells, by Machine, since when the pass has been waiting for the answer to one.
+// sentWithdrawals tells, by the version of a Machine, since when the pass has been waiting for the answer to one.
 type sentWithdrawals struct{ since sync.Map }
+
+func versionOf(machine *healthcheck.MachinePlan) string {
+	return machine.Machine.Name + "/" + machine.Machine.ResourceVersion
+}
 
 // note returns a function to call once the answer has come.
 func (s *sentWithdrawals) note(machine *healthcheck.MachinePlan) (answered func()) {
-	s.since.Store(machine.Machine.UID, time.Now())
-	return func() { s.since.Delete(machine.Machine.UID) }
+	s.since.Store(versionOf(machine), time.Now())
+	return func() { s.since.Delete(versionOf(machine)) }
 }
 
 func (s *sentWithdrawals) isRecent(machine *healthcheck.MachinePlan) bool {
-	since, waiting := s.since.Load(machine.Machine.UID)
+	since, waiting := s.since.Load(versionOf(machine))
 	return waiting && time.Since(since.(time.Time)) < resendAfter
 }
 
@@ -56,13 +60,17 @@ func (p *pass) withdrawMeanwhile(ctx context.Context, options healthcheck.Option
 func (p *pass) withdrawMarks(ctx context.Context, view targets.Workload, options healthcheck.Options) {
 	snapshot, _, err := p.Fleet.Gather(ctx, p.key)
 	if err != nil || p.DryRun || len(snapshot.HealthChecks) == 0 || claim.Of(snapshot.HealthChecks[0]).Instance != p.Scope.Instance ||
-		!slices.ContainsFunc(snapshot.Machines, func(m *clusterv1.Machine) bool {
-			return meta.IsStatusConditionFalse(m.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
-		}) {
+		!slices.ContainsFunc(snapshot.Machines, hasMark) {
 		return
 	}
 	snapshot.Workload = view
 	plan := decideAside(ctx, snapshot, options, p.Clock.Now()).Unmarks()
 	plan.Machines = slices.DeleteFunc(plan.Machines, p.withdrawals.isRecent)
-	p.Applier.Repair(ctx, plan)
+	if err := p.Applier.Repair(ctx, plan).Err; err != nil && ctx.Err() == nil {
+		ctrl.LoggerFrom(ctx).Error(err, "Withdrawing a mark failed, and will be tried again")
+	}
+}
+
+func hasMark(machine *clusterv1.Machine) bool {
+	return meta.IsStatusConditionFalse(machine.Status.Conditions, clusterv1.MachineOwnerRemediatedCondition)
 }

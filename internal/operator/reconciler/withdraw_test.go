@@ -14,11 +14,17 @@ import (
 func TestAWithdrawalIsSentAgainOnceItHasAnAnswerOrIsOld(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent sentWithdrawals
-		slow, failed := &healthcheck.MachinePlan{Machine: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{UID: "slow"}}}, &healthcheck.MachinePlan{Machine: &clusterv1.Machine{}}
+		machine := func(name, version string) *healthcheck.MachinePlan {
+			return &healthcheck.MachinePlan{Machine: &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Name: name, ResourceVersion: version}}}
+		}
+		slow, failed := machine("slow", "1"), machine("failed", "1")
 		sent.note(slow)
 		sent.note(failed)()
 		if time.Sleep(3*time.Second - 1); !sent.isRecent(slow) || sent.isRecent(failed) {
 			t.Errorf("held back are the slow one: %t, and the one that failed: %t", sent.isRecent(slow), sent.isRecent(failed))
+		}
+		if sent.isRecent(machine("slow", "2")) {
+			t.Error("an edited Machine is held back by a withdrawal that must conflict")
 		}
 		if time.Sleep(1); sent.isRecent(slow) {
 			t.Error("the slow one is held back after 3 s")

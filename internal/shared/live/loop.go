@@ -115,12 +115,16 @@ func (l Loop) fill(ctx context.Context, snapshot *targets.Snapshot, needs target
 		return snapshot.Fill(ctx, l.Management, needs)
 	}
 	// A provider's kinds may be slow for this Cluster alone, so they are read before its turn.
-	verifying := targets.Needs{Verify: needs.Verify}
-	needs.Verify = nil
-	if err := snapshot.Fill(ctx, l.Management, needs); err != nil {
-		return err
+	others := needs
+	others.Verify = nil
+	err := snapshot.Fill(ctx, l.Management, others)
+	if err == nil {
+		err = l.InTurn(ctx, func() error { return snapshot.Fill(ctx, l.Management, targets.Needs{Verify: needs.Verify}) })
 	}
-	return l.InTurn(ctx, func() error { return snapshot.Fill(ctx, l.Management, verifying) })
+	if err != nil {
+		snapshot.Verified = nil
+	}
+	return err
 }
 
 func (l Loop) takeSlots(ctx context.Context, snapshot *targets.Snapshot, needs targets.Needs) (err error) {
