@@ -148,7 +148,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	guarded.Wrap(lease.Guard(mayWrite))
 	crds := schema.New()
 	guarded.WarningHandlerWithContext = crds
-	writer, err := client.New(guarded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: claim.FieldManager})
+	writer, err := newClient(guarded, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(), FieldOwner: claim.FieldManager})
 	if err != nil {
 		return err
 	}
