@@ -152,6 +152,10 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	if err != nil {
 		return err
 	}
+	withdrawer, err := writer.another()
+	if err != nil {
+		return err
+	}
 	// The default lets an object have 25 events and then one in 5 minutes, which would hide the one that matters.
 	events := record.NewBroadcaster(record.WithContext(ctx), record.WithCorrelatorOptions(record.CorrelatorOptions{
 		SpamKeyFunc: func(event *corev1.Event) string { return string(event.InvolvedObject.UID) + event.Reason },
@@ -170,7 +174,7 @@ func addControllers(ctx context.Context, mgr ctrl.Manager, o *Options, scope han
 	caches := fleet.New(watcher, mgr.GetCache(), o.namespace, !o.dryRun)
 	checker := &reconciler.Reconciler{
 		Fleet: caches, Links: links, Metrics: metrics.New(o.dryRun), Scope: scope, Clock: clock.RealClock{}, Turns: reconciler.NewTurns(o.qps),
-		Applier:    &remediation.Applier{Client: writer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
+		Applier:    &remediation.Applier{Client: writer, Withdrawer: withdrawer, Memory: caches, Recorder: events.NewRecorder(mgr.GetScheme(), corev1.EventSource{Component: "mhc-manager"})},
 		Options:    healthcheck.Options{HistoryMaxAge: o.historyMaxAge, HistoryMaxCount: o.historyMaxCount},
 		SyncPeriod: o.syncPeriod, DryRun: o.dryRun, Log: ctrl.Log, Filled: make(chan struct{}),
 	}

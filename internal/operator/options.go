@@ -73,7 +73,7 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	}
 
 	fs.DurationVar(&o.syncPeriod, "sync-period", 10*time.Minute, "Longest time between two passes over a Cluster.")
-	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind.")
+	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind. Withdrawals have as many again.")
 	fs.IntVar(&o.burst, "kube-api-burst", 200, "Requests that may be made at once above that rate.")
 	fs.IntVar(&o.concurrency, "machinehealthcheck-concurrency", 50, "Clusters reconciled at the same time, those that wait for a slow API server aside.")
 	o.historyMaxAge = 30 * 24 * time.Hour

@@ -22,7 +22,7 @@ import (
 )
 
 const (
-	// Another Cluster's repair waits behind at most this many writes at the client's rate limiter.
+	// A Cluster has at most this many writes at the client's rate limiter, ahead of another's repair.
 	parallelWrites = 8
 	// A Plan grows stale while it is written, so what is left after this long is decided again.
 	repairBudget  = time.Second
@@ -49,6 +49,15 @@ type Applier struct {
 	Memory   Memory
 	// Guard may be nil.
 	Guard Guard
+	// Withdrawer, if not nil, removes marks and requests. With rate limiters of its own, that waits for no other Cluster's repairs.
+	Withdrawer client.Client
+}
+
+func (a *Applier) withdrawer() client.Client {
+	if a.Withdrawer == nil {
+		return a.Client
+	}
+	return a.Withdrawer
 }
 
 // Result tells what came of a Plan.

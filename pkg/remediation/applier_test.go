@@ -11,6 +11,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
@@ -191,5 +192,28 @@ func TestSlowRecordsOfABurstHoldItsClusterForSecondsAndLoseNoEvent(t *testing.T)
 		if took := j.events[len(j.events)-1].Sub(result.WrittenAt["99"]); took > limit || len(j.events) != 100 {
 			t.Errorf("with records that take %s, %d events came within %s of the last mark", recordTime, len(j.events), took)
 		}
+	}
+}
+
+func (j *journal) Delete(_ context.Context, object client.Object, _ ...client.DeleteOption) error {
+	j.note("delete", object)
+	return nil
+}
+
+func TestOnlyWithdrawalsGoThroughTheirOwnClient(t *testing.T) {
+	plan, request := marks(3, false), targets.Request{Unstructured: &unstructured.Unstructured{}}
+	request.SetName("m2")
+	plan.Machines[1].Machine.Status.Conditions = []metav1.Condition{
+		{Type: clusterv1.MachineHealthCheckSucceededCondition, Status: metav1.ConditionFalse},
+		{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse},
+	}
+	plan.Machines[1].Change = &healthcheck.MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition}}
+	plan.Machines[2].Change = &healthcheck.MachineChange{DeleteRequests: []targets.Request{request}}
+	others, withdrawals := &journal{}, &journal{}
+	synctest.Test(t, func(t *testing.T) {
+		(&Applier{Client: others, Withdrawer: withdrawals, Recorder: others, Memory: others}).Repair(t.Context(), plan)
+	})
+	if !slices.Equal(withdrawals.writes, []string{"delete m2", "mark m1"}) || !slices.Equal(others.writes, []string{"mark m0", "record m0", "event m0"}) {
+		t.Errorf("it has written %q, and the other client %q", withdrawals.writes, others.writes)
 	}
 }

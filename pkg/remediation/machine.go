@@ -44,7 +44,7 @@ func (r *run) changeMachine(ctx context.Context, plan *healthcheck.MachinePlan) 
 		}
 	}
 
-	err := r.guarded(ctx, plan, func(ctx context.Context) error { return r.patchMachine(ctx, machine, change) })
+	err := r.guarded(ctx, plan, func(ctx context.Context) error { return r.patchMachine(ctx, plan) })
 	if err != nil && !stale(err) {
 		r.refuse(machine.UID, targets.Refusal{Message: "the Machine cannot be written: " + text.Line(err.Error(), 300)})
 	}
@@ -122,8 +122,11 @@ func (r *run) announce(plan *healthcheck.MachinePlan) {
 
 // patchMachine sends the resourceVersion that was decided on, so that a user who has just
 // excluded the Machine wins. A start always sends it, even with nothing to change.
-func (r *run) patchMachine(ctx context.Context, machine *clusterv1.Machine, change *healthcheck.MachineChange) error {
-	version := machine.ResourceVersion
+func (r *run) patchMachine(ctx context.Context, plan *healthcheck.MachinePlan) error {
+	machine, change, version, through := plan.Machine, plan.Change, plan.Machine.ResourceVersion, r.Client
+	if plan.Action() == healthcheck.ActionUnmark {
+		through = r.withdrawer()
+	}
 	send := func(operations []jsonpatch.Operation, status bool) error {
 		body, err := json.Marshal(append(operations, jsonpatch.NewOperation("replace", "/metadata/resourceVersion", version)))
 		if err != nil {
@@ -131,12 +134,12 @@ func (r *run) patchMachine(ctx context.Context, machine *clusterv1.Machine, chan
 		}
 		written := &clusterv1.Machine{ObjectMeta: metav1.ObjectMeta{Namespace: machine.Namespace, Name: machine.Name}}
 		if patch := client.RawPatch(types.JSONPatchType, body); status {
-			err = r.Client.Status().Patch(ctx, written, patch)
+			err = through.Status().Patch(ctx, written, patch)
 		} else {
-			err = r.Client.Patch(ctx, written, patch)
+			err = through.Patch(ctx, written, patch)
 		}
 		if err != nil {
-			return r.explainFailure(ctx, machine, version, err)
+			return r.explainFailure(ctx, through, machine, version, err)
 		}
 		version = written.ResourceVersion
 		r.Memory.Remember(written)
@@ -162,9 +165,9 @@ func (r *run) patchMachine(ctx context.Context, machine *clusterv1.Machine, chan
 
 // explainFailure reads the Machine, because a patch that no longer fits is not always
 // answered with a conflict, and because the next decision must not wait for a cache.
-func (r *run) explainFailure(ctx context.Context, machine *clusterv1.Machine, version string, failure error) error {
+func (r *run) explainFailure(ctx context.Context, through client.Reader, machine *clusterv1.Machine, version string, failure error) error {
 	current := &clusterv1.Machine{}
-	switch err := r.Client.Get(ctx, client.ObjectKeyFromObject(machine), current); {
+	switch err := through.Get(ctx, client.ObjectKeyFromObject(machine), current); {
 	case apierrors.IsNotFound(err):
 		r.Memory.Forget(machine)
 		return targets.ErrStale

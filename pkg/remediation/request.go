@@ -44,7 +44,7 @@ func (r *run) createRequest(ctx context.Context, plan *healthcheck.MachinePlan, 
 }
 
 func (r *run) deleteRequest(ctx context.Context, request targets.Request) error {
-	err := r.Client.Delete(ctx, request.DeepCopy(), client.Preconditions{UID: ptr.To(request.GetUID())})
+	err := r.withdrawer().Delete(ctx, request.DeepCopy(), client.Preconditions{UID: ptr.To(request.GetUID())})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("deleting %s %s: %w", request.GetKind(), request.GetName(), err)
 	}
