@@ -40,7 +40,7 @@ var Rules = []Rule{
 	{Name: "WriteRefused", find: writeRefused, NeedsPerson: true, BuiltInToo: true, Announce: AsBlocked,
 		LiftedBy: "the API server or a webhook accepting a write", Remedy: "read the message, and check the core manager"},
 	{Name: "ReadFailed", find: readFailed, NeedsPerson: true, BuiltInToo: true, Announce: AsBlocked,
-		LiftedBy: "the management cluster answering a read", Remedy: "read the message, and check its API server and conversion webhooks"},
+		LiftedBy: "the management cluster answering a read", Remedy: "read the message, and check its API server and conversion webhooks. Clusters that fail at once [queue](performance.md#bursts) for it"},
 	{Name: "PoolPaused", find: poolPaused, NeedsPerson: true, OfSettings: true, Announce: AsBlocked,
 		LiftedBy: "the end of the pool's pause", Remedy: "remove the annotation `cluster.x-k8s.io/paused` from what the message names"},
 	{Name: "StaleStatus", find: staleStatus, NeedsPerson: true, Announce: AsNormal,
