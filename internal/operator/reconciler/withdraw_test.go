@@ -26,7 +26,7 @@ func TestAWithdrawalIsSentAgainOnceItHasAnAnswerOrIsOld(t *testing.T) {
 		if sent.isRecent(machine("slow", "2")) {
 			t.Error("an edited Machine is held back by a withdrawal that must conflict")
 		}
-		if time.Sleep(1); sent.isRecent(slow) {
+		if time.Sleep(time.Nanosecond); sent.isRecent(slow) {
 			t.Error("the slow one is held back after 3 s")
 		}
 	})
