@@ -110,6 +110,9 @@ func TestARequestGoesWithItsMachineAndHistoryWithItsCluster(t *testing.T) {
 	w.Down(machine)
 	w.WantRequest(machine)
 	w.WantRecord(machine, "")
+	w.Await(func() error {
+		return rig.Require(len(w.GetCheck("mhc").OwnerReferences) > 0, "the check has no owner yet")
+	})
 
 	// With the operator gone, only the garbage collector can delete them.
 	w.Kill()
