@@ -39,11 +39,15 @@ func (c *limitedByKind) List(ctx context.Context, list client.ObjectList, option
 	return lister.List(ctx, list, options...)
 }
 
-func (c *limitedByKind) listerOf(kind schema.GroupVersionKind) (_ client.Client, err error) {
+func (c *limitedByKind) listerOf(kind schema.GroupVersionKind) (client.Client, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.listers[kind] == nil {
-		c.listers[kind], err = c.another()
+		lister, err := c.another()
+		if err != nil {
+			return nil, err
+		}
+		c.listers[kind] = lister
 	}
-	return c.listers[kind], err
+	return c.listers[kind], nil
 }

@@ -2,7 +2,9 @@ package operator
 
 import (
 	"context"
+	"errors"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"testing"
@@ -39,6 +41,16 @@ func TestEachKindsMetadataHasItsOwnRateLimit(t *testing.T) {
 			if err := c.List(ctx, list); (err == nil) != allowed {
 				t.Errorf("a %s gave %v; it should be allowed: %t", kind, err, allowed)
 			}
+		}
+	}
+}
+
+func TestAClientThatCouldNotBeMadeIsNotKept(t *testing.T) {
+	// With a field owner, client.New returns a client beside its error.
+	c, _ := newClient(&rest.Config{TLSClientConfig: rest.TLSClientConfig{CAFile: t.TempDir() + "/rotated"}}, client.Options{FieldOwner: "owner"})
+	for range 2 {
+		if err := c.List(t.Context(), &metav1.PartialObjectMetadataList{}); !errors.Is(err, fs.ErrNotExist) {
+			t.Errorf("the list gave %v, want the missing file", err)
 		}
 	}
 }
