@@ -208,12 +208,12 @@ func TestOnlyWithdrawalsGoThroughTheirOwnClient(t *testing.T) {
 		{Type: clusterv1.MachineOwnerRemediatedCondition, Status: metav1.ConditionFalse},
 	}
 	plan.Machines[1].Change = &healthcheck.MachineChange{RemoveConditions: []string{clusterv1.MachineOwnerRemediatedCondition}}
-	plan.Machines[2].Change = &healthcheck.MachineChange{DeleteRequests: []targets.Request{request}}
+	plan.Machines[2].Change = &healthcheck.MachineChange{Conditions: []metav1.Condition{{Type: clusterv1.MachineHealthCheckSucceededCondition}}, DeleteRequests: []targets.Request{request}}
 	others, withdrawals := &journal{}, &journal{}
 	synctest.Test(t, func(t *testing.T) {
 		(&Applier{Client: others, Withdrawer: withdrawals, Recorder: others, Memory: others}).Repair(t.Context(), plan)
 	})
-	if !slices.Equal(withdrawals.writes, []string{"delete m2", "mark m1"}) || !slices.Equal(others.writes, []string{"mark m0", "record m0", "event m0"}) {
+	if slices.Sort(withdrawals.writes); !slices.Equal(withdrawals.writes, []string{"delete m2", "mark m1", "mark m2"}) || !slices.Equal(others.writes, []string{"mark m0", "record m0", "event m0"}) {
 		t.Errorf("it has written %q, and the other client %q", withdrawals.writes, others.writes)
 	}
 }

@@ -124,7 +124,7 @@ func (r *run) announce(plan *healthcheck.MachinePlan) {
 // excluded the Machine wins. A start always sends it, even with nothing to change.
 func (r *run) patchMachine(ctx context.Context, plan *healthcheck.MachinePlan) error {
 	machine, change, version, through := plan.Machine, plan.Change, plan.Machine.ResourceVersion, r.Client
-	if plan.Action() == healthcheck.ActionUnmark {
+	if action := plan.Action(); action == healthcheck.ActionUnmark || action == healthcheck.ActionDeleteRequest {
 		through = r.withdrawer()
 	}
 	send := func(operations []jsonpatch.Operation, status bool) error {
