@@ -83,7 +83,7 @@ func (g *guard) noteRead(needs targets.Needs) {
 
 // Write implements remediation.Guard. Reads go on beside one another and beside the write, so a slow call ages only its own answer.
 func (g *guard) Write(ctx context.Context, machine *healthcheck.MachinePlan, write func(context.Context) error) error {
-	if machine.Action() == healthcheck.ActionUnmark && machine.Change.Start == nil {
+	if withdraws := machine.Change.Start == nil; withdraws {
 		defer g.withdrawals.note(machine)()
 		return write(ctx)
 	}
