@@ -217,10 +217,7 @@ func (p *pass) decide(ctx context.Context, g *guard) (*healthcheck.Plan, error) 
 	snapshot.EarlierTemplates = p.templates.Problems(p.lifetime, p.Applier.Client, p.key.Namespace, func() { p.enqueue(p.key) })
 	loop := p.loop(g)
 	loop.InTurn = func(ctx context.Context, verify func() error) error {
-		if mustNotWait(snapshot, p.Scope.Instance) && !p.turn.cameLate {
-			return verify()
-		}
-		return p.Turns.take(ctx, &p.turn, verify)
+		return p.Turns.take(ctx, &p.turn, func() bool { return mustNotWait(snapshot, p.Scope.Instance) }, verify)
 	}
 	if forecast := p.forecast.take(p.Clock.Now()); snapshot.Workload.Link == targets.LinkUp {
 		loop.Forecast = forecast

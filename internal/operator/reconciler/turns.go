@@ -40,14 +40,21 @@ type turn struct {
 	cameLate bool
 }
 
-func (t Turns) take(ctx context.Context, own *turn, verify func() error) error {
+// take asks whether the pass is urgent only if no turn is free, since the answer looks at every Machine.
+func (t Turns) take(ctx context.Context, own *turn, urgent func() bool, verify func() error) error {
 	switch {
 	case own.cameLate:
 		return targets.ErrStale
-	case own.missed:
-		return errNoTurn
 	case own.had:
 		return verify()
+	case t.free.TryAcquire(1):
+		defer t.free.Release(1)
+		own.had = true
+		return verify()
+	case urgent():
+		return verify()
+	case own.missed:
+		return errNoTurn
 	}
 	began := time.Now()
 	waiting, cancel := context.WithTimeout(ctx, longestWait)

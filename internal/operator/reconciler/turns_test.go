@@ -22,12 +22,16 @@ func TestPassesVerifyInTheOrderInWhichTheyCame(t *testing.T) {
 		var passes sync.WaitGroup
 		for i, want := range []struct {
 			own           turn
+			urgent        bool
 			readsAt, take time.Duration
 			err           error
 		}{
 			{readsAt: 0, take: time.Second},
 			{readsAt: time.Second, take: time.Second},
 			{own: turn{had: true}, readsAt: 0, take: time.Hour},
+			{urgent: true, readsAt: 0, take: time.Hour},
+			{own: turn{missed: true}, urgent: true, readsAt: 0},
+			{own: turn{cameLate: true}, urgent: true, readsAt: never, err: targets.ErrStale},
 			{readsAt: 2 * time.Second, take: 2 * time.Minute, err: targets.ErrStale},
 			{readsAt: never, err: targets.ErrStale},
 			{own: turn{missed: true}, readsAt: never, err: errNoTurn},
@@ -35,7 +39,13 @@ func TestPassesVerifyInTheOrderInWhichTheyCame(t *testing.T) {
 		} {
 			passes.Go(func() {
 				readAt := time.Duration(never)
-				err := one.take(t.Context(), &want.own, func() error {
+				urgent := func() bool {
+					if i == 0 {
+						t.Error("the Machines were looked at though a turn was free")
+					}
+					return want.urgent
+				}
+				err := one.take(t.Context(), &want.own, urgent, func() error {
 					readAt = time.Since(began)
 					time.Sleep(want.take)
 					return nil
