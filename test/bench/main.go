@@ -28,6 +28,7 @@ type settings struct {
 	settle, window, lead time.Duration
 	rounds, samples      int
 	profiler, baseline   string
+	allDelays            bool
 }
 
 func main() {
@@ -35,6 +36,7 @@ func main() {
 	controllers := flag.String("controllers", strings.Join([]string{builtIn, ours, oursWithPolicy}, ","), "Who takes a turn, in this order.")
 	flag.IntVar(&s.rounds, "rounds", 5, "How many turns each controller takes.")
 	flag.DurationVar(&s.window, "window", 30*time.Second, "How long CPU and memory are measured in each turn.")
+	flag.BoolVar(&s.allDelays, "all-delays", false, "Measure delays in every round, not only in the first.")
 	flag.StringVar(&s.baseline, "baseline", "", "Path of another mhc-manager binary, which then takes turns too.")
 	flag.StringVar(&s.profiler, "profiler-address", "", "Loopback address for mhc-manager's pprof endpoint.")
 	flag.Parse()
@@ -125,9 +127,9 @@ func run(ctx context.Context, out io.Writer, s settings, scenario string) error 
 	results := make([][]figures, len(s.controllers))
 	for round := range s.rounds {
 		for i, controller := range s.controllers {
-			// Delays vary little, and are slow to measure. In a burst they are all that is measured.
+			// Delays are slow to measure. In a burst they are all that is measured.
 			var victims []victim
-			if round == 0 || burst {
+			if round == 0 || burst || s.allDelays {
 				victims = f.victims(s.samples, burst)
 			}
 			result, err := (&turn{fleet: f, settings: s, controller: controller}).take(ctx, victims, &beats)
