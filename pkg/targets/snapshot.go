@@ -25,6 +25,9 @@ type Snapshot struct {
 	// Expressions are the spec.checks.unhealthyExpressions of Cluster API 1.15, by MachineHealthCheck.
 	Expressions map[string][]Expression
 	Machines    []*clusterv1.Machine
+	// HealthyPeers is for a forecast that would be slow with all Machines. By the name of a healthy one, it has how many
+	// more like it are left out. They count for each limit and for their pool's size, and in no status. The operator leaves none out.
+	HealthyPeers map[string]int
 	// Policies are all those of the namespace.
 	Policies                []*v1beta1.RemediationPolicy
 	Records                 []*v1beta1.MachineRemediation

@@ -120,7 +120,7 @@ func Read(snapshot *targets.Snapshot, standby string, now time.Time) Input {
 		if m.Requests, m.RequestsProblem = requestsOf(m); node == nil && !object.Status.NodeRef.IsDefined() {
 			m.Namesake = rememberedNamesake(m)
 		}
-		m.MarkRecord, m.LastFailed = markRecord(m), lastFailed(m)
+		m.MarkRecord, m.LastFailed, m.Peers = markRecord(m), lastFailed(m), snapshot.HealthyPeers[m.Name]
 		in.Machines[i] = m
 	}
 	return in

@@ -22,6 +22,8 @@ type Machine struct {
 	Name    string
 	Object  *clusterv1.Machine
 	Cluster *Cluster
+	// Peers is how many more it counts for. See targets.Snapshot.HealthyPeers.
+	Peers int
 	// Node is nil when there is none, and when it cannot be read.
 	Node *corev1.Node
 	// Namesake is a Node that has the name of its own, and the providerID of another host, or none yet.

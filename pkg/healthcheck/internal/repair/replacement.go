@@ -82,7 +82,7 @@ func assignInPool(h History, waiting []*record.Record) []*record.Record {
 		case m.Deleting && !h.current[m.Name].Open():
 			leaving++
 		case !m.Deleting:
-			members++
+			members += 1 + m.Peers
 			if !taken[m.Name] && m.Record == nil && !m.Object.CreationTimestamp.Before(&waiting[0].StartedAt) {
 				candidates = append(candidates, m)
 			}

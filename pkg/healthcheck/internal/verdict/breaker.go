@@ -103,7 +103,7 @@ func breakerOf(h *HealthCheck) (Breaker, error) {
 	for _, m := range h.Machines {
 		switch state := m.StateUnder(h.HealthCheck); {
 		case m.HealthyUnder(h.HealthCheck):
-			healthy++
+			healthy += 1 + m.Peers
 		case state == health.Failed:
 			failed++
 		case state == health.Pending, state == health.Unknown:

@@ -83,7 +83,7 @@ func (c *Cluster) outagesUnder(limits *timers.DomainLimit) map[string]Outage {
 	for m := range c.machinesOf(counts) {
 		down := m.downUnder(counts)
 		domain := domains[m.FailureDomain]
-		if domain.Total, whole.Total = domain.Total+1, whole.Total+1; down {
+		if domain.Total, whole.Total = domain.Total+1+m.Peers, whole.Total+1+m.Peers; down {
 			domain.Unhealthy, whole.Unhealthy = domain.Unhealthy+1, whole.Unhealthy+1
 		}
 		domains[m.FailureDomain] = domain

@@ -82,8 +82,8 @@ func (c *Cluster) HealthCheck(name string) *HealthCheck {
 
 // CountUnder counts, once each, the Machines of the MachineHealthChecks under one policy.
 func (c *Cluster) CountUnder(policy *v1beta1.RemediationPolicy) (machines int) {
-	for range c.machinesOf(func(h *input.HealthCheck) bool { return h.Policy == policy }) {
-		machines++
+	for m := range c.machinesOf(func(h *input.HealthCheck) bool { return h.Policy == policy }) {
+		machines += 1 + m.Peers
 	}
 	return machines
 }
