@@ -82,13 +82,17 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 	return errs
 }
 
+func printFinding(p *printer, f lint.Finding) {
+	field := ""
+	if f.Field != "" {
+		field = f.Field + ": "
+	}
+	p.line(map[lint.Severity]tone{lint.Error: bad, lint.Warning: caution}[f.Severity], "%s:%d: %s: %s%s", f.File, f.Line, f.Severity, field, f.Message)
+}
+
 func printFindings(s *session, report lint.Report) {
-	for _, f := range report.Findings {
-		field := ""
-		if f.Field != "" {
-			field = f.Field + ": "
-		}
-		s.line(map[lint.Severity]tone{lint.Error: bad, lint.Warning: caution}[f.Severity], "%s:%d: %s: %s%s", f.File, f.Line, f.Severity, field, f.Message)
+	for _, finding := range report.Findings {
+		printFinding(s.printer, finding)
 	}
 	passedOver := ""
 	if report.PassedOver > 0 {

@@ -17,11 +17,15 @@ type check struct {
 	selector labels.Selector
 	// written is its selector, or for a topology's check all of it. limit is absent beside bounds, which win.
 	written, limit, bounds value
+	spec                   value
+	names                  layout
 	line                   int
+	// minAllowed is that of its policy, once all files are read.
+	minAllowed int32
 }
 
 func newCheck(mhc *clusterv1.MachineHealthCheck, selector labels.Selector, written, spec value, names layout) check {
-	c := check{mhc: mhc, selector: selector, written: written, bounds: spec.at(names.bounds), line: written.line()}
+	c := check{mhc: mhc, selector: selector, written: written, spec: spec, names: names, bounds: spec.at(names.bounds), line: written.line()}
 	if !c.bounds.present() {
 		c.limit = spec.at(names.limit)
 	}
@@ -78,10 +82,18 @@ func (c check) example() pool {
 func (l *Linter) compare() {
 	rulesOf := l.policies.rulesFinder()
 	all, generated := l.pools.resolve(l.checks)
-	observes := func(c check) bool { return rulesOf(c).Mode == v1beta1.ModeObserve }
-	acting := slices.DeleteFunc(slices.Concat(generated, l.checks), observes)
-	for _, c := range slices.Concat(acting, slices.DeleteFunc(l.classChecks, observes)) {
-		lintZero(c, rulesOf(c).Breaker.MinAllowed)
+	thoseThatAct := func(checks []check) (acting []check) {
+		for _, c := range checks {
+			if rules := rulesOf(c); rules.Mode != v1beta1.ModeObserve {
+				c.minAllowed = rules.Breaker.MinAllowed
+				acting = append(acting, c)
+			}
+		}
+		return acting
+	}
+	acting := thoseThatAct(slices.Concat(generated, l.checks))
+	for _, c := range slices.Concat(acting, thoseThatAct(l.classChecks)) {
+		lintZero(c)
 	}
 	reaches, complete := reachesOf(acting, all)
 	if !complete {
@@ -91,7 +103,7 @@ func (l *Linter) compare() {
 	for place, c := range acting {
 		r := reaches[place]
 		if !l.pools.someAreUnread {
-			lintReach(c, r, rulesOf(c).Breaker.MinAllowed)
+			lintReach(c, r)
 		}
 		if i := slices.IndexFunc(r.rivals, func(rival int) bool { return rival < place && acting[rival].mhc.Name != c.mhc.Name }); i >= 0 {
 			other := acting[r.rivals[i]]
@@ -102,20 +114,20 @@ func (l *Linter) compare() {
 }
 
 // allowed returns how many of some Machines may be unhealthy, or -1 if the check's limit is absent or cannot be read.
-func (c check) allowed(machines int, minAllowed int32) int {
+func (c check) allowed(machines int) int {
 	trigger := clusterv1.MachineHealthCheckRemediationTriggerIf{UnhealthyInRange: c.bounds.text()}
 	if c.limit.into(&trigger.UnhealthyLessThanOrEqualTo) || trigger.UnhealthyInRange != "" {
-		if breaker, err := healthcheck.NewBreaker(trigger, machines, minAllowed); err == nil {
+		if breaker, err := healthcheck.NewBreaker(trigger, machines, c.minAllowed); err == nil {
 			return breaker.Max
 		}
 	}
 	return -1
 }
 
-func lintZero(c check, minAllowed int32) {
+func lintZero(c check) {
 	const remedy = "raise it, or use a policy with mode: Observe if that is meant"
 	switch {
-	case c.allowed(100, minAllowed) != 0:
+	case c.allowed(100) != 0:
 	case c.bounds.present():
 		c.bounds.warn("a range that ends at 0 repairs nothing: %s", remedy)
 	default:
@@ -123,12 +135,12 @@ func lintZero(c check, minAllowed int32) {
 	}
 }
 
-func lintReach(c check, r *reach, minAllowed int32) {
+func lintReach(c check, r *reach) {
 	switch {
 	case r.mayReachOthers:
 	case r.pools == 0 && r.hasCandidates:
 		c.written.warn("it matches none of the pools of Cluster %s in the input, so nothing is checked: use a label of the pool's template, or %s", c.mhc.Spec.ClusterName, clusterv1.MachineDeploymentNameLabel)
-	case r.replicas > 0 && c.limit.present() && c.allowed(r.replicas, minAllowed) == 0 && c.allowed(100, minAllowed) > 0:
+	case r.replicas > 0 && c.limit.present() && c.allowed(r.replicas) == 0 && c.allowed(100) > 0:
 		c.limit.warn("%s of the %d replicas that check %s selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", c.limit.text(), r.replicas, c.mhc.Name)
 	}
 }

@@ -53,8 +53,8 @@ func (all *policies) addOfFleet(root value) {
 	}
 	if frpol.HasDefaults(policy) {
 		lintSpec(root.at("spec.defaults"), frpol.AsPolicy(policy).Spec)
-		all.ofFleet = append(all.ofFleet, policy)
 	}
+	all.ofFleet = append(all.ofFleet, policy)
 }
 
 func (all *policies) addCluster(root value) {
@@ -67,7 +67,8 @@ func (all *policies) addCluster(root value) {
 // rulesFinder returns the policy in force on each check, with the fleet's defaults. A Cluster that is not among the files has no labels.
 func (all *policies) rulesFinder() func(check) v1beta1.RemediationPolicySpec {
 	ownOf := finder(all.own, func(own *decode.Policy) *v1beta1.RemediationPolicy { return &own.RemediationPolicy })
-	giverOf := finder(all.ofFleet, func(policy *v1beta1.FleetRemediationPolicy) *v1beta1.RemediationPolicy {
+	givers := slices.DeleteFunc(slices.Clone(all.ofFleet), func(policy *v1beta1.FleetRemediationPolicy) bool { return !frpol.HasDefaults(policy) })
+	giverOf := finder(givers, func(policy *v1beta1.FleetRemediationPolicy) *v1beta1.RemediationPolicy {
 		return &v1beta1.RemediationPolicy{
 			ObjectMeta: metav1.ObjectMeta{Name: policy.Name},
 			Spec:       v1beta1.RemediationPolicySpec{HealthCheckSelector: policy.Spec.ClusterSelector, Priority: policy.Spec.Priority},

@@ -25,6 +25,8 @@ type Finding struct {
 	Severity Severity `json:"severity"`
 	Field    string   `json:"field,omitempty"`
 	Message  string   `json:"message"`
+
+	passesOver bool
 }
 
 // Report is the result of a run.
@@ -54,8 +56,10 @@ type Linter struct {
 	checks    []check
 	// classChecks are those of ClusterClasses, which select nothing by themselves.
 	classChecks []check
-	pools       pools
-	policies    policies
+	// specs are those of all checks and policies.
+	specs    []value
+	pools    pools
+	policies policies
 }
 
 // Add lints one file.
@@ -100,5 +104,5 @@ func (l *Linter) note(finding Finding) {
 // passOver says why a check or a policy is not checked, or not in full.
 func (l *Linter) passOver(file string, line int, severity Severity, why string) {
 	l.report.PassedOver++
-	l.note(Finding{File: file, Line: line, Severity: severity, Message: why})
+	l.note(Finding{File: file, Line: line, Severity: severity, Message: why, passesOver: true})
 }

@@ -127,6 +127,7 @@ func (l *Linter) judge(root value, kind, version string) {
 	if !root.isPartial {
 		l.report.Checked++
 	}
+	l.specs = append(l.specs, spec)
 	lintMetadata(root.at("metadata"), kind)
 	switch {
 	case root.isPartial:
@@ -167,8 +168,8 @@ func (l *Linter) judgeEmbedded(root value, kind, version string) {
 			if lintChecks(embedded, names); !root.isPartial {
 				l.report.Checked++
 			}
-			if kind == classKind {
-				l.classChecks = append(l.classChecks, newCheck(checkIn(root.at("metadata.namespace").text()), nil, embedded, embedded, names))
+			if l.specs = append(l.specs, embedded); kind == classKind {
+				l.classChecks = append(l.classChecks, classCheck(root, pool, names))
 			}
 		}
 	}

@@ -69,9 +69,7 @@ func (t topology) expand(classes map[types.NamespacedName]topology) (made []pool
 		if own.Has(clusterv1.ClusterTopologyMachinePoolNameLabel) {
 			p.replicas = unknownSize
 		} else if enabled && definesCheck(embedded) {
-			mhc := checkIn(t.key.Namespace)
-			mhc.Name, mhc.Spec.ClusterName, mhc.Labels[clusterv1.ClusterNameLabel] = t.key.Name+"-"+name, t.key.Name, t.key.Name
-			checks = append(checks, newCheck(mhc, labels.SelectorFromValidatedSet(own), embedded, embedded, names))
+			checks = append(checks, topologyCheck(t.key, name, own, embedded, names))
 		}
 		made = append(made, p)
 	}
@@ -104,9 +102,20 @@ func definesCheck(embedded value) bool {
 	return false
 }
 
-// checkIn returns the metadata of a check that a topology makes.
-func checkIn(namespace string) *clusterv1.MachineHealthCheck {
+// topologyCheck is the one that a Cluster's topology makes for the pool with some labels.
+func topologyCheck(cluster types.NamespacedName, pool string, selected labels.Set, embedded value, names layout) check {
 	mhc := &clusterv1.MachineHealthCheck{}
-	mhc.Namespace, mhc.Labels = namespace, map[string]string{clusterv1.ClusterTopologyOwnedLabel: ""}
-	return mhc
+	mhc.Namespace, mhc.Name, mhc.Labels = cluster.Namespace, cluster.Name+"-"+pool, map[string]string{clusterv1.ClusterTopologyOwnedLabel: "", clusterv1.ClusterNameLabel: cluster.Name}
+	mhc.Spec.ClusterName, mhc.Spec.Selector.MatchLabels = cluster.Name, selected
+	return newCheck(mhc, labels.SelectorFromValidatedSet(selected), embedded, embedded, names)
+}
+
+// classCheck is the one that a Cluster would get if it, and its pool, were named after their classes.
+func classCheck(class, pool value, names layout) check {
+	name, selected := "control-plane", labels.Set{clusterv1.MachineControlPlaneLabel: ""}
+	if workers := pool.at("class").text(); workers != "" {
+		name, selected = workers, labels.Set{clusterv1.ClusterTopologyMachineDeploymentNameLabel: workers}
+	}
+	selected[clusterv1.ClusterTopologyOwnedLabel] = ""
+	return topologyCheck(types.NamespacedName{Namespace: class.at("metadata.namespace").text(), Name: class.at("metadata.name").text()}, name, selected, pool.at(names.embedded), names)
 }

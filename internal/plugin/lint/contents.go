@@ -1,0 +1,135 @@
+package lint
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
+)
+
+// A variable in these only names something, and its stand-in does as well.
+var namingFields = []string{"clusterName", "selector", "healthCheckSelector", "clusterSelector", "templateRef", "remediationTemplate"}
+
+// Contents are the checks and policies of some files, as the API server would store them.
+type Contents struct {
+	// Checks has those that topologies make too. Those of ClusterClasses are there only if there is no other.
+	Checks        []Check
+	Policies      []*decode.Policy
+	FleetPolicies []*v1beta1.FleetRemediationPolicy
+
+	pools     []pool
+	clusters  []metav1.ObjectMeta
+	variables variables
+}
+
+// Check is a MachineHealthCheck of either version.
+type Check struct {
+	*decode.HealthCheck
+	ForControlPlane bool
+
+	check check
+}
+
+// Contents ends the run. It also returns what keeps them from being complete and sound: errors, and all about what was passed over.
+func (l *Linter) Contents() (_ Contents, obstacles []Finding) {
+	pools, generated := l.pools.resolve(l.checks)
+	checks := slices.Concat(l.checks, generated)
+	if len(checks) == 0 {
+		checks = l.classChecks
+	}
+	c := Contents{Policies: l.policies.own, FleetPolicies: l.policies.ofFleet, pools: pools, clusters: l.policies.clusters, variables: l.variables}
+	for _, check := range checks {
+		c.Checks = append(c.Checks, Check{check.typed(), check.example().isControlPlane(), check})
+	}
+	for _, spec := range l.specs {
+		if field, found := firstVariable(spec); found {
+			delete(field.settled, field.path)
+			field.fail("a variable without a default has no value here: fill it in, as `clusterctl generate` does")
+		}
+	}
+	return c, slices.DeleteFunc(l.Finish().Findings, func(f Finding) bool { return f.Severity != Error && !f.passesOver })
+}
+
+func firstVariable(v value) (value, bool) {
+	inner := v.items()
+	fields, _ := v.data.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(namingFields, name) {
+			inner = append(inner, value{v.document, join(v.path, name), fields[name]})
+		}
+	}
+	for _, each := range inner {
+		if field, found := firstVariable(each); found {
+			return field, true
+		}
+	}
+	// A $ in a rule's pattern or in an expression is no variable.
+	return v, standInPattern.MatchString(v.text())
+}
+
+func (c check) typed() *decode.HealthCheck {
+	typed, spec, names := &decode.HealthCheck{MachineHealthCheck: *c.mhc}, c.spec, c.names
+	seconds := func(timeout value) *int32 {
+		if length, ok := duration(timeout); ok {
+			return new(int32(min(length/time.Second, 1<<31-1)))
+		}
+		return nil
+	}
+	checks, remediation := &typed.Spec.Checks, &typed.Spec.Remediation
+	checks.NodeStartupTimeoutSeconds = seconds(spec.at(names.startup))
+	for _, item := range spec.at(names.nodeConditions).items() {
+		checks.UnhealthyNodeConditions = append(checks.UnhealthyNodeConditions, clusterv1.UnhealthyNodeCondition{
+			Type: corev1.NodeConditionType(item.at("type").text()), Status: corev1.ConditionStatus(item.at("status").text()), TimeoutSeconds: seconds(item.at(names.timeout)),
+		})
+	}
+	for _, item := range spec.at(names.machineConditions).items() {
+		checks.UnhealthyMachineConditions = append(checks.UnhealthyMachineConditions, clusterv1.UnhealthyMachineCondition{
+			Type: item.at("type").text(), Status: metav1.ConditionStatus(item.at("status").text()), TimeoutSeconds: seconds(item.at(names.timeout)),
+		})
+	}
+	spec.at("checks.unhealthyExpressions").into(&typed.Expressions)
+	spec.at(names.limit).into(&remediation.TriggerIf.UnhealthyLessThanOrEqualTo)
+	spec.at(names.template).into(&remediation.TemplateRef)
+	remediation.TriggerIf.UnhealthyInRange = spec.at(names.bounds).text()
+	return typed
+}
+
+// HasPolicy reports whether there is one of either kind.
+func (c Contents) HasPolicy() bool { return len(c.Policies)+len(c.FleetPolicies) > 0 }
+
+// MachineLabels returns those of the first pool of workers that a check selects, or else the least that it needs.
+func (c Contents) MachineLabels(of Check) labels.Set {
+	if i := slices.IndexFunc(c.pools, func(p pool) bool { return !p.isControlPlane() && of.check.selects(p) }); i >= 0 {
+		return c.pools[i].labels
+	}
+	return labels.Merge(of.check.example().labels, labels.Set{clusterv1.ClusterNameLabel: of.Spec.ClusterName})
+}
+
+// ClusterLabels returns those of a check's Cluster, if that is among the files.
+func (c Contents) ClusterLabels(of Check) labels.Set {
+	for _, cluster := range c.clusters {
+		if cluster.Name == of.Spec.ClusterName && cluster.Namespace == of.Namespace {
+			return cluster.Labels
+		}
+	}
+	return nil
+}
+
+// WithChecksOf returns its policies beside the checks, pools and Clusters of other files.
+func (c Contents) WithChecksOf(other Contents) Contents {
+	c.Checks, c.pools, c.clusters = other.Checks, other.pools, slices.Concat(c.clusters, other.clusters)
+	return c
+}
+
+// NextLinter returns one for other files, in which each variable has the same stand-in.
+func (c Contents) NextLinter() *Linter { return &Linter{variables: c.variables} }
+
+// AsWritten puts the variables back into a name.
+func (c Contents) AsWritten(name string) string { return c.variables.asWritten(name) }
