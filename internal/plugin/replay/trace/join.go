@@ -1,0 +1,76 @@
+package trace
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// span is one row of a table, or one run of equal samples.
+type span struct {
+	node      *Node
+	condition corev1.NodeConditionType
+	State
+	end       time.Time
+	endUnseen bool
+}
+
+// join makes one fault of the spans of a Node's condition that overlap or touch. The faults are in the order of the Nodes' names.
+func join(spans []span) (faults []*Fault, overlaps int) {
+	slices.SortFunc(spans, func(a, b span) int {
+		return cmp.Or(cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.condition, b.condition),
+			a.Since.Compare(b.Since), b.end.Compare(a.end), cmp.Compare(a.Status, b.Status), cmp.Compare(a.Reason, b.Reason))
+	})
+	for len(spans) > 0 {
+		fault, count := &Fault{Node: spans[0].node, Condition: spans[0].condition, Start: spans[0].Since, End: spans[0].Since}, 0
+		for _, s := range spans {
+			if s.node != fault.Node || s.condition != fault.Condition || s.Since.After(fault.End) {
+				break
+			}
+			if count++; s.Since.Before(fault.End) {
+				overlaps++
+			}
+			if s.end.After(fault.End) {
+				fault.End, fault.EndUnseen = s.end, s.endUnseen
+			}
+		}
+		fault.States = statesOf(spans[:count], fault.End)
+		faults, spans = append(faults, fault), spans[count:]
+	}
+	return faults, overlaps
+}
+
+// statesOf shows, at each instant, the span that began last of those that are on.
+func statesOf(spans []span, end time.Time) []State {
+	states, on := []State{spans[0].State}, []span{spans[0]}
+	show := func(at time.Time, s State) {
+		if s.Since = at; at.Equal(states[len(states)-1].Since) {
+			states = states[:len(states)-1]
+		}
+		if len(states) == 0 || states[len(states)-1].Status != s.Status || states[len(states)-1].Reason != s.Reason {
+			states = append(states, s)
+		}
+	}
+	endBefore := func(instant time.Time) {
+		for len(on) > 0 && on[len(on)-1].end.Before(instant) {
+			at := on[len(on)-1].end
+			for len(on) > 0 && !on[len(on)-1].end.After(at) {
+				on = on[:len(on)-1]
+			}
+			if len(on) > 0 {
+				show(at, on[len(on)-1].State)
+			}
+		}
+	}
+	for _, s := range spans[1:] {
+		if s.end.After(s.Since) {
+			endBefore(s.Since)
+			on = append(on, s)
+			show(s.Since, s.State)
+		}
+	}
+	endBefore(end)
+	return states
+}

@@ -1,0 +1,176 @@
+package trace
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+)
+
+// The header may follow a title, or a spreadsheet's `sep=;`.
+const maxLinesAboveHeader = 100
+
+var (
+	requiredColumns = []string{"node", "start", "end"}
+	knownColumns    = append([]string{"condition", "status", "reason", "zone"}, requiredColumns...)
+)
+
+// header is the line that names the columns.
+type header struct {
+	separator rune
+	// names are in lower case.
+	names []string
+}
+
+func readerOf(data []byte, separator rune) *csv.Reader {
+	reader := csv.NewReader(bytes.NewReader(data))
+	reader.Comma, reader.FieldsPerRecord, reader.TrimLeadingSpace = separator, -1, separator != '\t'
+	return reader
+}
+
+// trimmed also drops the byte-order mark that a file keeps when it is appended to another.
+func trimmed(cell string) string { return strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")) }
+
+func columnNames(cells []string) (names []string) {
+	for _, cell := range cells {
+		names = append(names, strings.ToLower(trimmed(cell)))
+	}
+	return names
+}
+
+func missingColumns(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(requiredColumns), func(name string) bool { return slices.Contains(names, name) })
+}
+
+// findHeader returns the data from the header on, and the number of lines above that.
+func findHeader(data []byte) (_ header, rest []byte, above int, _ error) {
+	nearest := lineError{1, errors.New("no line names the columns: begin with a line node,start,end, or pass the JSON of a Prometheus range query")}
+	fewest := len(requiredColumns)
+	for line := range bytes.Lines(data) {
+		for _, separator := range ",;\t|" {
+			cells, _ := readerOf(line[:min(len(line), 1<<16)], separator).Read()
+			names := columnNames(cells)
+			if missing := missingColumns(names); len(missing) == 0 {
+				return header{separator, names}, data, above, nil
+			} else if len(missing) < fewest {
+				fewest, nearest = len(missing), lineError{above + 1, fmt.Errorf("the header lacks %s: name the columns node, start and end", strings.Join(missing, " and "))}
+			}
+		}
+		if data, above = data[len(line):], above+1; above > maxLinesAboveHeader {
+			break
+		}
+	}
+	return header{}, nil, 0, nearest
+}
+
+func (h header) cell(cells []string, name string) string {
+	if i := slices.Index(h.names, name); i >= 0 && i < len(cells) {
+		return trimmed(cells[i])
+	}
+	return ""
+}
+
+func (b *builder) addTable(data []byte) error {
+	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	h, data, above, err := findHeader(data)
+	if err != nil {
+		return err
+	}
+	reader, others := readerOf(data, h.separator), map[string]bool{}
+	reader.Comment = '#'
+	for {
+		cells, err := reader.Read()
+		if broken := (&csv.ParseError{}); errors.As(err, &broken) {
+			return lineError{above + broken.StartLine, errors.New(`a quote is out of place: put such a cell in quotes, and double each " in it`)}
+		} else if errors.Is(err, io.EOF) {
+			break
+		}
+		switch names := columnNames(cells); {
+		case len(missingColumns(names)) == 0:
+			// Files that were joined have a header each.
+			h.names, err = names, checkColumns(names, others)
+		case slices.ContainsFunc(names, func(cell string) bool { return cell != "" }):
+			err = b.addRow(h, cells)
+		}
+		if err != nil {
+			line, _ := reader.FieldPos(0)
+			return lineError{above + line, err}
+		}
+	}
+	if len(others) > 0 {
+		b.note("Columns that are passed over: %s.", namesOf(others))
+	}
+	for _, node := range b.nodes {
+		node.From, node.Until = b.From, b.Until
+	}
+	return nil
+}
+
+func checkColumns(names []string, others map[string]bool) error {
+	for i, name := range names {
+		if !slices.Contains(knownColumns, name) {
+			if name != "" {
+				others[quoted(name)] = true
+			}
+		} else if slices.Index(names, name) < i {
+			return fmt.Errorf("two columns are named %s: remove or rename one", name)
+		}
+	}
+	return nil
+}
+
+func (b *builder) addRow(h header, cells []string) (err error) {
+	if len(cells) > len(h.names) && trimmed(strings.Join(cells[len(h.names):], "")) != "" {
+		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes", len(cells), len(h.names), h.separator)
+	}
+	name := h.cell(cells, "node")
+	if name == "" {
+		return errors.New("it names no Node: fill that in, or remove the line")
+	}
+	s := span{State: State{Reason: text.Cut(h.cell(cells, "reason"), maxText)}}
+	if s.Since, err = instantOf("start", h.cell(cells, "start")); err != nil {
+		return err
+	}
+	if s.end, err = instantOf("end", h.cell(cells, "end")); err != nil {
+		return err
+	} else if s.end.Before(s.Since) {
+		return fmt.Errorf("it ends at %s, before its start at %s: correct one of them", text.Time(s.end), text.Time(s.Since))
+	}
+	if s.condition, s.Status, err = b.conditionOf(h.cell(cells, "condition"), h.cell(cells, "status")); err != nil {
+		return err
+	}
+	if s.node, err = b.node(name, h.cell(cells, "zone")); err != nil {
+		return err
+	}
+	if b.From.IsZero() || s.Since.Before(b.From) {
+		b.From = s.Since
+	}
+	b.Until = later(b.Until, s.end)
+	return b.add(s)
+}
+
+func (b *builder) conditionOf(writtenType, writtenStatus string) (corev1.NodeConditionType, corev1.ConditionStatus, error) {
+	if before, after, found := strings.Cut(writtenType, "="); found && writtenStatus == "" {
+		writtenType, writtenStatus = trimmed(before), trimmed(after)
+	}
+	condition, err := b.condition(cmp.Or(writtenType, string(corev1.NodeReady)))
+	if err != nil {
+		return "", "", err
+	}
+	if writtenStatus == "" && condition != corev1.NodeReady {
+		return "", "", fmt.Errorf("the condition %s has no status: add a column status, with True, False or Unknown", quoted(writtenType))
+	}
+	status, err := statusOf(cmp.Or(writtenStatus, string(corev1.ConditionUnknown)))
+	if err == nil && b.listed.isHealthy(condition, status) {
+		err = fmt.Errorf("%s=%s is what a healthy Node says: give the status during the fault, or remove the line", condition, status)
+	}
+	return condition, status, err
+}

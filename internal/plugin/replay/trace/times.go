@@ -1,0 +1,66 @@
+package trace
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const timeExample = "2030-01-31T18:00:00Z"
+
+var (
+	// A date, the time of day, AM or PM, and an offset.
+	timePattern = regexp.MustCompile(`^(.+?)(?:T|,? |,? AT )(\d\d?:\d\d(?::\d\d)?)(?:[.,]\d+)? ?([AP]M)? ?(?:Z|UTC|GMT)?(?:([+-]\d\d):?(\d\d)?(?: [A-Z]{3,5})?)?$`)
+	// With slashes or dashes, some countries put the day first and others the month.
+	dateLayouts = []string{
+		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
+	}
+	eitherOrder = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d{2,4}\b`)
+)
+
+// instantOf takes a time without an offset for UTC, and a number for seconds or milliseconds since 1970.
+func instantOf(column, written string) (time.Time, error) {
+	at, ok := parseTime(strings.ToUpper(strings.Join(strings.Fields(written), " ")))
+	switch {
+	case written == "" && column == "end":
+		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
+	case !ok && eitherOrder.MatchString(written):
+		return at, fmt.Errorf("the %s %s may have the day or the month first: write it like %s", column, quoted(written), timeExample)
+	case !ok || !isPlausible(at):
+		return at, fmt.Errorf("the %s %s is not a date with a time of day, from 1971 to 2199: write one like %s", column, quoted(written), timeExample)
+	}
+	return at.UTC().Truncate(time.Second), nil
+}
+
+func isPlausible(at time.Time) bool { return at.Year() > 1970 && at.Year() < 2200 }
+
+func parseTime(written string) (time.Time, bool) {
+	if number, err := strconv.ParseFloat(written, 64); err == nil && number >= 1e8 && number < 1e13 {
+		if number >= 1e11 {
+			number /= 1000
+		}
+		return time.Unix(int64(number), 0), true
+	}
+	parts := timePattern.FindStringSubmatch(written)
+	if parts == nil {
+		return time.Time{}, false
+	}
+	layout, rest := " 15:04", " "+parts[2]
+	if strings.Count(rest, ":") == 2 {
+		layout += ":05"
+	}
+	if parts[3] != "" {
+		layout, rest = strings.Replace(layout, "15", "3", 1)+"PM", rest+parts[3]
+	}
+	if parts[4] != "" {
+		layout, rest = layout+" -0700", rest+" "+parts[4]+(parts[5] + "00")[:2]
+	}
+	for _, date := range dateLayouts {
+		if at, err := time.Parse(date+layout, parts[1]+rest); err == nil {
+			return at, true
+		}
+	}
+	return time.Time{}, false
+}
