@@ -26,7 +26,8 @@ spec:
     failureDomain: {unhealthyPercent: 55, minUnhealthy: 3}
     cluster: {unhealthyPercent: 55, minUnhealthy: 2}
   pace:
-    maxInFlight: 2
+    # Rounded up. Under a fixed number, the repairs of a large pool would queue.
+    maxInFlight: 10%
     rate: {limit: 10, perSeconds: 3600}
     retry: {limit: 3, backoffSeconds: 60, stableSeconds: 3600}
   recovery:
