@@ -23,7 +23,7 @@ spec:
   shortDescription: Explain and steer Cluster API Machine repairs
   description: |
     Says why a Machine was repaired or why not, pauses repairs, forecasts an
-    outage, and lints MachineHealthChecks. It is the plugin of mhc-manager.
+    outage, replays past faults, and lints MachineHealthChecks. It is the plugin of mhc-manager.
   platforms:
 END
 for binary in kubectl-mhc-*; do

@@ -34,7 +34,7 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 		return fmt.Errorf("%w; see `%s --help`", err, command.CommandPath())
 	})
 	s.addFlags(root)
-	root.AddCommand(statusCommand(s), explainCommand(s), historyCommand(s), pauseCommand(s), resumeCommand(s), remediateCommand(s), approveCommand(s), whatIfCommand(s), handbackCommand(s), trialCommand(s), lintCommand(s))
+	root.AddCommand(statusCommand(s), explainCommand(s), historyCommand(s), pauseCommand(s), resumeCommand(s), remediateCommand(s), approveCommand(s), whatIfCommand(s), handbackCommand(s), trialCommand(s), lintCommand(s), replayCommand(s))
 
 	err := root.ExecuteContext(ctx)
 	if err == nil {

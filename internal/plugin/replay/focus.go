@@ -1,0 +1,122 @@
+package replay
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// hosts keeps a decision's cost from growing with the pool. A healthy Machine of which nothing is stored only counts
+// for limits, so one stands in for all those of its zone, as targets.Snapshot.HealthyPeers allows.
+type hosts struct {
+	// inFocus are by place. Each is in the Snapshot.
+	inFocus []*host
+	byPlace map[int]*host
+	// standIns are by zone. That of "" also covers the zones that have no host in focus.
+	standIns map[string]*host
+	// byMachine has the hosts in focus, as they were last gathered.
+	byMachine map[*clusterv1.Machine]*host
+	began     time.Time
+}
+
+func (r *run) addHosts() {
+	r.hosts = hosts{byPlace: map[int]*host{}, standIns: map[string]*host{}, byMachine: map[*clusterv1.Machine]*host{}, began: r.now}
+	if !r.DecidesAboutAll {
+		return
+	}
+	unnamed := maps.Clone(r.Pool.Zones)
+	for place, zone := range r.Pool.zoneOf {
+		r.focusOn(place)
+		unnamed[zone]--
+	}
+	for zone, count := range unnamed {
+		for range count {
+			h := &host{place: len(r.hosts.inFocus), zone: zone}
+			r.hosts.inFocus = append(r.hosts.inFocus, r.withHealthyMachine(h, h.machineName()))
+		}
+	}
+}
+
+// withHealthyMachine gives a host the Machine that it has had from the beginning.
+func (r *run) withHealthyMachine(h *host, name string) *host {
+	h.machine = r.newMachine(name, h.zone, r.hosts.began)
+	h.join(r.healthy, r.hosts.began)
+	setCondition(&h.machine.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition, metav1.ConditionTrue, r.hosts.began)
+	return h
+}
+
+func (r *run) focusOn(place int) *host {
+	h := r.hosts.byPlace[place]
+	if h == nil {
+		h = &host{place: place, zone: r.Pool.zoneOf[place]}
+		r.hosts.byPlace[place] = r.withHealthyMachine(h, h.machineName())
+	}
+	if i, found := slices.BinarySearchFunc(r.hosts.inFocus, place, func(h *host, place int) int { return cmp.Compare(h.place, place) }); !found {
+		r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, h)
+	}
+	return h
+}
+
+// gather fills the Snapshot with the hosts in focus, and those that stand in for the rest.
+func (r *run) gather() {
+	s := r.snapshot
+	s.Machines = s.Machines[:0]
+	clear(s.Workload.Nodes)
+	clear(s.Workload.Watch.Histories)
+	clear(s.HealthyPeers)
+	clear(r.hosts.byMachine)
+	add := func(h *host) {
+		if s.Machines = append(s.Machines, h.machine); h.node != nil {
+			s.Workload.Nodes[h.node.Name], s.Workload.Watch.Histories[h.node.Name] = h.node, h.history
+		}
+	}
+	rest, elsewhere := map[string]int{}, r.Pool.Machines
+	for _, h := range r.hosts.inFocus {
+		add(h)
+		if _, counted := rest[h.zone]; !counted {
+			rest[h.zone], elsewhere = r.Pool.Zones[h.zone], elsewhere-r.Pool.Zones[h.zone]
+		}
+		rest[h.zone], r.hosts.byMachine[h.machine] = rest[h.zone]-1, h
+	}
+	rest[""] += elsewhere
+	for zone, count := range rest {
+		if count == 0 {
+			continue
+		}
+		if r.hosts.standIns[zone] == nil {
+			r.hosts.standIns[zone] = r.withHealthyMachine(&host{zone: zone}, fmt.Sprint("others-", len(r.hosts.standIns)))
+		}
+		add(r.hosts.standIns[zone])
+		s.HealthyPeers[r.hosts.standIns[zone].machine.Name] = count - 1
+	}
+}
+
+// narrowFocus drops the hosts that are healthy, and that no record or timer names.
+func (r *run) narrowFocus(plan *healthcheck.Plan) {
+	done := sets.New[string]()
+	for _, m := range plan.Machines {
+		if h := r.hosts.byMachine[m.Machine]; h != nil && !r.DecidesAboutAll && h.downSince.IsZero() && (m.State == healthcheck.Healthy || m.State == healthcheck.Unchecked) {
+			done.Insert(m.Machine.Name)
+		}
+	}
+	for _, record := range r.snapshot.Records {
+		done.Delete(record.Spec.MachineName, record.Spec.Replacement)
+	}
+	for i := 0; i < len(r.snapshot.HealthChecks) && done.Len() > 0; i++ {
+		// The keys are UIDs, which here are the names.
+		var timers struct{ Machines map[string]struct{} }
+		_ = json.Unmarshal([]byte(r.snapshot.HealthChecks[i].Annotations[v1beta1.ClocksAnnotation]), &timers)
+		done.Delete(slices.Collect(maps.Keys(timers.Machines))...)
+	}
+	r.hosts.inFocus = slices.DeleteFunc(r.hosts.inFocus, func(h *host) bool { return done.Has(h.machine.Name) })
+}

@@ -1,0 +1,128 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/plugin/lint"
+	"github.com/mhc-manager/mhc-manager/internal/plugin/replay/trace"
+	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
+	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+)
+
+// Settings are what one run differs in. Their objects are never changed.
+type Settings struct {
+	Name string
+	// Checks are of one Cluster, and all select the Machines.
+	Checks                       []*decode.HealthCheck
+	Policies                     []*decode.Policy
+	FleetPolicies                []*v1beta1.FleetRemediationPolicy
+	MachineLabels, ClusterLabels labels.Set
+	// OtherChecks names those of the manifests that select other Machines.
+	OtherChecks []string
+	// HasPolicy is true when the manifests have one, whether or not it applies.
+	HasPolicy bool
+}
+
+// WithoutPolicy returns the checks alone.
+func (s Settings) WithoutPolicy() Settings {
+	s.Name, s.Policies, s.FleetPolicies, s.HasPolicy = "no policy", nil, nil, false
+	return s
+}
+
+// SettingsOf takes the Machines of the check that is named, or else of the first that is not for a control plane. The manifests must have a check.
+func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
+	first := max(slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return !c.ForControlPlane }), 0)
+	if named != "" {
+		first = slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return manifests.AsWritten(c.Name) == named })
+	}
+	if first < 0 {
+		var names []string
+		for _, check := range manifests.Checks {
+			names = append(names, manifests.AsWritten(check.Name))
+		}
+		return Settings{}, fmt.Errorf("no MachineHealthCheck is named %s: pass --check with one of %s", named, strings.Join(text.First(names, 10), ", "))
+	}
+	chosen := manifests.Checks[first]
+	// An object without a namespace is in whichever it is applied to.
+	isBeside := func(namespace string) bool {
+		return namespace == chosen.Namespace || namespace == "" || chosen.Namespace == ""
+	}
+	s := Settings{HasPolicy: manifests.HasPolicy(), FleetPolicies: manifests.FleetPolicies, MachineLabels: manifests.MachineLabels(chosen), ClusterLabels: manifests.ClusterLabels(chosen)}
+	for _, check := range manifests.Checks {
+		selector, err := healthcheck.SelectorOf(&check.MachineHealthCheck)
+		switch {
+		case err != nil || !isBeside(check.Namespace) || !selector.Matches(s.MachineLabels):
+			s.OtherChecks = append(s.OtherChecks, manifests.AsWritten(check.Name))
+		case slices.ContainsFunc(s.Checks, func(other *decode.HealthCheck) bool { return other.Name == check.Name }):
+			return s, twice("MachineHealthCheck", manifests.AsWritten(check.Name))
+		default:
+			s.Checks = append(s.Checks, check.HealthCheck)
+		}
+	}
+	if len(s.Checks) == 0 {
+		return s, fmt.Errorf("the selector of MachineHealthCheck %s can match no Machine: correct it", manifests.AsWritten(chosen.Name))
+	}
+	for _, policy := range manifests.Policies {
+		if !isBeside(policy.Namespace) {
+			continue
+		}
+		if slices.ContainsFunc(s.Policies, func(other *decode.Policy) bool { return other.Name == policy.Name }) {
+			return s, twice("RemediationPolicy", manifests.AsWritten(policy.Name))
+		}
+		s.Policies = append(s.Policies, policy)
+	}
+	return s, nil
+}
+
+func twice(kind, name string) error {
+	return fmt.Errorf("%s %s is there twice: pass one with -f, and the other with --against", kind, name)
+}
+
+// ListedBy returns the Node conditions that the checks of any run ask about.
+func ListedBy(all ...Settings) trace.Listed {
+	listed := trace.Listed{}
+	for _, settings := range all {
+		for _, check := range settings.Checks {
+			for _, condition := range check.Spec.Checks.UnhealthyNodeConditions {
+				listed.Add(condition.Type, condition.Status)
+			}
+			for _, entry := range check.Expressions {
+				for _, query := range expression.Compile(entry.Expression).Queries {
+					if query.Kind == expression.Node {
+						listed.Add(corev1.NodeConditionType(query.Type), corev1.ConditionStatus(query.Status))
+					}
+				}
+			}
+		}
+	}
+	return listed
+}
+
+// Every kubelet reports these, and a Machine's NodeHealthy sums them up.
+var kubeletConditions = []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}
+
+// healthyConditions has the kubelet's first, and then the others that the trace names.
+func healthyConditions(t *trace.Trace, settings Settings) []corev1.NodeCondition {
+	unhealthy, types := ListedBy(settings), slices.Clone(kubeletConditions)
+	for _, fault := range t.Faults {
+		if !slices.Contains(types, fault.Condition) {
+			types = append(types, fault.Condition)
+		}
+		for _, state := range fault.States {
+			unhealthy.Add(fault.Condition, state.Status)
+		}
+	}
+	conditions := make([]corev1.NodeCondition, len(types))
+	for i, condition := range types {
+		conditions[i] = corev1.NodeCondition{Type: condition, Status: unhealthy.Healthy(condition)}
+	}
+	return conditions
+}
