@@ -35,7 +35,7 @@ sandbox: bin/demo ## Keep that sandbox up, to try your own manifests
 	@exec bin/demo -stay
 
 test: image-files ## Run the tests
-	@hack/tool.sh $(SANDBOX_TOOLS) kube-scheduler capi-kubeadm clusterctl helm promtool
+	@hack/tool.sh $(SANDBOX_TOOLS) kube-scheduler capi-kubeadm clusterctl helm promtool prometheus
 	@$(if $(RACE),,echo "No C compiler was found, so the race detector is off")
 	$(GOTEST) -p=3 -timeout=30m ./...
 	go test -count=1 -v -run Promise ./test/simulation -histories=800

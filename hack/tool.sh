@@ -87,6 +87,7 @@ for tool in "$@"; do
 	helm) provide "$tool" tools helm.sh/helm/v4 /cmd/helm "2 minutes" ;;
 	golangci-lint) provide "$tool" tools/lint github.com/golangci/golangci-lint/v2 /cmd/golangci-lint "4 minutes" ;;
 	promtool) provide "$tool" tools/promtool github.com/prometheus/prometheus /cmd/promtool "4 minutes" remove_all_sd ;;
+	prometheus) provide "$tool" tools/promtool github.com/prometheus/prometheus /cmd/prometheus "4 minutes" remove_all_sd ;;
 	capi-core-previous) provide "$tool" tools/previous sigs.k8s.io/cluster-api "" "5 minutes" ;;
 	*)
 		echo "hack/tool.sh: no tool is called \"$tool\"" >&2
