@@ -28,7 +28,7 @@ import (
 var (
 	histories   = flag.Int("histories", 20, "number of histories to play")
 	firstSeed   = flag.Uint64("first", 1, "seed of the first history")
-	replay      = flag.Uint64("seed", 0, "play only this history, and tell its story")
+	onlySeed    = flag.Uint64("seed", 0, "play only this history, and tell its story")
 	untilBroken = flag.Bool("until-broken", false, "stop at the first history that breaks a promise")
 	examples    = flag.Int("examples", 1, "histories to show for each promise that is broken")
 )
@@ -121,8 +121,8 @@ const historiesPerFleet = 20
 
 // seedsToPlay has a fleet's seed after every few of one Cluster.
 func seedsToPlay() (seeds []uint64) {
-	if *replay != 0 {
-		return []uint64{*replay}
+	if *onlySeed != 0 {
+		return []uint64{*onlySeed}
 	}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*histories); seed++ {
 		if seeds = append(seeds, seed); seed%historiesPerFleet == 0 && seed < world.FirstFleetSeed {
@@ -165,7 +165,7 @@ func TestNoHistoryBreaksAPromise(t *testing.T) {
 					if show {
 						history, result = shorten(t, history, alerts, result)
 					}
-					if show || *replay != 0 {
+					if show || *onlySeed != 0 {
 						fmt.Printf("\nSeed %d. To play it again: go test ./test/simulation -run Promise -v -seed %[1]d\n%s\n%s\n", seed, history.Setup, strings.Join(result.story, "\n"))
 					}
 				}

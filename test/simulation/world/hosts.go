@@ -177,7 +177,9 @@ func (w *World) report(h *Host, heartbeat bool) {
 
 // join has a new host register, and turn Ready once its CNI runs.
 func (w *World) join(h *Host) {
-	h.joined, h.kubelet = true, corev1.ConditionFalse
+	if h.joined, h.kubelet = true, corev1.ConditionFalse; h.Pool.JoinsReady {
+		h.kubelet = corev1.ConditionTrue
+	}
 	w.report(h, false)
 	w.After(20*time.Second, func() {
 		if !h.broken && h.kubelet == corev1.ConditionFalse {

@@ -50,6 +50,8 @@ type Pool struct {
 	HangsInDeletion bool
 	// ReusesHosts gives a new Machine the providerID and the dead Node of the one that it replaces.
 	ReusesHosts bool
+	// JoinsReady spares a new Node the wait for its CNI.
+	JoinsReady bool
 
 	image    Image
 	template int

@@ -55,6 +55,32 @@ func Dies(host string) Act {
 	}
 }
 
+// Fails gives a host a condition, Ready or GPUFault, which a reboot may cure.
+func Fails(host string, condition corev1.NodeConditionType, status corev1.ConditionStatus, rebootCures bool) Act {
+	return func(w *World) {
+		h := w.Host(host)
+		if h.broken = !rebootCures; condition == GPUFault {
+			h.detector = status
+		} else {
+			h.kubelet = status
+		}
+		w.report(h, false)
+	}
+}
+
+// InPlaceOf acts on a host, or on the last of its replacements.
+func InPlaceOf(host string, act func(host string) Act) Act {
+	return func(w *World) {
+		present := w.Host(host)
+		for _, h := range w.Hosts {
+			if h.Replaces == present {
+				present = h
+			}
+		}
+		act(present.Name)(w)
+	}
+}
+
 // Returns makes a host work again.
 func Returns(host string) Act {
 	return func(w *World) { w.cure(w.Host(host)) }
