@@ -33,6 +33,7 @@ var growths = map[string]growth{
 	"records":  {[]string{"delay of a mark, ms", "from a start to a mark, ms"}, measureRecords},
 	"pause":    {[]string{"from the failures, or `resume`, to the last mark, ms", "`status -A`, ms", "from `pause fleet/` to the first withdrawal, ms", "and to the last, ms"}, measurePause},
 	"lint":     {[]string{"time, ms", "memory, MiB"}, measureLint},
+	"replay":   {[]string{"so many servers for a year, ms", "400 servers for as many faults, ms"}, measureReplay},
 }
 
 func (g growth) run(ctx context.Context, out io.Writer, s settings, name string, size int) error {

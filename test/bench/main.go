@@ -45,7 +45,7 @@ func main() {
 	}
 	scenarios := flag.Args()
 	if len(scenarios) == 0 {
-		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000", "policies:50", "records:1000", "pause:50", "lint:300"}
+		scenarios = []string{"200", "2000", "20000", "500x10", "burst:2000", "policies:50", "records:1000", "pause:50", "lint:300", "replay:400"}
 	}
 
 	ctx, stop := sandbox.Interruptible()
