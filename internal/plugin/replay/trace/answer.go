@@ -13,8 +13,8 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
-// A title may begin with a bracket too.
-var jsonStart = regexp.MustCompile(`^(\{\s*["}]|\[\s*[{\]])`)
+// JSON may follow remarks, and a table's title may begin with a bracket.
+var jsonStart = regexp.MustCompile(`^(?:\s|(?:#|//|\x60{3}).*\n)*(\{\s*["}]|\[\s*[{\]])`)
 
 // answer is what Prometheus says to a query. promtool prints only the Result.
 type answer struct {
@@ -49,9 +49,9 @@ func (s *sample) UnmarshalJSON(pair []byte) error {
 }
 
 // addAnswers takes any number in a row, since Prometheus gives only 11,000 steps at a time.
-func (b *builder) addAnswers(data []byte) error {
+func (b *builder) addAnswers(data []byte, linesAbove int) error {
 	var all samples
-	lineAt := func(offset int64) int { return 1 + bytes.Count(data[:offset], []byte("\n")) }
+	lineAt := func(offset int64) int { return linesAbove + 1 + bytes.Count(data[:offset], []byte("\n")) }
 	for decoder := json.NewDecoder(bytes.NewReader(data)); ; {
 		rest := bytes.TrimLeft(data[decoder.InputOffset():], " \t\r\n")
 		if len(rest) == 0 {

@@ -94,12 +94,14 @@ func (l Listed) isHealthy(condition corev1.NodeConditionType, status corev1.Cond
 func Read(name string, content io.Reader, listed Listed) (*Trace, error) {
 	b := newBuilder(listed)
 	data, err := readAll(content)
-	switch start := bytes.TrimSpace(data); {
+	// What is pasted from a chat ends with a Markdown fence. The one that opens it is passed over like any title.
+	data = bytes.TrimSuffix(bytes.TrimRight(data, " \t\r\n"), []byte("```"))
+	switch start := jsonStart.FindSubmatchIndex(data[:min(len(data), 10_000)]); {
 	case err != nil:
-	case len(start) == 0:
+	case len(data) == 0:
 		err = errors.New("it is empty: check whatever made it")
-	case jsonStart.Match(start[:min(len(start), 1000)]):
-		err = b.addAnswers(data)
+	case start != nil:
+		err = b.addAnswers(data[start[2]:], bytes.Count(data[:start[2]], []byte("\n")))
 	default:
 		err = b.addTable(data)
 	}
@@ -173,7 +175,7 @@ func (b *builder) node(name, zone string) (*Node, error) {
 }
 
 func (b *builder) condition(written string) (corev1.NodeConditionType, error) {
-	key := strings.ToLower(written)
+	key := strings.ToLower(strings.TrimSpace(written))
 	if _, known := b.conditions[key]; !known {
 		if len(b.conditions) >= maxConditions+len(b.listed) {
 			return "", fmt.Errorf("there are over %d types of condition: put what varies into the reason", maxConditions)

@@ -44,6 +44,7 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 		"semicolons": "sep=;\n" + strings.ReplaceAll(clean, ",", ";"), "spaces": strings.ReplaceAll(clean, ",", " , "),
 		"a title":          "[Export] Faults, \"January\n,,\n" + clean,
 		"empty rows":       strings.ReplaceAll(clean, "\n", "\n\n,,\n  \n# a remark\n"),
+		"a Markdown fence": "```csv\n" + clean + "```\n",
 		"capitals":         strings.Replace(clean, "node,start,end", "Node,START,\"End\"", 1),
 		"unsorted":         lines[0] + lines[2] + lines[1],
 		"two files":        lines[0] + lines[1] + "\ufeffend,start,node\n2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
@@ -108,6 +109,7 @@ func TestSamplesBecomeFaults(t *testing.T) {
 		"a Ready 10:00 False 10:02 Unknown until 10:04":                         answerWith(labelled("Ready", "false"), "11000", down, "00110"),
 		"a Ready 10:00 Unknown until 10:02":                                     answerWith(down+`,"pod":"new"`, "__000", down+`,"pod":"old"`, "1111"),
 		"a GpuOk 10:01 False until 10:02":                                       answerWith(labelled("GpuOk", "true"), "101", labelled("DiskPressure", "true"), "111"),
+		"a Ready 10:02 Unknown until 10:03":                                     "# March\n```json\n" + answerWith(down, "0010") + "```",
 		"b Ready 10:00 Unknown until 10:01":                                     answerWith(down+`,"exported_node":"b"`, "20"),
 		"":                                                                      answerWith("", "111"),
 	} {
