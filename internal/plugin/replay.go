@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay"
+	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -31,7 +32,7 @@ const (
 type replayFlags struct {
 	paths, against      []string
 	faults, check, html string
-	machines            int
+	machines, zones     int
 	replay.Assumptions
 }
 
@@ -46,6 +47,10 @@ func replayCommand(s *session) *cobra.Command {
 		Example: "  kubectl mhc replay -f check.yaml -f policy.yaml --faults march.csv --machines 40\n" +
 			"  kubectl mhc replay -f clusters/prod/ --against new-policy.yaml --faults march.json --machines 400 --html march.html",
 		RunE: func(command *cobra.Command, more []string) error {
+			// A shell expands `-f *.yaml` to one flag and many arguments.
+			if len(more) > 0 && len(f.against) > 0 {
+				return fmt.Errorf("%s has no flag: put -f or --against before each file", more[0])
+			}
 			if f.paths = append(f.paths, more...); !command.Flags().Changed("startup-time") {
 				f.Startup = min(f.Startup, f.Replacement)
 			}
@@ -60,6 +65,7 @@ func replayCommand(s *session) *cobra.Command {
 	flags.StringArrayVar(&f.against, "against", nil, "A file or a directory for one more run. If it has only a policy, the checks are those of -f")
 	flags.StringVar(&f.faults, "faults", "", "The trace, or - for standard input")
 	flags.IntVar(&f.machines, "machines", 0, "The size of the pool, with the Machines that had no fault")
+	flags.IntVar(&f.zones, "zones", 0, "How many zones the pool has, with those that had no fault. The default is those of the trace")
 	flags.StringVar(&f.check, "check", "", "The MachineHealthCheck whose pool the trace is of. The default is the first that is not for a control plane")
 	flags.StringVar(&f.html, "html", "", "Also write a page with a timeline for each Node to this file")
 	flags.Var((*text.Duration)(&f.Replacement), "replacement-time", "From the deletion of a Machine until its replacement is ready")
@@ -118,28 +124,45 @@ func (f *replayFlags) run(ctx context.Context, s *session) error {
 	if scenario.Trace, err = f.readTrace(s, replay.ListedBy(all...)); err != nil {
 		return err
 	}
-	if scenario.Pool, err = replay.NewPool(scenario.Trace, f.machines); err != nil {
+	if scenario.Pool, err = replay.NewPool(scenario.Trace, f.machines, f.zones); err != nil {
 		return err
 	}
-	results, err := runAll(s, all, len(scenario.Trace.Faults), func(settings replay.Settings, begun func()) (*replay.Result, error) {
-		return scenario.Run(ctx, settings, begun)
+	if zones := scenario.Pool.ZoneNames(); len(zones) == 1 && f.zones == 0 {
+		s.warn(fmt.Sprintf("the trace names only the zone %s, so all Machines are taken to be there: pass --zones if the pool has more", zones[0]))
+	}
+	results, err := runAll(s, all, 2*len(scenario.Trace.Faults), func(settings replay.Settings, progress func()) (*replay.Result, error) {
+		return scenario.Run(ctx, settings, progress)
 	})
 	if err != nil {
 		return errors.New(asWritten(err.Error()))
 	}
 	for i, result := range results {
-		for _, names := range [][]string{result.HealthChecks, result.Policies} {
+		for _, names := range [][]string{result.HealthChecks, result.Policies, result.Observing} {
 			for j := range names {
 				names[j] = asWritten(names[j])
 			}
 		}
-		if len(result.Policies) == 0 && all[i].HasPolicy {
-			s.warn(fmt.Sprintf("in the run %q no policy selects MachineHealthCheck %s: check the policy's selector and namespace", result.Name, result.HealthChecks[0]))
-		}
+		warnOfIdlePolicies(s, all[i], result, asWritten)
 	}
 	report := replay.NewReport(scenario, results)
-	if err := s.show(report, func() { printReplay(s, report) }); err != nil || f.html == "" {
-		return err
+	// The page comes first, since a reader that closes the pipe ends the program.
+	return errors.Join(f.writePage(report), s.show(report, func() { printReplay(s, report) }))
+}
+
+func warnOfIdlePolicies(s *session, settings replay.Settings, result *replay.Result, asWritten func(string) string) {
+	if settings.HasOwnPolicy && !slices.ContainsFunc(result.Policies, func(name string) bool { return !strings.HasPrefix(name, rpol.FleetPrefix) }) {
+		s.warn(fmt.Sprintf("in the run %q no policy selects MachineHealthCheck %s: check the policy's selector and namespace", result.Name, result.HealthChecks[0]))
+	}
+	for _, policy := range settings.FleetPolicies {
+		if name := asWritten(policy.Name); !slices.Contains(result.Policies, rpol.FleetPrefix+name) {
+			s.warn(fmt.Sprintf("in the run %q the fleet policy %s does not select the Cluster: if it should, pass the Cluster with its labels too", result.Name, name))
+		}
+	}
+}
+
+func (f *replayFlags) writePage(report *replay.Report) error {
+	if f.html == "" {
+		return nil
 	}
 	var page bytes.Buffer
 	if err := report.WritePage(&page); err != nil {
@@ -151,25 +174,25 @@ func (f *replayFlags) run(ctx context.Context, s *session) error {
 	return nil
 }
 
-// runAll plays them side by side, and shows how many of their faults have begun.
-func runAll(s *session, all []replay.Settings, faults int, play func(_ replay.Settings, begun func()) (*replay.Result, error)) ([]*replay.Result, error) {
-	var begun atomic.Int64
+// runAll plays them side by side, and shows how far they are. Each calls progress so many times.
+func runAll(s *session, all []replay.Settings, steps int, play func(_ replay.Settings, progress func()) (*replay.Result, error)) ([]*replay.Result, error) {
+	var made atomic.Int64
 	var runs sync.WaitGroup
 	results, errs, done := make([]*replay.Result, len(all)), make([]error, len(all)), make(chan struct{})
 	for i, settings := range all {
 		runs.Go(func() {
-			if results[i], errs[i] = play(settings, func() { begun.Add(1) }); errs[i] != nil {
+			if results[i], errs[i] = play(settings, func() { made.Add(1) }); errs[i] != nil {
 				errs[i] = fmt.Errorf("in the run %q, %w", settings.Name, errs[i])
 			}
 		})
 	}
 	go func() { runs.Wait(); close(done) }()
-	for progress := time.Tick(progressInterval); ; {
+	for tick := time.Tick(progressInterval); ; {
 		select {
 		case <-done:
 			return results, cmp.Or(errs...)
-		case <-progress:
-			s.notes.line(plain, "Replaying: %d%%", 100*begun.Load()/int64(max(len(all)*faults, 1)))
+		case <-tick:
+			s.notes.line(plain, "Replaying: %d%%", 100*made.Load()/int64(max(len(all)*steps, 1)))
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 			base, settings.Name = manifests, "with policy"
 			all = append(all, settings.WithoutPolicy())
 		}
-		if i > 0 || settings.HasPolicy {
+		if i > 0 || manifests.HasPolicy() {
 			all = append(all, settings)
 		}
 	}

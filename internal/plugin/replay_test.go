@@ -25,6 +25,7 @@ const (
   remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 40%}}}}
 ---
 `
+	oneAtATime = `{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: FleetRemediationPolicy, metadata: {name: all}, spec: {clusterSelector: {}, limits: {maxInFlight: 1}}}`
 	rebootStep = `{type: External, timeoutSeconds: 900, templateRef: {apiVersion: example.com/v1, kind: RebootTemplate, name: soft}}`
 )
 
@@ -89,33 +90,32 @@ func TestAReplayCountsWhatEachRunWouldHaveDone(t *testing.T) {
 	reboots, asks := policyWith("steps: ["+rebootStep+", {type: Owner}]"), policyWith("steps: [{type: Approval}, {type: Owner}]")
 	stops := policyWith("pace: {retry: {limit: 1}}")
 	for name, c := range map[string]struct{ policy, faults, flags, want string }{
-		"no fault":                              {"", faultsOf(), "", "0 0 0 0 0"},
-		"faults that end by their timeout":      {"", faultsOf("a 0 5", "b 0 0"), "", "2 0 0 0 5"},
-		"one that ends before the replacement":  {"", faultsOf("a 0 14"), "", "1 1 1 0 15"},
-		"one that ends as that is ready":        {"", faultsOf("a 0 15"), "", "1 1 0 0 15"},
-		"a longer replacement":                  {"", faultsOf("a 0 60"), "--replacement-time 2h", "1 1 1 0 125"},
-		"the replacement gets later faults":     {"", faultsOf("a 0 600", "a 700 900"), "", "2 2 0 0 30"},
-		"and one that begins on its way":        {"", faultsOf("a 0 600", "a 10 600 GpuOk,False"), "", "2 2 0 0 26"},
-		"a fault that no check lists":           {"", faultsOf("a 0 60 Ready,False"), "", "1 0 0 0 60"},
-		"the breaker counts unnamed Machines":   {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60"), "", "4 4 0 0 60"},
-		"and holds one more":                    {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60", "e 0 60"), "", "5 0 0 0 300 Breaker=275"},
-		"a reboot that cures nothing":           {reboots, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 1 0 1 30"},
-		"one that cures a reason":               {reboots, faultsOf("a 0 600 ,,Hung", "b 0 600 ,,Disk"), "--reboot-cures hung --reboot-time 3m", "2 2 0 0 30 | 2 1 0 2 38"},
-		"one that cures a condition":            {reboots, faultsOf("a 0 600 GpuOk,False"), "--reboot-cures GpuOk=False", "1 1 0 0 11 | 1 0 0 1 6"},
-		"a reboot outlasts its fault":           {reboots, faultsOf("a 0 6"), "", "1 1 1 0 15 | 1 0 0 1 10"},
-		"nobody approves":                       {asks, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 0 0 0 600 Approval=595"},
-		"somebody does":                         {asks, faultsOf("a 0 600", "b 0 20"), "--response-time 30m", "2 2 0 0 30 | 2 1 0 0 65 Approval=45"},
-		"nobody resumes":                        {stops, faultsOf("a 0 20", "a 30 600"), "", "2 2 0 0 30 | 2 1 0 0 585 RetryStopped=565"},
-		"somebody resumes":                      {stops, faultsOf("a 0 20", "a 30 600"), "--response-time 1h", "2 2 0 0 30 | 2 2 0 0 90 RetryStopped=60"},
-		"a share of the pool may be in flight":  {policyWith("pace: {maxInFlight: 20%}"), faultsOf("a 0 60", "b 0 60", "c 0 60"), "", "3 3 0 0 45 | 3 3 0 0 55 MaxInFlight=10"},
-		"a policy that observes repairs none":   {policyWith("mode: Observe"), faultsOf("a 0 60"), "", "1 1 0 0 15 | 1 0 0 0 60"},
-		"unnamed Machines fill the zones":       {policyWith("breaker: {failureDomain: {unhealthyPercent: 41}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 2 0 0 30"},
-		"and two of five in a zone are held":    {policyWith("breaker: {failureDomain: {unhealthyPercent: 40}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 0 0 0 120 FailureDomain=110"},
-		"flapping is remembered between faults": {policyWith("detection: {flapping: {failures: 3, withinSeconds: 3600}}"), faultsOf("a 0 1", "a 10 11", "a 20 21"), "", "3 0 0 0 3 | 3 1 1 0 12"},
-		"a fleet's slot ends after an hour": {
-			`{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: FleetRemediationPolicy, metadata: {name: all}, spec: {clusterSelector: {}, limits: {maxInFlight: 1}}}`,
-			faultsOf("a 0 600", "b 1 600"), "--replacement-time 3h", "2 2 0 0 370 | 2 2 0 0 429 FleetMaxInFlight=59",
-		},
+		"no fault":                                {"", faultsOf(), "", "0 0 0 0 0"},
+		"faults that end by their timeout":        {"", faultsOf("a 0 5", "b 0 0"), "", "2 0 0 0 5"},
+		"one that ends before the replacement":    {"", faultsOf("a 0 14"), "", "1 1 1 0 15"},
+		"one that ends as that is ready":          {"", faultsOf("a 0 15"), "", "1 1 0 0 15"},
+		"a longer replacement":                    {"", faultsOf("a 0 60"), "--replacement-time 2h", "1 1 1 0 125"},
+		"the replacement gets later faults":       {"", faultsOf("a 0 600", "a 700 900"), "", "2 2 0 0 30"},
+		"and one that begins on its way":          {"", faultsOf("a 0 600", "a 10 600 GpuOk,False"), "", "2 2 0 0 26"},
+		"a fault that no check lists":             {"", faultsOf("a 0 60 Ready,False"), "", "1 0 0 0 60"},
+		"the breaker counts unnamed Machines":     {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60"), "", "4 4 0 0 60"},
+		"and holds one more":                      {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60", "e 0 60"), "", "5 0 0 0 300 Breaker=275"},
+		"a reboot that cures nothing":             {reboots, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 1 0 1 30"},
+		"one that cures a reason":                 {reboots, faultsOf("a 0 600 ,,Hung", "b 0 600 ,,Disk"), "--reboot-cures hung --reboot-time 3m", "2 2 0 0 30 | 2 1 0 2 38"},
+		"one that cures a condition":              {reboots, faultsOf("a 0 600 GpuOk,False"), "--reboot-cures GpuOk=False", "1 1 0 0 11 | 1 0 0 1 6"},
+		"a repair ends no fault that comes later": {reboots, faultsOf("a 0 600 ,,Hung", "a 500 900 ,,Disk"), "--reboot-cures Hung", "2 2 0 0 30 | 2 1 0 2 40"},
+		"a zone may have had no fault":            {policyWith("breaker: {failureDomain: {unhealthyPercent: 40}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east"), "--zones 2", "2 2 0 0 30 | 2 0 0 0 120 FailureDomain=110"},
+		"a reboot outlasts its fault":             {reboots, faultsOf("a 0 6"), "", "1 1 1 0 15 | 1 0 0 1 10"},
+		"nobody approves":                         {asks, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 0 0 0 600 Approval=595"},
+		"somebody does":                           {asks, faultsOf("a 0 600", "b 0 20"), "--response-time 30m", "2 2 0 0 30 | 2 1 0 0 65 Approval=45"},
+		"nobody resumes":                          {stops, faultsOf("a 0 20", "a 30 600"), "", "2 2 0 0 30 | 2 1 0 0 585 RetryStopped=565"},
+		"somebody resumes":                        {stops, faultsOf("a 0 20", "a 30 600"), "--response-time 1h", "2 2 0 0 30 | 2 2 0 0 90 RetryStopped=60"},
+		"a share of the pool may be in flight":    {policyWith("pace: {maxInFlight: 20%}"), faultsOf("a 0 60", "b 0 60", "c 0 60"), "", "3 3 0 0 45 | 3 3 0 0 55 MaxInFlight=10"},
+		"a policy that observes repairs none":     {policyWith("mode: Observe"), faultsOf("a 0 60"), "", "1 1 0 0 15 | 1 0 0 0 60"},
+		"unnamed Machines fill the zones":         {policyWith("breaker: {failureDomain: {unhealthyPercent: 41}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 2 0 0 30"},
+		"and two of five in a zone are held":      {policyWith("breaker: {failureDomain: {unhealthyPercent: 40}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 0 0 0 120 FailureDomain=110"},
+		"flapping is remembered between faults":   {policyWith("detection: {flapping: {failures: 3, withinSeconds: 3600}}"), faultsOf("a 0 1", "a 10 11", "a 20 21"), "", "3 0 0 0 3 | 3 1 1 0 12"},
+		"a fleet's slot ends after an hour":       {oneAtATime, faultsOf("a 0 600", "b 1 600"), "--replacement-time 3h", "2 2 0 0 370 | 2 2 0 0 429 FleetMaxInFlight=59"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stdout, stderr, code := replayed(t, replayCheck+c.policy, "", c.faults, c.flags+" -o json")
@@ -141,18 +141,19 @@ func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
 	for name, c := range map[string]struct{ a, b, flags, want, warning string }{
 		"v1beta1, with variables": {a: `{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineHealthCheck, metadata: {name: "${NAME}"}, spec: {clusterName: "${NAME}", selector: {matchLabels: {pool: "${NAME}"}},
   maxUnhealthy: 1, unhealthyConditions: [{type: Ready, status: Unknown, timeout: "${WAIT:=2m}"}], remediationTemplate: {apiVersion: a.b/v1, kind: RebootTemplate, name: "${NAME}"}}}`, want: "1 0 0 1 60"},
-		"a ClusterClass":          {a: class, want: "1 1 0 0 12"},
-		"a policy for a topology": {a: class + cluster + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {topology.cluster.x-k8s.io/deployment-name: md}}", 1), want: "1 1 0 0 12 | 1 0 0 0 60"},
-		"a Machine condition":     {a: strings.Replace(replayCheck, "checks: {", "checks: {unhealthyMachineConditions: [{type: NodeHealthy, status: Unknown, timeoutSeconds: 180}], ", 1), want: "1 1 0 0 13"},
-		"an expression":           {a: strings.Replace(replayCheck, "checks: {", `checks: {unhealthyExpressions: [{message: down, expression: 'node.has_condition_since("Ready", "Unknown", "4m")'}], `, 1), want: "1 1 0 0 14"},
-		"a paused dump":           {a: strings.Replace(replayCheck, "name: workers", `name: workers, namespace: team, annotations: {cluster.x-k8s.io/paused: ""}`, 1) + policyWith("mode: Observe"), want: "1 1 0 0 15 | 1 0 0 0 60"},
-		"checks that overlap":     {a: replayCheck + quick, want: "1 1 0 0 12"},
-		"several pools":           {a: controlPlane + replayCheck, want: "1 1 0 0 15", warning: "the pool that workers selects, and not that of cp"},
-		"a pool that is named":    {a: controlPlane + replayCheck, flags: "--check cp", want: "1 1 0 0 11"},
-		"against a policy":        {a: replayCheck + policyWith("priority: 1"), b: policyWith("mode: Observe"), flags: "--against b.yaml --against a.yaml", want: "1 1 0 0 15 | 1 1 0 0 15 | 1 0 0 0 60 | 1 1 0 0 15"},
-		"against another check":   {a: replayCheck, b: quick, flags: "--against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12"},
-		"a policy that misses":    {a: replayCheck + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "no policy selects MachineHealthCheck workers"},
-		"a cure that is mistyped": {a: replayCheck, flags: "--reboot-cures Redy", want: "1 1 0 0 15", warning: `names "Redy", and no fault has that`},
+		"a ClusterClass":             {a: class, want: "1 1 0 0 12"},
+		"a policy for a topology":    {a: class + cluster + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {topology.cluster.x-k8s.io/deployment-name: md}}", 1), want: "1 1 0 0 12 | 1 0 0 0 60"},
+		"a Machine condition":        {a: strings.Replace(replayCheck, "checks: {", "checks: {unhealthyMachineConditions: [{type: NodeHealthy, status: Unknown, timeoutSeconds: 180}], ", 1), want: "1 1 0 0 13"},
+		"an expression":              {a: strings.Replace(replayCheck, "checks: {", `checks: {unhealthyExpressions: [{message: down, expression: 'node.has_condition_since("Ready", "Unknown", "4m")'}], `, 1), want: "1 1 0 0 14"},
+		"a paused dump":              {a: strings.Replace(replayCheck, "name: workers", `name: workers, namespace: team, annotations: {cluster.x-k8s.io/paused: ""}`, 1) + policyWith("mode: Observe"), want: "1 1 0 0 15 | 1 0 0 0 60"},
+		"checks that overlap":        {a: replayCheck + quick, want: "1 1 0 0 12"},
+		"several pools":              {a: controlPlane + replayCheck, want: "1 1 0 0 15", warning: "the pool that workers selects, and not that of cp"},
+		"a pool that is named":       {a: controlPlane + replayCheck, flags: "--check cp", want: "1 1 0 0 11"},
+		"against a policy":           {a: replayCheck + policyWith("priority: 1"), b: policyWith("mode: Observe"), flags: "--against b.yaml --against a.yaml", want: "1 1 0 0 15 | 1 1 0 0 15 | 1 0 0 0 60 | 1 1 0 0 15"},
+		"against another check":      {a: replayCheck, b: quick, flags: "--against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12"},
+		"a policy that misses":       {a: replayCheck + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "no policy selects MachineHealthCheck workers"},
+		"a fleet policy that misses": {a: replayCheck + policyWith("priority: 1") + strings.Replace(oneAtATime, "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "the fleet policy all does not select the Cluster"},
+		"a cure that is mistyped":    {a: replayCheck, flags: "--reboot-cures Redy", want: "1 1 0 0 15", warning: `names "Redy", and no fault has that`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			stdout, stderr, code := replayed(t, c.a, c.b, faultsOf("a 0 60"), c.flags+" -o json")
@@ -163,6 +164,14 @@ func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
+	}
+}
+
+func TestAReplayKnowsWhatAMachinesNodeHealthySumsUp(t *testing.T) {
+	check := strings.Replace(replayCheck, "checks: {", `checks: {unhealthyMachineConditions: [{type: NodeHealthy, status: "False", timeoutSeconds: 180}], `, 1)
+	stdout, stderr, _ := replayed(t, check, "", faultsOf("a 0 60 diskpressure,true,,east"), "-o json")
+	if got := totalsIn(t, stdout); got != "1 1 0 0 13" || strings.Contains(stdout, "No check lists") || !strings.Contains(stderr, "names only the zone east") {
+		t.Error(stdout, stderr)
 	}
 }
 
@@ -177,6 +186,8 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"MachineHealthCheck workers is there twice":         {a: replayCheck + replayCheck},
 		"pass --check with one of workers":                  {replayCheck, "--check wrokers"},
 		"--machines is 1, and the trace has faults on 2":    {replayCheck, "--machines 1"},
+		"b.yaml has no flag":                                {replayCheck, "--against a.yaml b.yaml"},
+		"--zones is 3, and the trace names 0":               {replayCheck, "--zones 3"},
 		"pass the size of the pool":                         {replayCheck, "--machines 0"},
 		"--reboot-time is 0s":                               {replayCheck, "--reboot-time 0"},
 		"--startup-time is a part of":                       {replayCheck, "--startup-time 11m"},
@@ -234,8 +245,8 @@ func TestALongReplayShowsProgress(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var notes bytes.Buffer
 		runs := []replay.Settings{{}, {}}
-		_, err := runAll(&session{notes: newPrinter(&notes)}, runs, 2, func(_ replay.Settings, begun func()) (*replay.Result, error) {
-			begun()
+		_, err := runAll(&session{notes: newPrinter(&notes)}, runs, 2, func(_ replay.Settings, progress func()) (*replay.Result, error) {
+			progress()
 			time.Sleep(3 * time.Second)
 			return nil, nil
 		})

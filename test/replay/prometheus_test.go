@@ -45,7 +45,7 @@ var nodes = []node{
 	{name: "across-the-restart", goes: allMinutes, start: 175, end: 200},
 	{name: "deleted", goes: 260, start: 240, end: 260},
 	{name: "added", comes: 280, goes: allMinutes, start: 300, end: 312},
-	{name: "healthy", goes: allMinutes},
+	{name: "always-ready", goes: allMinutes},
 }
 
 func (n node) statusAt(at time.Time) string {
@@ -68,7 +68,7 @@ func scrapes() []byte {
 				continue
 			}
 			for _, status := range []string{"true", "false", "unknown"} {
-				for condition, present := range map[string]string{"Ready": n.statusAt(at), "MemoryPressure": "false"} {
+				for condition, present := range map[string]string{"Ready": n.statusAt(at), "DiskPressure": fmt.Sprint(n.name == "always-ready" && at.After(minute(200)) && !at.After(minute(320)))} {
 					metrics = fmt.Appendf(metrics, "kube_node_status_condition{job=\"kube-state-metrics\",instance=%q,node=%q,condition=%q,status=%q} %d %d\n",
 						instance, n.name, condition, status, map[bool]int{true: 1}[status == present], at.Unix())
 				}
@@ -160,11 +160,19 @@ func TestTheAnswersOfARealPrometheusGiveTheFaultsThatThereWere(t *testing.T) {
 		})
 	}
 
-	// Seven Nodes have a fault, but only six at a time exist. A replacement is ready after 15 minutes, and two faults last 12.
+	// The docs' second query differs only in its selectors.
+	selectors := regexp.MustCompile("(?s)```promql\n(.*?)```").FindSubmatch(manual)[1]
+	both := ask(string(selectors)+documented[strings.Index(documented, " and "):], 0, allMinutes, time.Minute, lingers)
+	faults := must[*trace.Trace](t)(trace.Read("answer", strings.NewReader(both), trace.Listed{"DiskPressure": {"True"}})).Faults
+	if len(faults) != len(nodes) || faults[5].Condition != "DiskPressure" || faults[5].End.Sub(faults[5].Start) != 2*time.Hour || faults[5].EndUnseen {
+		t.Errorf("with a second condition there are %d faults, and the sixth is %+v", len(faults), faults[5])
+	}
+
+	// Seven Nodes have a fault, and never all at once. A replacement is ready after 15 minutes, and two faults last 12.
 	var report struct {
 		Runs []struct{ Faults, Deleted, DeletedNeedlessly int }
 	}
-	output := mhc(t, ask(metric, 0, allMinutes, time.Minute, lingers), "replay", "-f", sandbox.Root("config", "samples", "general-workers.yaml"), "--faults", "-", "--machines", "6", "-o", "json")
+	output := mhc(t, ask(documented, 0, allMinutes, time.Minute, lingers), "replay", "-f", sandbox.Root("config", "samples", "general-workers.yaml"), "--faults", "-", "--machines", "6", "-o", "json")
 	if text("", json.Unmarshal([]byte(output), &report)); fmt.Sprint(report.Runs) != "[{7 7 2}]" {
 		t.Errorf("the runs are %+v:\n%s", report.Runs, output)
 	}

@@ -149,7 +149,7 @@ func (h sharedHistory) replay(t *testing.T, more time.Duration, decidesAboutAll 
 	for name, spec := range h.setup.Policies {
 		settings.FleetPolicies = append(settings.FleetPolicies, &v1beta1.FleetRemediationPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
 	}
-	pool, err := replay.NewPool(h.trace, len(h.trace.Nodes))
+	pool, err := replay.NewPool(h.trace, len(h.trace.Nodes), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

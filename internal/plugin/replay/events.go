@@ -41,7 +41,8 @@ func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 	return nil, fmt.Errorf("the decisions at %s do not come to rest, which is a bug of ours: please report it", text.Time(r.now))
 }
 
-func (r *run) beginFault(outcome *Outcome) {
+func (r *run) beginFault(outcome *Outcome, progress func()) {
+	progress()
 	fault, h := outcome.Fault, r.focusOn(r.Pool.placeOf[outcome.Fault.Node])
 	h.faults, h.open, h.last = append(h.faults, outcome), append(h.open, outcome), outcome
 	isOn := func() bool { return slices.Contains(h.faults, outcome) }
@@ -49,6 +50,7 @@ func (r *run) beginFault(outcome *Outcome) {
 		r.at(state.Since, isOn)
 	}
 	r.at(fault.End, func() bool {
+		progress()
 		wasOn := isOn()
 		h.faults = slices.DeleteFunc(h.faults, func(other *Outcome) bool { return other == outcome })
 		return wasOn
@@ -110,9 +112,7 @@ func (r *run) reboot(h *host) {
 			return false
 		}
 		h.reboot = nil
-		h.faults = slices.DeleteFunc(h.faults, func(outcome *Outcome) bool {
-			return !outcome.Fault.Start.After(period.From) && r.rebootCures(outcome.Fault)
-		})
+		h.faults = slices.DeleteFunc(h.faults, func(outcome *Outcome) bool { return r.rebootCures(outcome.Fault, period.From) })
 		return true
 	})
 }

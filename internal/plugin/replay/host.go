@@ -36,12 +36,12 @@ type host struct {
 
 func (h *host) machineName() string { return fmt.Sprintf("m%06d-%d", h.place, h.replacements) }
 
-// stateOf returns what a condition says under the host's faults, and whether it has one.
+// stateOf returns what a condition says under the last of the host's faults, and whether it has one.
 func (h *host) stateOf(condition corev1.NodeConditionType, now time.Time) (trace.State, bool) {
 	if h.reboot != nil && condition == corev1.NodeReady {
 		return trace.State{Status: corev1.ConditionUnknown}, true
 	}
-	for _, outcome := range h.faults {
+	for _, outcome := range slices.Backward(h.faults) {
 		if states := outcome.Fault.States; outcome.Fault.Condition == condition {
 			next, begins := slices.BinarySearchFunc(states, now, func(s trace.State, now time.Time) int { return s.Since.Compare(now) })
 			if begins {
@@ -78,7 +78,7 @@ func (h *host) report(healthy []corev1.NodeCondition, now time.Time) {
 			h.set(&h.node.Status.Conditions[i], normal.Type, state, now)
 		}
 		switch {
-		case !faulty || i >= len(kubeletConditions):
+		case !faulty || i >= len(trace.KubeletConditions):
 		case state.Status != corev1.ConditionUnknown:
 			summary = metav1.ConditionFalse
 		case summary == metav1.ConditionTrue:

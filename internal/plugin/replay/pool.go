@@ -19,8 +19,8 @@ type Pool struct {
 	zoneOf []string
 }
 
-// NewPool lets a Node take the place of one that has gone, if there are too few for all.
-func NewPool(t *trace.Trace, machines int) (Pool, error) {
+// NewPool lets a Node take the place of one that has gone, if there are too few for all. With 0 zones it has those of the trace.
+func NewPool(t *trace.Trace, machines, zones int) (Pool, error) {
 	p := Pool{Machines: machines, Zones: map[string]int{}, placeOf: map[*trace.Node]int{}}
 	coming := slices.SortedStableFunc(slices.Values(t.Nodes), func(a, b *trace.Node) int { return a.From.Compare(b.From) })
 	going := slices.SortedStableFunc(slices.Values(t.Nodes), func(a, b *trace.Node) int { return a.Until.Compare(b.Until) })
@@ -39,13 +39,25 @@ func NewPool(t *trace.Trace, machines int) (Pool, error) {
 	if len(p.zoneOf) > machines {
 		return p, fmt.Errorf("--machines is %d, and the trace has faults on %d Nodes that exist at the same time: pass the size of the pool, or leave other pools' Nodes out of the trace", machines, len(p.zoneOf))
 	}
+	if named := len(p.ZoneNames()); zones > 0 && (named == 0 || zones < named || zones > machines) {
+		return p, fmt.Errorf("--zones is %d, and the trace names %d: give each fault its zone, and pass the number of all the pool's zones", zones, named)
+	}
+	for i := range zones - len(p.ZoneNames()) {
+		// A trace's own are in lower case.
+		p.Zones[fmt.Sprint("Other-", i+1)] = 0
+	}
 	p.spread(machines - len(p.zoneOf))
 	return p, nil
 }
 
+// ZoneNames are sorted.
+func (p Pool) ZoneNames() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(p.Zones)), func(zone string) bool { return zone == "" })
+}
+
 // spread puts the Machines that the trace does not name into its smallest zones.
 func (p Pool) spread(others int) {
-	zones := slices.DeleteFunc(slices.Sorted(maps.Keys(p.Zones)), func(zone string) bool { return zone == "" })
+	zones := p.ZoneNames()
 	if len(zones) == 0 {
 		p.Zones[""] += others
 		return

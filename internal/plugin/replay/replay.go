@@ -37,9 +37,10 @@ func Matches(entry string, fault *trace.Fault, state trace.State) bool {
 		func(name string) bool { return name != "" && strings.EqualFold(entry, name) })
 }
 
-func (a Assumptions) rebootCures(fault *trace.Fault) bool {
-	return !slices.ContainsFunc(fault.States, func(state trace.State) bool {
-		return !slices.ContainsFunc(a.RebootCures, func(entry string) bool { return Matches(entry, fault, state) })
+// rebootCures goes by all that a fault has shown until the reboot.
+func (a Assumptions) rebootCures(fault *trace.Fault, at time.Time) bool {
+	return !fault.Start.After(at) && !slices.ContainsFunc(fault.States, func(state trace.State) bool {
+		return !state.Since.After(at) && !slices.ContainsFunc(a.RebootCures, func(entry string) bool { return Matches(entry, fault, state) })
 	})
 }
 
@@ -71,8 +72,8 @@ type run struct {
 	result  Result
 }
 
-// Run plays the Scenario under some settings. It calls begun at the start of each fault.
-func (s Scenario) Run(ctx context.Context, settings Settings, begun func()) (*Result, error) {
+// Run plays the Scenario under some settings. It calls progress twice for each fault: at its start, and at its end in the trace.
+func (s Scenario) Run(ctx context.Context, settings Settings, progress func()) (*Result, error) {
 	// The Cluster has been at rest for longer than any window of a policy.
 	r := &run{Scenario: s, now: s.Trace.From.AddDate(-1, 0, 0), healthy: healthyConditions(s.Trace, settings), result: newResult(settings.Name, s.Trace)}
 	r.store = newStore(settings, s.Pool.Machines, r.now, s.DecidesAboutAll)
@@ -92,8 +93,7 @@ func (s Scenario) Run(ctx context.Context, settings Settings, begun func()) (*Re
 		}
 		changed := r.now.Equal(wake)
 		for ; len(faults) > 0 && faults[0].Fault.Start.Equal(r.now); faults = faults[1:] {
-			r.beginFault(faults[0])
-			begun()
+			r.beginFault(faults[0], progress)
 			changed = true
 		}
 		if changed = r.runEvents() || changed; changed {

@@ -29,12 +29,14 @@ type Report struct {
 }
 
 type assumed struct {
-	Machines           int      `json:"machines"`
-	ReplacementSeconds float64  `json:"replacementSeconds"`
-	StartupSeconds     float64  `json:"startupSeconds"`
-	RebootSeconds      float64  `json:"rebootSeconds"`
-	RebootCures        []string `json:"rebootCures"`
-	ResponseSeconds    float64  `json:"responseSeconds"`
+	Machines int `json:"machines"`
+	// Zones has under "" the Machines that are in none.
+	Zones              map[string]int `json:"zones"`
+	ReplacementSeconds float64        `json:"replacementSeconds"`
+	StartupSeconds     float64        `json:"startupSeconds"`
+	RebootSeconds      float64        `json:"rebootSeconds"`
+	RebootCures        []string       `json:"rebootCures"`
+	ResponseSeconds    float64        `json:"responseSeconds"`
 }
 
 // Difference is a fault that did not come out the same in all runs.
@@ -56,7 +58,7 @@ type Difference struct {
 // NewReport takes the results in the order in which they are shown.
 func NewReport(s Scenario, runs []*Result) *Report {
 	r := &Report{Trace: s.Trace, Runs: runs, Differences: []Difference{}, scenario: s, Assumptions: assumed{
-		s.Pool.Machines, s.Replacement.Seconds(), s.Startup.Seconds(), s.Reboot.Seconds(), append([]string{}, s.RebootCures...), s.Response.Seconds(),
+		s.Pool.Machines, s.Pool.Zones, s.Replacement.Seconds(), s.Startup.Seconds(), s.Reboot.Seconds(), append([]string{}, s.RebootCures...), s.Response.Seconds(),
 	}}
 	for place, fault := range s.Trace.Faults {
 		d := Difference{Node: fault.Node.Name, Condition: fault.Condition, Status: fault.States[0].Status, Reason: fault.States[0].Reason, Start: fault.Start, End: fault.End, Place: place}
@@ -95,8 +97,12 @@ func (r *Report) TraceLines() []string {
 // AssumptionLines name the flag of each.
 func (r *Report) AssumptionLines() []string {
 	s, zones := r.scenario, ""
-	if count := len(s.Pool.Zones); count > 1 || s.Pool.Zones[""] == 0 {
-		zones = " They fill up its smallest zones."
+	var sizes []string
+	for _, zone := range s.Pool.ZoneNames() {
+		sizes = append(sizes, fmt.Sprintf("%d in %s", s.Pool.Zones[zone], zone))
+	}
+	if len(sizes) > 0 {
+		zones = fmt.Sprintf(" They fill up the smallest zones (--zones): %s.", strings.Join(text.First(sizes, 10), ", "))
 	}
 	cures, response := "no fault", "Nobody approves a step, or resumes a stopped pool (--response-time)."
 	if slices.Contains(s.RebootCures, CuresAll) {
@@ -130,13 +136,13 @@ func exactly(d time.Duration) string {
 // RunLines say what is in force in each.
 func (r *Report) RunLines() (lines []string) {
 	for _, run := range r.Runs {
-		policies := "no policy"
-		if len(run.Policies) > 0 {
-			policies = "the policy " + strings.Join(run.Policies, " and ")
+		var named []string
+		for _, policy := range run.Policies {
+			if named = append(named, "the policy "+policy); slices.Contains(run.Observing, policy) {
+				named[len(named)-1] += " (which only observes)"
+			}
 		}
-		if run.Observes {
-			policies += ", which only observes"
-		}
+		policies := cmp.Or(strings.Join(named, " and "), "no policy")
 		lines = append(lines, fmt.Sprintf("%s: MachineHealthCheck %s, under %s", run.Name, strings.Join(run.HealthChecks, " and "), policies))
 	}
 	return lines

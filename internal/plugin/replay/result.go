@@ -16,10 +16,10 @@ import (
 type Result struct {
 	Name         string   `json:"name"`
 	HealthChecks []string `json:"healthChecks"`
-	// Policies are those in force. Observes is true when one of them has a check only report.
-	Policies []string `json:"policies"`
-	Observes bool     `json:"observes,omitempty"`
-	Faults   int      `json:"faults"`
+	// Policies are those in force. Observing are those of them that only report.
+	Policies  []string `json:"policies"`
+	Observing []string `json:"observing,omitempty"`
+	Faults    int      `json:"faults"`
 	Totals
 	// Outcomes are in the order of the trace's faults.
 	Outcomes []*Outcome `json:"-"`
@@ -76,8 +76,11 @@ func newResult(name string, t *trace.Trace) Result {
 
 func (r *Result) noteSettings(plan *healthcheck.Plan, snapshot *targets.Snapshot) {
 	for _, check := range plan.HealthChecks {
-		if r.HealthChecks, r.Observes = append(r.HealthChecks, check.Stored.Name), r.Observes || check.Observes; check.Policy != nil {
+		if r.HealthChecks = append(r.HealthChecks, check.Stored.Name); check.Policy != nil {
 			r.Policies = append(r.Policies, check.Policy.Name)
+		}
+		if check.Observes {
+			r.Observing = append(r.Observing, check.Policy.Name)
 		}
 	}
 	for _, policy := range frpol.Covering(snapshot.FleetPolicies(), snapshot.Cluster) {

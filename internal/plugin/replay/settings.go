@@ -7,6 +7,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/plugin/lint"
@@ -27,13 +28,13 @@ type Settings struct {
 	MachineLabels, ClusterLabels labels.Set
 	// OtherChecks names those of the manifests that select other Machines.
 	OtherChecks []string
-	// HasPolicy is true when the manifests have one, whether or not it applies.
-	HasPolicy bool
+	// HasOwnPolicy is true when the manifests have a RemediationPolicy, in whichever namespace.
+	HasOwnPolicy bool
 }
 
 // WithoutPolicy returns the checks alone.
 func (s Settings) WithoutPolicy() Settings {
-	s.Name, s.Policies, s.FleetPolicies, s.HasPolicy = "no policy", nil, nil, false
+	s.Name, s.Policies, s.FleetPolicies, s.HasOwnPolicy = "no policy", nil, nil, false
 	return s
 }
 
@@ -55,7 +56,7 @@ func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
 	isBeside := func(namespace string) bool {
 		return namespace == chosen.Namespace || namespace == "" || chosen.Namespace == ""
 	}
-	s := Settings{HasPolicy: manifests.HasPolicy(), FleetPolicies: manifests.FleetPolicies, MachineLabels: manifests.MachineLabels(chosen), ClusterLabels: manifests.ClusterLabels(chosen)}
+	s := Settings{HasOwnPolicy: len(manifests.Policies) > 0, FleetPolicies: manifests.FleetPolicies, MachineLabels: manifests.MachineLabels(chosen), ClusterLabels: manifests.ClusterLabels(chosen)}
 	for _, check := range manifests.Checks {
 		selector, err := healthcheck.SelectorOf(&check.MachineHealthCheck)
 		switch {
@@ -94,10 +95,15 @@ func ListedBy(all ...Settings) trace.Listed {
 			for _, condition := range check.Spec.Checks.UnhealthyNodeConditions {
 				listed.Add(condition.Type, condition.Status)
 			}
+			for _, condition := range check.Spec.Checks.UnhealthyMachineConditions {
+				listMirrored(listed, condition.Type, corev1.ConditionStatus(condition.Status))
+			}
 			for _, entry := range check.Expressions {
 				for _, query := range expression.Compile(entry.Expression).Queries {
-					if query.Kind == expression.Node {
-						listed.Add(corev1.NodeConditionType(query.Type), corev1.ConditionStatus(query.Status))
+					if status := corev1.ConditionStatus(query.Status); query.Kind == expression.Node {
+						listed.Add(corev1.NodeConditionType(query.Type), status)
+					} else {
+						listMirrored(listed, query.Type, status)
 					}
 				}
 			}
@@ -106,12 +112,21 @@ func ListedBy(all ...Settings) trace.Listed {
 	return listed
 }
 
-// Every kubelet reports these, and a Machine's NodeHealthy sums them up.
-var kubeletConditions = []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}
+// listMirrored lists the Node conditions that give a Machine's condition a status.
+func listMirrored(listed trace.Listed, ofMachine string, status corev1.ConditionStatus) {
+	if status == corev1.ConditionTrue || ofMachine != clusterv1.MachineNodeReadyCondition && ofMachine != clusterv1.MachineNodeHealthyCondition {
+		return
+	}
+	if listed.Add(corev1.NodeReady, status); ofMachine == clusterv1.MachineNodeHealthyCondition && status == corev1.ConditionFalse {
+		for _, pressure := range trace.KubeletConditions[1:] {
+			listed.Add(pressure, corev1.ConditionTrue)
+		}
+	}
+}
 
 // healthyConditions has the kubelet's first, and then the others that the trace names.
 func healthyConditions(t *trace.Trace, settings Settings) []corev1.NodeCondition {
-	unhealthy, types := ListedBy(settings), slices.Clone(kubeletConditions)
+	unhealthy, types := ListedBy(settings), slices.Clone(trace.KubeletConditions)
 	for _, fault := range t.Faults {
 		if !slices.Contains(types, fault.Condition) {
 			types = append(types, fault.Condition)

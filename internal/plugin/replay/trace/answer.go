@@ -19,6 +19,7 @@ var jsonStart = regexp.MustCompile(`^(?:\s|(?:#|//|\x60{3}).*\n)*(\{\s*["}]|\[\s
 // answer is what Prometheus says to a query. promtool prints only the Result.
 type answer struct {
 	Status, Error string
+	Warnings      []string
 	Data          struct {
 		ResultType string
 		Result     json.RawMessage
@@ -58,7 +59,7 @@ func (b *builder) addAnswers(data []byte, linesAbove int) error {
 			return b.addSamples(&all)
 		}
 		start := int64(len(data) - len(rest))
-		result, err := nextResult(decoder, rest[0] == '[')
+		result, err := b.nextResult(decoder, rest[0] == '[')
 		if err == nil {
 			err = all.add(b, result)
 		}
@@ -77,7 +78,7 @@ func (b *builder) addAnswers(data []byte, linesAbove int) error {
 
 var errNoAnswer = errors.New("this JSON is not Prometheus' answer to a range query: save that of /api/v1/query_range, or pass a CSV file")
 
-func nextResult(decoder *json.Decoder, bare bool) (result []series, err error) {
+func (b *builder) nextResult(decoder *json.Decoder, bare bool) (result []series, err error) {
 	if bare {
 		err = decoder.Decode(&result)
 		return result, err
@@ -92,6 +93,9 @@ func nextResult(decoder *json.Decoder, bare bool) (result []series, err error) {
 		return nil, errors.New("this is the answer to an instant query, which has no history: use /api/v1/query_range")
 	case a.Data.ResultType != "matrix" || a.Data.Result == nil:
 		return nil, errNoAnswer
+	}
+	if len(a.Warnings) > 0 && len(b.Notes) == 0 {
+		b.note("The answer may be incomplete. Prometheus warns: %s", text.Line(a.Warnings[0], 300))
 	}
 	err = json.Unmarshal(a.Data.Result, &result)
 	return result, err

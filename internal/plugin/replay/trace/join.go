@@ -12,21 +12,23 @@ import (
 type span struct {
 	node      *Node
 	condition corev1.NodeConditionType
+	// cause parts the rows of a table that have different reasons, since a repair for one does not end the other.
+	cause string
 	State
 	end       time.Time
 	endUnseen bool
 }
 
-// join makes one fault of the spans of a Node's condition that overlap or touch. The faults are in the order of the Nodes' names.
+// join makes one fault of the spans of a Node, condition and cause that overlap or touch. The faults are in the order of the Nodes' names.
 func join(spans []span) (faults []*Fault, overlaps int) {
 	slices.SortFunc(spans, func(a, b span) int {
-		return cmp.Or(cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.condition, b.condition),
+		return cmp.Or(cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.condition, b.condition), cmp.Compare(a.cause, b.cause),
 			a.Since.Compare(b.Since), b.end.Compare(a.end), cmp.Compare(a.Status, b.Status), cmp.Compare(a.Reason, b.Reason))
 	})
 	for len(spans) > 0 {
 		fault, count := &Fault{Node: spans[0].node, Condition: spans[0].condition, Start: spans[0].Since, End: spans[0].Since}, 0
 		for _, s := range spans {
-			if s.node != fault.Node || s.condition != fault.Condition || s.Since.After(fault.End) {
+			if s.node != fault.Node || s.condition != fault.Condition || s.cause != spans[0].cause || s.Since.After(fault.End) {
 				break
 			}
 			if count++; s.Since.Before(fault.End) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
@@ -109,13 +110,15 @@ type reading struct {
 	reason       string
 }
 
-// readingsOf goes by the series that began last, since that of a kube-state-metrics which has gone can linger for 5 minutes.
+// readingsOf goes by the series that ends last, since that of a kube-state-metrics which has gone can linger for 5 minutes.
 func (b *builder) readingsOf(condition corev1.NodeConditionType, all []*statusSeries, unlisted map[string]bool) (readings []reading) {
 	type point struct {
 		sample
 		of *statusSeries
 	}
-	slices.SortStableFunc(all, func(a, b *statusSeries) int { return cmp.Compare(a.values[0].second, b.values[0].second) })
+	slices.SortStableFunc(all, func(a, b *statusSeries) int {
+		return cmp.Or(cmp.Compare(a.values[len(a.values)-1].second, b.values[len(b.values)-1].second), cmp.Compare(a.values[0].second, b.values[0].second))
+	})
 	var points []point
 	for _, s := range all {
 		for _, value := range s.values {
@@ -182,13 +185,27 @@ func (b *builder) addSamples(all *samples) error {
 	if coarsest > 0 {
 		b.note("Samples are %s apart, so the length of each fault may be off by that.", time.Duration(coarsest)*time.Second)
 	}
-	if !all.showsHealth {
+	if all.showsHealth {
+		b.noteGaps(instants, coarsest)
+	} else {
 		b.note("The answer has only faults, so a gap in the metrics or a deleted Node looks like a recovery. The query in `kubectl mhc replay --help` tells them apart.")
 	}
 	if len(unlisted) > 0 {
 		b.note("Left out, since no check lists them: %s.", namesOf(unlisted))
 	}
 	return nil
+}
+
+func (b *builder) noteGaps(instants []int64, step int64) {
+	var missing int64
+	for i := 1; i < len(instants) && step > 0; i++ {
+		if distance := instants[i] - instants[i-1]; 2*distance > 3*step {
+			missing += distance - step
+		}
+	}
+	if missing > 0 {
+		b.note("The metrics have gaps of %s in all, whose faults are not known.", duration.HumanDuration(time.Duration(missing)*time.Second))
+	}
 }
 
 func (b *builder) showsHealth(condition corev1.NodeConditionType, s *statusSeries) bool {

@@ -78,13 +78,30 @@ func (h header) cell(cells []string, name string) string {
 	return ""
 }
 
+// checkTitle finds faults above the header, as in a file that was sorted with it.
+func (h header) checkTitle(title []byte) error {
+	number := 0
+	for line := range bytes.Lines(title) {
+		number++
+		cells, _ := readerOf(line, h.separator).Read()
+		_, startErr := instantOf("start", h.cell(cells, "start"))
+		if _, endErr := instantOf("end", h.cell(cells, "end")); startErr == nil && endErr == nil && line[0] != '#' {
+			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
+		}
+	}
+	return nil
+}
+
 func (b *builder) addTable(data []byte) error {
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-	h, data, above, err := findHeader(data)
+	h, rest, above, err := findHeader(data)
 	if err != nil {
 		return err
 	}
-	reader, others := readerOf(data, h.separator), map[string]bool{}
+	if err := h.checkTitle(data[:len(data)-len(rest)]); err != nil {
+		return err
+	}
+	reader, others := readerOf(rest, h.separator), map[string]bool{}
 	reader.Comment = '#'
 	for {
 		cells, err := reader.Read()
@@ -135,7 +152,8 @@ func (b *builder) addRow(h header, cells []string) (err error) {
 	if name == "" {
 		return errors.New("it names no Node: fill that in, or remove the line")
 	}
-	s := span{State: State{Reason: text.Cut(h.cell(cells, "reason"), maxText)}}
+	reason := text.Cut(h.cell(cells, "reason"), maxText)
+	s := span{cause: strings.ToLower(reason), State: State{Reason: reason}}
 	if s.Since, err = instantOf("start", h.cell(cells, "start")); err != nil {
 		return err
 	}

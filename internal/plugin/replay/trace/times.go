@@ -17,6 +17,8 @@ var (
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
 	}
+	unixTime    = regexp.MustCompile(`^\d{10}(\d{3}|\.\d+)?$`)
+	zoneName    = regexp.MustCompile(`:\d\d ?[A-Za-z/_]{3,}$`)
 	eitherOrder = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d{2,4}\b`)
 )
 
@@ -28,6 +30,8 @@ func instantOf(column, written string) (time.Time, error) {
 		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
 	case !ok && eitherOrder.MatchString(written):
 		return at, fmt.Errorf("the %s %s may have the day or the month first: write it like %s", column, quoted(written), timeExample)
+	case !ok && zoneName.MatchString(written):
+		return at, fmt.Errorf("the %s %s names its time zone: write an offset like +01:00, or a time like %s", column, quoted(written), timeExample)
 	case !ok || !isPlausible(at):
 		return at, fmt.Errorf("the %s %s is not a date with a time of day, from 1971 to 2199: write one like %s", column, quoted(written), timeExample)
 	}
@@ -37,11 +41,11 @@ func instantOf(column, written string) (time.Time, error) {
 func isPlausible(at time.Time) bool { return at.Year() > 1970 && at.Year() < 2200 }
 
 func parseTime(written string) (time.Time, bool) {
-	if number, err := strconv.ParseFloat(written, 64); err == nil && number >= 1e8 && number < 1e13 {
-		if number >= 1e11 {
-			number /= 1000
-		}
-		return time.Unix(int64(number), 0), true
+	if unixTime.MatchString(written) {
+		seconds, _ := strconv.ParseInt(written[:10], 10, 64)
+		// 2030013118 may be a date and an hour.
+		asDate, err := time.Parse("2006010215", written)
+		return time.Unix(seconds, 0), err != nil || asDate.Year() < 2000
 	}
 	parts := timePattern.FindStringSubmatch(written)
 	if parts == nil {

@@ -30,6 +30,9 @@ const (
 	maxText = 253
 )
 
+// KubeletConditions are on every Node, Ready first. A Machine's NodeHealthy sums them up.
+var KubeletConditions = []corev1.NodeConditionType{corev1.NodeReady, corev1.NodeMemoryPressure, corev1.NodeDiskPressure, corev1.NodePIDPressure}
+
 var errTooLarge = errors.New("it is larger than 256 MiB: take a shorter period, or ask Prometheus only for the samples around faults, as `kubectl mhc replay --help` shows")
 
 // Trace is what has happened to some Nodes. Its times are whole seconds, in UTC.
@@ -49,7 +52,7 @@ type Node struct {
 	From, Until time.Time
 }
 
-// Fault is an unbroken time in which one condition of a Node was unhealthy.
+// Fault is an unbroken time in which one condition of a Node was unhealthy. Those with different reasons may overlap.
 type Fault struct {
 	Node       *Node
 	Condition  corev1.NodeConditionType
@@ -145,8 +148,8 @@ type builder struct {
 }
 
 func newBuilder(listed Listed) *builder {
-	b := &builder{listed: listed, nodes: map[string]*Node{}, conditions: map[string]corev1.NodeConditionType{"ready": corev1.NodeReady}}
-	for _, condition := range slices.Sorted(maps.Keys(listed)) {
+	b := &builder{listed: listed, nodes: map[string]*Node{}, conditions: map[string]corev1.NodeConditionType{}}
+	for _, condition := range slices.Concat(KubeletConditions, slices.Sorted(maps.Keys(listed))) {
 		b.conditions[strings.ToLower(string(condition))] = condition
 	}
 	return b
@@ -204,7 +207,7 @@ func (b *builder) add(s span) error {
 func (b *builder) finish() *Trace {
 	var overlaps int
 	if b.Faults, overlaps = join(b.spans); overlaps > 0 {
-		b.note("Faults of one Node and condition that overlap count as one: %d were joined to others.", overlaps)
+		b.note("Faults of one Node, condition and reason that overlap count as one: %d were joined to others.", overlaps)
 	}
 	unlisted, unseen := map[string]bool{}, 0
 	for _, fault := range b.Faults {

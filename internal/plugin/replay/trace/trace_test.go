@@ -67,13 +67,13 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 	}
 }
 
-func TestAFaultShowsTheRowThatBeganLast(t *testing.T) {
+func TestRowsWithOneReasonAreOneFaultThatShowsTheLast(t *testing.T) {
 	rows := "node,start,end,condition,status,reason\n"
-	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,", "12:00 15:00 Ready,Unknown,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,"} {
+	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,disk", "12:00 15:00 Ready,Unknown,disk", "12:00 19:00 ,,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,"} {
 		parts := strings.Fields(row)
 		rows += fmt.Sprintf("a,2030-01-31 %s,2030-01-31 %s,%s\n", parts[0], parts[1], parts[2])
 	}
-	want := "a Ready 10:00 False Disk 11:00 Unknown 12:00 Unknown NIC 15:00 False Disk until 18:00; a GpuOk 12:30 False Xid until 12:40; a Ready 20:00 Unknown until 20:00"
+	want := "a Ready 10:00 False Disk 11:00 Unknown disk 15:00 False Disk until 18:00; a Ready 12:00 Unknown NIC until 19:00; a GpuOk 12:30 False Xid until 12:40; a Ready 20:00 Unknown until 20:00"
 	if got := told(t, rows); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -110,12 +110,23 @@ func TestSamplesBecomeFaults(t *testing.T) {
 		"a Ready 10:00 Unknown until 10:02":                                     answerWith(down+`,"pod":"new"`, "__000", down+`,"pod":"old"`, "1111"),
 		"a GpuOk 10:01 False until 10:02":                                       answerWith(labelled("GpuOk", "true"), "101", labelled("DiskPressure", "true"), "111"),
 		"a Ready 10:02 Unknown until 10:03":                                     "# March\n```json\n" + answerWith(down, "0010") + "```",
+		"a Ready 10:00 Unknown until 10:03":                                     answerWith(down+`,"pod":"new"`, "11100", down+`,"pod":"old"`, "00"),
 		"b Ready 10:00 Unknown until 10:01":                                     answerWith(down+`,"exported_node":"b"`, "20"),
 		"":                                                                      answerWith("", "111"),
 	} {
 		if got := told(t, answer); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
 		}
+	}
+}
+
+func TestGapsAndWarningsInAnAnswerAreNoted(t *testing.T) {
+	read, err := Read("trace", strings.NewReader(strings.Replace(answerWith(labelled("Ready", "true"), "11___11"), "{", `{"warnings":["a store is down"],`, 1)), listed)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if notes := strings.Join(read.Notes, "\n"); !strings.Contains(notes, "gaps of 3m in all") || !strings.Contains(notes, "warns: a store is down") {
+		t.Error(notes)
 	}
 }
 
@@ -134,8 +145,12 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		`line 5: the end "01/02/2030 10:00" may have`:    row("a,@,01/02/2030 10:00"),
 		`line 5: the end "2030-02-01" is not a date`:     row("a,@,2030-02-01"),
 		`line 5: the end "47514.5" is not a date`:        row("a,@,47514.5"),
-		`line 5: the end "2030-02-01 10:00 CET" is not`:  row("a,@,2030-02-01 10:00 CET"),
+		`line 5: the end "2030-02-01 10:00 CET" names`:   row("a,@,2030-02-01 10:00 CET"),
 		`line 5: the condition "GpuOk" has no status`:    row("a,@,@,GpuOk"),
+		`line 5: the end "203002011000" is not`:          row("a,@,203002011000"),
+		`line 5: the end "2030020110" is not`:            row("a,@,2030020110"),
+		`line 5: the end "1.89611E+12" is not`:           row("a,@,1.89611E+12"),
+		"line 2: this looks like a fault":                "Faults\na,1896098400,1896098400\nnode,start,end",
 		`line 5: the status is "down"`:                   row("a,@,@,Ready,down"),
 		"line 5: Ready=True is what a healthy Node says": row("a,@,@,Ready,true"),
 		`line 5: "b" is in the zone "west"`:              row("b,@,@,,,west"),
@@ -188,9 +203,9 @@ func wantSoundOrRefused(t *testing.T, content string) {
 	if err != nil {
 		return
 	}
-	ends := map[nodeCondition]time.Time{}
+	ends := map[string]time.Time{}
 	for i, fault := range read.Faults {
-		key := nodeCondition{fault.Node, fault.Condition}
+		key := fmt.Sprintf("%q %q %q", fault.Node.Name, fault.Condition, strings.ToLower(fault.States[0].Reason))
 		sound := fault.Start.After(ends[key]) && !fault.End.Before(fault.Start) && !fault.Start.Before(read.From) && !fault.End.After(read.Until) &&
 			fault.States[0].Since.Equal(fault.Start) && slices.Contains(read.Nodes, fault.Node) && (i == 0 || !fault.Start.Before(read.Faults[i-1].Start)) &&
 			!fault.Start.Before(fault.Node.From) && !fault.End.After(fault.Node.Until)
