@@ -136,7 +136,7 @@ func (h sharedHistory) simulate(t *testing.T) (repairs []repair, story string) {
 }
 
 // replay takes the simulation's times for a replacement and a reboot, and some more.
-func (h sharedHistory) replay(t *testing.T, more time.Duration, decidesAboutAll bool) *replay.Result {
+func (h sharedHistory) replay(t *testing.T, more time.Duration, exhaustive bool) *replay.Result {
 	setup := h.setup.Clusters[0]
 	settings := replay.Settings{MachineLabels: map[string]string{clusterv1.ClusterNameLabel: world.ClusterName, clusterv1.MachineDeploymentNameLabel: "a", "pool": "a"}}
 	for _, name := range slices.Sorted(maps.Keys(setup.Checks)) {
@@ -153,7 +153,7 @@ func (h sharedHistory) replay(t *testing.T, more time.Duration, decidesAboutAll 
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := replay.Scenario{Trace: h.trace, Pool: pool, DecidesAboutAll: decidesAboutAll, Assumptions: replay.Assumptions{
+	result, err := replay.Scenario{Trace: h.trace, Pool: pool, Exhaustive: exhaustive, Assumptions: replay.Assumptions{
 		Replacement: 127*time.Second + more, Startup: 101 * time.Second, Reboot: 91*time.Second + more, RebootCures: []string{curable},
 	}}.Run(t.Context(), settings, func() {})
 	if err != nil {
@@ -184,7 +184,7 @@ func TestAReplayAgreesWithTheSimulation(t *testing.T) {
 		result := history.replay(t, 0, false)
 		if whole := history.replay(t, 0, true); !reflect.DeepEqual(result.Totals, whole.Totals) ||
 			!slices.EqualFunc(result.Outcomes, whole.Outcomes, func(a, b *replay.Outcome) bool { return reflect.DeepEqual(a.Totals(), b.Totals()) }) {
-			t.Errorf("seed %d: leaving healthy Machines out changes the result from %+v to %+v", seed+1, whole.Totals, result.Totals)
+			t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed+1, whole.Totals, result.Totals)
 		}
 		got, interrupted := repairsOf(result)
 		sooner, _ := repairsOf(history.replay(t, -time.Second, false))

@@ -16,7 +16,7 @@ import (
 // Each write can lead to another, but no repair has nearly so many at one instant.
 const maxPasses = 100
 
-// settle decides, and acts on the Plan, until one writes nothing.
+// settle decides, and acts on the Plan, until one changes no Machine and no record.
 func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 	for range maxPasses {
 		for _, h := range r.hosts.inFocus {
@@ -27,7 +27,8 @@ func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		if !r.apply(plan, r.now) {
+		// A check's status and timers only tell of the decision that was just made.
+		if wrote, reported := r.apply(plan, r.now); !wrote && (!reported || !r.Exhaustive) {
 			return plan, r.rest(plan)
 		}
 		for _, m := range plan.Machines {

@@ -31,7 +31,7 @@ type hosts struct {
 
 func (r *run) addHosts() {
 	r.hosts = hosts{byPlace: map[int]*host{}, standIns: map[string]*host{}, byMachine: map[*clusterv1.Machine]*host{}, began: r.now}
-	if !r.DecidesAboutAll {
+	if !r.Exhaustive {
 		return
 	}
 	unnamed := maps.Clone(r.Pool.Zones)
@@ -105,7 +105,7 @@ func (r *run) gather() {
 func (r *run) narrowFocus(plan *healthcheck.Plan) {
 	done := sets.New[string]()
 	for _, m := range plan.Machines {
-		if h := r.hosts.byMachine[m.Machine]; h != nil && !r.DecidesAboutAll && h.downSince.IsZero() && (m.State == healthcheck.Healthy || m.State == healthcheck.Unchecked) {
+		if h := r.hosts.byMachine[m.Machine]; h != nil && !r.Exhaustive && h.downSince.IsZero() && (m.State == healthcheck.Healthy || m.State == healthcheck.Unchecked) {
 			done.Insert(m.Machine.Name)
 		}
 	}

@@ -49,8 +49,9 @@ type Scenario struct {
 	Assumptions
 	Trace *trace.Trace
 	Pool  Pool
-	// DecidesAboutAll keeps healthy Machines and finished records in each decision, as the operator does. That is slower, and gives the same result.
-	DecidesAboutAll bool
+	// Exhaustive keeps healthy Machines and finished records in each decision, and makes one after every write, as the operator does.
+	// That is slower, and gives the same result.
+	Exhaustive bool
 }
 
 // event reports whether it has changed anything.
@@ -76,7 +77,7 @@ type run struct {
 func (s Scenario) Run(ctx context.Context, settings Settings, progress func()) (*Result, error) {
 	// The Cluster has been at rest for longer than any window of a policy.
 	r := &run{Scenario: s, now: s.Trace.From.AddDate(-1, 0, 0), healthy: healthyConditions(s.Trace, settings), result: newResult(settings.Name, s.Trace)}
-	r.store = newStore(settings, s.Pool.Machines, r.now, s.DecidesAboutAll)
+	r.store = newStore(settings, s.Pool.Machines, r.now, s.Exhaustive)
 	r.addHosts()
 	plan, err := r.settle(ctx)
 	if err != nil {

@@ -114,8 +114,8 @@ func (s *store) decide(ctx context.Context, now time.Time) (*healthcheck.Plan, e
 	return live.Loop{Management: s.provider, Clock: live.At(now)}.Decide(ctx, s.snapshot, s.options)
 }
 
-// apply stores a Plan's writes, and reports whether it has any.
-func (s *store) apply(plan *healthcheck.Plan, now time.Time) (wrote bool) {
+// apply stores a Plan's writes, and reports whether it has any to Machines and records, and any to checks.
+func (s *store) apply(plan *healthcheck.Plan, now time.Time) (wrote, reported bool) {
 	for _, change := range plan.Records {
 		s.writeRecord(change)
 		wrote = true
@@ -128,10 +128,10 @@ func (s *store) apply(plan *healthcheck.Plan, now time.Time) (wrote bool) {
 	}
 	for _, check := range plan.HealthChecks {
 		if !equality.Semantic.DeepEqual(&check.Stored.ObjectMeta, &check.Desired.ObjectMeta) || !equality.Semantic.DeepEqual(&check.Stored.Status, &check.Desired.Status) {
-			check.Stored.ObjectMeta, check.Stored.Status, wrote = check.Desired.ObjectMeta, check.Desired.Status, true
+			check.Stored.ObjectMeta, check.Stored.Status, reported = check.Desired.ObjectMeta, check.Desired.Status, true
 		}
 	}
-	return wrote
+	return wrote, reported
 }
 
 func (s *store) writeRecord(change healthcheck.RecordChange) {
