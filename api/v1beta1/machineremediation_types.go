@@ -70,6 +70,9 @@ type MachineRemediationSpec struct {
 	// unhealthySince is when the oldest cause began.
 	UnhealthySince metav1.Time `json:"unhealthySince"`
 	StartedAt      metav1.Time `json:"startedAt"`
+	// failedAt is when the first timeout ended, if the repair began later.
+	// +optional
+	FailedAt metav1.Time `json:"failedAt,omitempty,omitzero"`
 	// reopenedAt is when, under pace.rate or a fleet's limits, the repair last began again after it was withdrawn.
 	// +optional
 	ReopenedAt metav1.Time `json:"reopenedAt,omitempty,omitzero"`

@@ -504,6 +504,7 @@ func (in *MachineRemediationSpec) DeepCopyInto(out *MachineRemediationSpec) {
 	}
 	in.UnhealthySince.DeepCopyInto(&out.UnhealthySince)
 	in.StartedAt.DeepCopyInto(&out.StartedAt)
+	in.FailedAt.DeepCopyInto(&out.FailedAt)
 	in.ReopenedAt.DeepCopyInto(&out.ReopenedAt)
 	if in.Steps != nil {
 		in, out := &in.Steps, &out.Steps

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/cluster-api/util/flags"
 
 	"github.com/mhc-manager/mhc-manager/internal/operator/handover"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -76,9 +77,9 @@ func (o *Options) AddFlags(fs *pflag.FlagSet) {
 	fs.Float32Var(&o.qps, "kube-api-qps", 100, "Requests a second to the management cluster, for each kind. Withdrawals have as many again.")
 	fs.IntVar(&o.burst, "kube-api-burst", 200, "Requests that may be made at once above that rate.")
 	fs.IntVar(&o.concurrency, "machinehealthcheck-concurrency", 50, "Clusters reconciled at the same time, those that wait for a slow API server aside.")
-	o.historyMaxAge = 30 * 24 * time.Hour
+	o.historyMaxAge = stored.DefaultMaxAge
 	fs.Var((*text.Duration)(&o.historyMaxAge), "history-max-age", "Age at which a finished MachineRemediation is pruned, like 400d. 0 is never.")
-	fs.IntVar(&o.historyMaxCount, "history-max-count", 200, "Finished MachineRemediations kept for each Cluster. 0 is all.")
+	fs.IntVar(&o.historyMaxCount, "history-max-count", stored.DefaultMaxCount, "Finished MachineRemediations kept for each Cluster. 0 is all.")
 
 	fs.IntVarP(&o.verbosity, "v", "v", 2, "Log level, from 0 to 4.")
 	fs.StringVar(&o.logFormat, "logging-format", "text", "Log format: text or json.")

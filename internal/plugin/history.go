@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -38,17 +40,31 @@ func historyCommand(s *session) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all := repairsOf(clusters, name)
-			if len(all) > 0 && name == "" && !asked.Since.IsZero() && asked.Since.Before(all[0].StartedAt.Time) {
-				s.notes.line(plain, "The oldest record is from %s. Any before it have been pruned; see the operator's --history-max-age.", text.Time(all[0].StartedAt.Time))
+			if pruned := mayBePruned(clusters, asked.Since, mgmt.now); len(pruned) > 0 {
+				s.notes.line(plain, "Records of this period may have been pruned in %s; see the operator's --history-max-age and --history-max-count.", strings.Join(text.First(pruned, 5), ", "))
 			}
-			return s.showHistory(mgmt, reportOn(all, asked, mgmt.now, s.allNamespaces), onlyTotals)
+			return s.showHistory(mgmt, reportOn(repairsOf(clusters, name), asked, mgmt.now, s.allNamespaces), onlyTotals)
 		}),
 	}, "csv")
 	command.Flags().StringVar(&since, "since", "", "Only repairs that began at or after this: a time ago like 30d, a date like 2030-01-01 (UTC), or RFC 3339")
 	command.Flags().StringVar(&until, "until", "", "Only repairs that began before this. A date means the start of that day")
 	command.Flags().BoolVar(&onlyTotals, "totals", false, "Print only the totals")
 	return command
+}
+
+// mayBePruned names the Clusters whose records do not reach back to an instant, and would not under the operator's default flags.
+func mayBePruned(clusters []*cluster, since, now time.Time) (names []string) {
+	expired := now.Add(-stored.DefaultMaxAge)
+	for _, c := range clusters {
+		reachesBack := slices.ContainsFunc(c.Records, func(r *v1beta1.MachineRemediation) bool {
+			return r.Spec.Outcome != "" && !r.Spec.FinishedAt.After(since)
+		})
+		tooOld := since.Before(expired) && c.Cluster != nil && c.Cluster.CreationTimestamp.Time.Before(expired)
+		if !since.IsZero() && !reachesBack && (tooOld || len(c.Records) >= stored.DefaultMaxCount) {
+			names = append(names, c.Key.Name)
+		}
+	}
+	return names
 }
 
 func machineOrNode(written string) (string, error) {

@@ -10,8 +10,11 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 var newYear = time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
@@ -40,6 +43,11 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 			s.Holds = []v1beta1.HoldRecord{{Rule: "Approval", Since: minute(10), Seconds: 300}, {Rule: "MaxInFlight", Since: minute(15), Seconds: 60}}
 			s.Steps = []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(10), EndedAt: minute(15)}}
 		},
+		"2 3 15": func(s *spec) { s.FailedAt = minute(2) },
+		"5 7 8": func(s *spec) {
+			s.Interruptions = v1beta1.Interruptions{PausedSeconds: 360, RepeatedAt: minute(16)}
+			s.Holds = []v1beta1.HoldRecord{{Rule: "PolicyPaused", Since: minute(9), Seconds: 300}}
+		},
 		"5 0 none": func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
 		"5 55 none": func(s *spec) {
 			s.Outcome, s.FinishedAt, s.Steps = "", metav1.Time{}, []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(5)}}
@@ -60,7 +68,9 @@ func TestTotalsAreOfTheRepairsThatBeganInThePeriod(t *testing.T) {
 		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(4) }),
 		recovered(func(*v1beta1.MachineRemediationSpec) {}),
 		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(7) }),
-		recovered(func(s *v1beta1.MachineRemediationSpec) { s.ClusterName, s.Outcome = "another", v1beta1.OutcomeGaveUp }),
+		recovered(func(s *v1beta1.MachineRemediationSpec) {
+			s.ClusterName, s.Outcome, s.Causes[0].ConditionType = "another", v1beta1.OutcomeGaveUp, "GPU"
+		}),
 		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(8) }),
 	}, period{minute(5).Time, minute(8).Time}, newYear, true)
 	var out bytes.Buffer
@@ -73,7 +83,8 @@ cluster,team/demo,2,360,420,720,0,0,0,840,900,1680
 cluster,team/another,1,300,300,300,0,0,0,,,
 pool,team/demo/md,2,360,420,720,0,0,0,840,900,1680
 pool,team/another/md,1,300,300,300,0,0,0,,,
-cause,UnhealthyNode,3,300,420,1020,0,0,0,840,900,1680
+cause,UnhealthyNode,2,360,420,720,0,0,0,840,900,1680
+cause,UnhealthyNode/GPU,1,300,300,300,0,0,0,,,
 outcome,Recovered,2,360,420,720,0,0,0,840,900,1680
 outcome,GaveUp,1,300,300,300,0,0,0,,,
 `
@@ -82,9 +93,26 @@ outcome,GaveUp,1,300,300,300,0,0,0,,,
 	}
 }
 
+func TestPruningIsMentionedOnlyWhereItMayHaveHappened(t *testing.T) {
+	const day = 24 * 60
+	of := func(name string, daysOld, records, daysAgo int) *cluster {
+		record := &v1beta1.MachineRemediation{Spec: v1beta1.MachineRemediationSpec{Outcome: v1beta1.OutcomeRecovered, FinishedAt: minute(-daysAgo * day)}}
+		return &cluster{Snapshot: &targets.Snapshot{
+			Key: types.NamespacedName{Name: name}, Records: slices.Repeat([]*v1beta1.MachineRemediation{record}, records),
+			Cluster: &clusterv1.Cluster{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: minute(-daysOld * day)}},
+		}}
+	}
+	clusters := []*cluster{of("new", 1, 1, 0), of("old", 99, 1, 0), of("busy", 9, 200, 1), of("kept", 99, 200, 60)}
+	for days, want := range map[int]string{7: "[busy]", 40: "[old busy]"} {
+		if got := fmt.Sprint(mayBePruned(clusters, minute(-days*day).Time, newYear)); got != want {
+			t.Errorf("for %d days it names %s, want %s", days, got, want)
+		}
+	}
+}
+
 func TestAPeriodIsReadAsPeopleWriteIt(t *testing.T) {
 	for written, want := range map[string]time.Time{
-		"2030-01": newYear, "2030-01-01": newYear, "2030-01-01 00:05": minute(5).Time, "2030-01-01t01:05:00+01:00": minute(5).Time, "55m": minute(5).Time, "1d": minute(60 - 24*60).Time,
+		"2030-01": newYear, "2030-01-01": newYear, "2030-01-01 00:05": minute(5).Time, "2030-01-01t01:05:00+01:00": minute(5).Time, "2030-01-01T00:05Z": minute(5).Time, "55m": minute(5).Time, "1d": minute(60 - 24*60).Time,
 	} {
 		if p, err := periodOf(written, "", minute(60).Time); err != nil || !p.Since.Equal(want) {
 			t.Errorf("%q is %s: %v", written, p.Since, err)

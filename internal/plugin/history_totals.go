@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
@@ -22,7 +23,7 @@ type timedRepair struct {
 }
 
 func timed(r repair, now time.Time) timedRepair {
-	end, failed := cmp.Or(r.FinishedAt.Time, now), r.StartedAt.Time
+	end, failed := cmp.Or(r.FinishedAt.Time, now), cmp.Or(r.FailedAt.Time, r.StartedAt.Time)
 	succeeded := r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy
 	if succeeded {
 		end = cmp.Or(r.HealthySince.Time, end)
@@ -41,11 +42,19 @@ func timed(r repair, now time.Time) timedRepair {
 			waits = append(waits, period{step.RequestedAt.Time, cmp.Or(step.EndedAt.Time, end)})
 		}
 	}
+	waits = append(waits, r.pause())
 	t := timedRepair{repair: r, DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
 	if succeeded {
 		t.RepairSeconds = new(max(seconds(end.Sub(failed))-t.HeldSeconds, 0))
 	}
 	return t
+}
+
+// pause takes the interruptions of the last step for one. It is placed only so that a hold at the same time counts once.
+func (r repair) pause() period {
+	length, stops := time.Duration(r.Interruptions.PausedSeconds)*time.Second, r.Interruptions
+	until := cmp.Or(latest(latest(stops.ResumedAt.Time, stops.RepeatedAt.Time), r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
+	return period{until.Add(-length), until}
 }
 
 func latest(a, b time.Time) time.Time {
@@ -137,7 +146,9 @@ func reportOn(all []repair, asked period, now time.Time, withNamespaces bool) hi
 		{"all", func(timedRepair) string { return "" }},
 		{"cluster", clusterOf},
 		{"pool", func(r timedRepair) string { return clusterOf(r) + "/" + cmp.Or(r.Pool.Name, "<none>") }},
-		{"cause", func(r timedRepair) string { return string(r.Causes[0].Reason) }},
+		{"cause", func(r timedRepair) string {
+			return strings.TrimSuffix(string(r.Causes[0].Reason)+"/"+r.Causes[0].ConditionType, "/")
+		}},
 		{"outcome", timedRepair.outcome},
 	} {
 		groups := map[string][]timedRepair{}

@@ -98,6 +98,9 @@ func (r repair) held(now time.Time) string {
 			holds = append(holds, fmt.Sprintf("%s(%s)", healthcheck.HeldByApproval, duration.HumanDuration(cmp.Or(step.EndedAt.Time, now).Sub(step.RequestedAt.Time))))
 		}
 	}
+	if paused := r.Interruptions.PausedSeconds; paused > 0 {
+		holds = append(holds, fmt.Sprintf("Paused(%s)", duration.HumanDuration(time.Duration(paused)*time.Second)))
+	}
 	return strings.Join(holds, ",")
 }
 

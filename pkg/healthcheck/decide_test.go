@@ -103,6 +103,16 @@ func TestEachTimeoutEndsOnTheNanosecond(t *testing.T) {
 	}
 }
 
+func TestARepairThatBeginsLateRecordsWhenItsTimeoutEnded(t *testing.T) {
+	s, deadline := healthy(1), epoch.Add(300*time.Second)
+	setReady(s, 0, "Unknown")
+	for late, want := range map[time.Duration]time.Time{900 * time.Millisecond: {}, 48 * time.Hour: deadline} {
+		if got := Decide(s, Options{}, deadline.Add(late)).Machines[0].Change.Start.Record.Record.Spec.FailedAt; !got.Time.Equal(want) {
+			t.Errorf("%s late, failedAt is %s, want %s", late, got, want)
+		}
+	}
+}
+
 func TestARepairNeedsLiveReadsAndHealthNeedsNone(t *testing.T) {
 	for name, c := range map[string]struct {
 		arrange func(*targets.Snapshot)

@@ -124,6 +124,11 @@ spec:
                 description: defaultsFrom names the FleetRemediationPolicy that gave
                   the fields which that policy leaves out.
                 type: string
+              failedAt:
+                description: failedAt is when the first timeout ended, if the repair
+                  began later.
+                format: date-time
+                type: string
               failedChecks:
                 description: |-
                   failedChecks are the checks that the Machine failed when it was last seen failing. Unlike causes, they

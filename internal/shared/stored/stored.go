@@ -4,10 +4,17 @@ package stored
 
 import (
 	"encoding/json"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+)
+
+// Finished records are pruned beyond these, unless the operator's flags say otherwise.
+const (
+	DefaultMaxAge   = 30 * 24 * time.Hour
+	DefaultMaxCount = 200
 )
 
 // laterFields are those that came after the first release. Only a field directly under spec can be kept so.
@@ -21,10 +28,11 @@ type laterFields struct {
 	ReopenedAt   metav1.Time             `json:"reopenedAt,omitzero"`
 	HealthySince metav1.Time             `json:"healthySince,omitzero"`
 	DefaultsFrom string                  `json:"defaultsFrom,omitempty"`
+	FailedAt     metav1.Time             `json:"failedAt,omitzero"`
 }
 
 func encode(spec *v1beta1.MachineRemediationSpec) string {
-	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince, spec.DefaultsFrom})
+	encoded, _ := json.Marshal(laterFields{spec.FailedChecks, spec.Holds, spec.Interruptions, spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince, spec.DefaultsFrom, spec.FailedAt})
 	return string(encoded)
 }
 
@@ -36,7 +44,7 @@ func Spec(record *v1beta1.MachineRemediation) v1beta1.MachineRemediationSpec {
 	}
 	spec, later := record.Spec, laterFields{}
 	if json.Unmarshal([]byte(kept), &later) == nil {
-		spec.FailedChecks, spec.Holds, spec.Interruptions, spec.DefaultsFrom = later.FailedChecks, later.Holds, later.Interruption, later.DefaultsFrom
+		spec.FailedChecks, spec.Holds, spec.Interruptions, spec.DefaultsFrom, spec.FailedAt = later.FailedChecks, later.Holds, later.Interruption, later.DefaultsFrom, later.FailedAt
 		spec.Rule, spec.Approval, spec.OverLimit, spec.ReopenedAt, spec.HealthySince = later.Rule, later.Approval, later.OverLimit, later.ReopenedAt, later.HealthySince
 	}
 	return spec

@@ -191,6 +191,9 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 		if cause := result.Cause(); len(r.Causes) < maxCauses || !r.CausedBy(cause.Reason) || m.ChoosesSteps(cause) && !slices.ContainsFunc(r.Causes, m.ChoosesSteps) {
 			r.Causes = append(r.Causes, cause)
 		}
+		if result.Deadline.Before(r.StartedAt.Time) && !result.Deadline.IsZero() {
+			r.FailedAt = record.Stamp(timers.Earliest(r.FailedAt.Time, result.Deadline))
+		}
 	}
 	return r
 }
