@@ -42,6 +42,15 @@ func lintCommand(s *session) *cobra.Command {
 	return s.prints(command)
 }
 
+var (
+	manifestExtensions = []string{".yaml", ".yml", ".json"}
+	templateExtensions = []string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl"}
+)
+
+func hasExtension(path string, extensions []string) bool {
+	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
+}
+
 func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root string) error {
 	if root == "-" {
 		linter.Add("<stdin>", s.in)
@@ -52,9 +61,12 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		if err != nil {
 			return fmt.Errorf("%w: check the path and its permissions", err)
 		}
-		if patches.Has(path) {
+		switch {
+		case path != root && hasExtension(path, templateExtensions):
+			linter.AddTemplate(path, file)
+		case patches.Has(path):
 			linter.AddPatch(path, file)
-		} else {
+		default:
 			linter.Add(path, file)
 		}
 		return file.Close()
@@ -71,7 +83,7 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 			errs = errors.Join(errs, err)
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
-		case !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(path))):
+		case !entry.IsDir() && (hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions)):
 			found, errs = true, errors.Join(errs, add(path))
 		}
 		return nil

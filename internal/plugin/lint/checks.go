@@ -2,6 +2,7 @@ package lint
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,6 +26,7 @@ const (
 var workingMachine = map[string]string{
 	clusterv1.MachineInfrastructureReadyCondition: "True", clusterv1.MachineBootstrapConfigReadyCondition: "True",
 	clusterv1.MachineNodeReadyCondition: "True", clusterv1.MachineNodeHealthyCondition: "True", clusterv1.MachineUpToDateCondition: "True",
+	"APIServerPodHealthy": "True", "ControllerManagerPodHealthy": "True", "SchedulerPodHealthy": "True", "EtcdPodHealthy": "True", "EtcdMemberHealthy": "True",
 	clusterv1.MachineDeletingCondition: "False", clusterv1.MachineUpdatingCondition: "False", clusterv1.PausedCondition: "False",
 }
 
@@ -85,6 +87,19 @@ func lintChecks(spec value, names layout) {
 	}
 }
 
+func hasConditions(spec value, names layout) bool {
+	return slices.ContainsFunc([]string{names.nodeConditions, names.machineConditions, "checks.unhealthyExpressions"}, func(list string) bool { return len(spec.at(list).items()) > 0 })
+}
+
+// lintMaxInFlight takes a MachineDeployment's spec, or its class or topology, of either version.
+func lintMaxInFlight(pool value) {
+	for _, path := range []string{"remediation", "healthCheck.remediation", "strategy.remediation"} {
+		if limit := pool.at(path + ".maxInFlight"); limit.data == int64(0) || limit.data == "0%" {
+			limit.warn("with a maxInFlight of 0 no marked Machine is ever replaced: raise it, unless that is meant")
+		}
+	}
+}
+
 func lintNodeCondition(condition, timeout value) {
 	name, status := condition.at("type"), condition.at("status")
 	lintStatus(status)
@@ -92,6 +107,9 @@ func lintNodeCondition(condition, timeout value) {
 	status.failIf(pitfall.HealthyNodeStatus(name.text(), status.text()))
 	if wait, ok := duration(timeout); ok {
 		timeout.warnIf(pitfall.NodeTimeout(name.text(), wait))
+		if wait > 0 && wait < minStartup && name.text() == string(corev1.NodeReady) && status.text() == "False" {
+			timeout.warn("a new Node is often not Ready for longer than %s, so every new Machine would be replaced: allow some minutes", wait)
+		}
 		if wait == 0 && name.text() == string(corev1.NodeNetworkUnavailable) && status.text() == "True" {
 			timeout.warn("many Nodes have no network while they start, so with no timeout every new Machine would be replaced: allow some minutes")
 		}
@@ -120,8 +138,12 @@ func lintExpression(source value) {
 	if source.text() == "" {
 		return
 	}
+	// A $ may be another tool's variable, or a mistake.
+	source.settled[source.path] = standInPattern.MatchString(source.text())
 	evaluator := &expression.Evaluator{Program: expression.Compile(source.text())}
-	if _, _, err := evaluator.Evaluate(func(expression.Query) expression.Answer { return expression.No }); err != nil {
+	if _, _, err := evaluator.Evaluate(func(expression.Query) expression.Answer { return expression.No }); err != nil && hasVariable(source.text()) {
+		source.warn("the expression cannot be evaluated, unless a variable in it is filled in first: %v", err)
+	} else if err != nil {
 		source.fail("the expression cannot be evaluated: %v", err)
 	}
 	source.failIf(cmp.Or(pitfall.ExpressionTypo(evaluator.Program), pitfall.HealthyExpression(evaluator)))

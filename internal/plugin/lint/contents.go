@@ -14,9 +14,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
 )
 
-// A variable in these only names something, and its stand-in does as well.
-var namingFields = []string{"clusterName", "selector", "healthCheckSelector", "clusterSelector", "templateRef", "remediationTemplate"}
-
 // Contents are the checks and policies of some files, as the API server would store them.
 type Contents struct {
 	// Checks has those that topologies make too. Those of ClusterClasses are there only if there is no other.

@@ -2,17 +2,23 @@ package lint
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/pitfall"
 )
 
 // These find what cannot be checked, so that it is not taken to be fine.
 
 // ytt keeps its code in comments, so a template of it is valid YAML.
-var yttPattern = regexp.MustCompile(`(^|\s)#@( \S|overlay/|yaml/)`)
+var (
+	yttValue   = regexp.MustCompile(`\s#@ \S`)
+	yttControl = regexp.MustCompile(`^#@(overlay/|yaml/| (if|elif|else|for|def)\b)`)
+)
 
 // gaps has the first line of each kind in an object, or 0.
 type gaps struct {
@@ -20,27 +26,70 @@ type gaps struct {
 	block, ytt int
 }
 
-// noteGaps gives each line to the object that it is in. An overlay's annotation comes before its object.
+// noteGaps gives each line to the object that it is in. ytt's code on a line of its own is about the YAML that follows.
 func noteGaps(objects []object, data []byte, blocks []int) {
-	number, next, inside := 0, 0, false
+	var current *object
+	number, code := 0, 0
 	for line := range bytes.Lines(data) {
-		number++
-		inside = inside && !bytes.HasPrefix(line, []byte("---"))
-		for ; next < len(objects) && objects[next].line() <= number; next++ {
-			inside = true
+		if number++; bytes.HasPrefix(line, []byte("---")) {
+			current = nil
 		}
-		if _, isBlock := slices.BinarySearch(blocks, number); isBlock && inside && objects[next-1].block == 0 {
-			objects[next-1].block = number
+		for ; len(objects) > 0 && objects[0].line() <= number; objects = objects[1:] {
+			current = &objects[0]
 		}
-		owner := next - 1
-		if !inside || bytes.HasPrefix(line, []byte("#@")) {
-			owner = next
+		content := bytes.TrimSpace(line)
+		isYAML := len(content) > 0 && content[0] != '#'
+		if bytes.Contains(line, []byte("#@")) && (isYAML && yttValue.Match(line) || yttControl.Match(content)) {
+			code = cmp.Or(code, number)
 		}
-		isCode := bytes.Contains(line, []byte("#@")) && yttPattern.Match(line) && (owner < next || bytes.HasPrefix(line, []byte("#@overlay/")))
-		if isCode && owner < len(objects) && objects[owner].ytt == 0 {
-			objects[owner].ytt = number
+		if current == nil {
+			continue
+		}
+		if _, isBlock := slices.BinarySearch(blocks, number); isBlock {
+			current.block = cmp.Or(current.block, number)
+		}
+		if isYAML {
+			current.ytt, code = cmp.Or(current.ytt, code), 0
 		}
 	}
+}
+
+// blockFields hold many settings, where any other field has one.
+var blockFields = []string{
+	"spec", "healthCheck", "machineHealthCheck", "checks", "remediation", "triggerIf", "unhealthyConditions", "unhealthyNodeConditions", "unhealthyMachineConditions",
+	"unhealthyExpressions", "defaults", "limits", "detection", "breaker", "pace", "recovery", "rules", "steps",
+}
+
+// variableForBlock returns the line of a variable that stands for one of those, or for an entry of one, or 0.
+func (o object) variableForBlock(node *yaml.Node) int {
+	for i, child := range node.Content {
+		if node.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(blockFields, node.Content[i-1].Value) {
+			if hasVariable(child.Value) || child.Kind == yaml.SequenceNode && slices.ContainsFunc(child.Content, func(entry *yaml.Node) bool { return hasVariable(entry.Value) }) {
+				return o.linesBefore + child.Line
+			}
+		}
+		if line := o.variableForBlock(child); line > 0 {
+			return line
+		}
+	}
+	return 0
+}
+
+// miscased returns a key like Kind, of what is meant to be a check or a policy, or nil.
+func (o object) miscased() (key *yaml.Node) {
+	meant := false
+	for pair := range slices.Chunk(o.node.Content, 2) {
+		for _, name := range []string{"apiVersion", "kind"} {
+			if pair[0].Value != name && strings.EqualFold(pair[0].Value, name) {
+				key = cmp.Or(key, pair[0])
+			}
+		}
+		meant = meant || strings.EqualFold(pair[0].Value, "kind") && pitfall.Nearest(pair[1].Value, judgedKinds) != ""
+	}
+	if !meant {
+		return nil
+	}
+	return key
 }
 
 // secondObject returns the line at which another object begins for want of a separator, or 0.

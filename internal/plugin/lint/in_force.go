@@ -22,11 +22,36 @@ type policies struct {
 	clusters []metav1.ObjectMeta
 }
 
+// readPolicy reads all that no variable hides, of either kind.
+func readPolicy(root value, into metav1.Object) bool {
+	known := root
+	known.data = withoutVariables(root.data, false)
+	if root.failed || known.into(into) {
+		return !root.failed
+	}
+	if !root.isPartial {
+		root.linter.report.Checked--
+		root.linter.passOver(root.file, root.line(), Warning, "a value is not of its field's type, so this policy is checked only in part: fill in its variables, and put labels and annotations in quotes")
+	}
+	return false
+}
+
+// supposeLenient keeps a warning about a check from resting on a variable of its policy.
+func supposeLenient(spec value, mode *v1beta1.Mode, breaker *v1beta1.Breaker) {
+	if hasVariable(spec.at("mode").text()) {
+		*mode = v1beta1.ModeObserve
+	}
+	if hasVariable(spec.at("breaker").text() + spec.at("breaker.minAllowed").text()) {
+		breaker.MinAllowed = 1
+	}
+}
+
 func (all *policies) add(root value) {
 	policy := &decode.Policy{}
-	if root.failed || !root.into(&policy.RemediationPolicy) {
+	if !readPolicy(root, &policy.RemediationPolicy) {
 		return
 	}
+	supposeLenient(root.at("spec"), &policy.Spec.Mode, &policy.Spec.Breaker)
 	if err := healthcheck.ValidatePolicy(&policy.RemediationPolicy); err != nil {
 		root.at("spec.healthCheckSelector").fail("%v", err)
 	}
@@ -38,7 +63,7 @@ func (all *policies) add(root value) {
 
 func (all *policies) addOfFleet(root value) {
 	policy := &v1beta1.FleetRemediationPolicy{}
-	if root.failed || !root.into(policy) {
+	if !readPolicy(root, policy) {
 		return
 	}
 	if err := healthcheck.ValidateFleetPolicy(policy); err != nil {
@@ -53,6 +78,9 @@ func (all *policies) addOfFleet(root value) {
 	}
 	if frpol.HasDefaults(policy) {
 		lintSpec(root.at("spec.defaults"), frpol.AsPolicy(policy).Spec)
+	}
+	if defaults := policy.Spec.Defaults; defaults != nil {
+		supposeLenient(root.at("spec.defaults"), &defaults.Mode, &defaults.Breaker)
 	}
 	all.ofFleet = append(all.ofFleet, policy)
 }

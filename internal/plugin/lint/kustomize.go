@@ -1,15 +1,46 @@
 package lint
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 
+	yamlnode "go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/yaml"
 )
 
 // A patch is this many folders below its kustomization at most.
 const maxPatchDepth = 2
+
+var (
+	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
+	// These can change a pool's size or labels, or a selector.
+	transformers = []string{"patches", "patchesJson6902", "patchesStrategicMerge", "commonLabels", "labels", "replicas", "replacements", "transformers"}
+)
+
+func isKustomization(file, kind string) bool {
+	return kind == "Kustomization" || kind == "" && slices.Contains(kustomizationNames, filepath.Base(file))
+}
+
+// kustomization tells of its patches to checks and policies that are inline, or may be no objects, and so get no finding of their own.
+func (l *Linter) kustomization(file string, source object) {
+	l.pools.someAreUnread = l.pools.someAreUnread || slices.ContainsFunc(transformers, source.has)
+	for _, list := range []string{"patches", "patchesJson6902"} {
+		for _, node := range cmp.Or(source.child(list), &yamlnode.Node{}).Content {
+			patch, kind := object{node: node}, ""
+			if target := patch.child("target"); target != nil {
+				kind = object{node: target}.field("kind")
+			} else if match := kindInText.FindStringSubmatch(patch.field("patch")); match != nil {
+				kind = match[1]
+			}
+			if slices.Contains(judgedKinds, kind) {
+				l.passOver(file, source.linesBefore+node.Line, Warning, "this is a kustomize patch to a "+kind+", and is not checked: "+renderOverlay)
+			}
+		}
+	}
+}
 
 // Patches tells which files a kustomization uses as patches. The zero value is ready.
 type Patches struct {
@@ -33,7 +64,7 @@ func (p *Patches) readFolder(dir string) {
 		p.read, p.files = sets.New[string](), sets.New[string]()
 	}
 	p.read.Insert(dir)
-	for _, name := range []string{"kustomization.yaml", "kustomization.yml", "Kustomization"} {
+	for _, name := range kustomizationNames {
 		path := filepath.Join(dir, name)
 		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
 			continue

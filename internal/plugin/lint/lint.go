@@ -2,6 +2,7 @@
 package lint
 
 import (
+	"bytes"
 	"cmp"
 	"io"
 	"slices"
@@ -72,6 +73,16 @@ func (l *Linter) AddPatch(file string, content io.Reader) {
 	l.add(document{linter: l, file: file, isPatch: true}, content)
 }
 
+// AddTemplate takes a file whose name says that it is to be rendered. It only tells of the checks and policies in it.
+func (l *Linter) AddTemplate(file string, content io.Reader) {
+	// What cannot be read has none.
+	data, _ := io.ReadAll(io.LimitReader(content, maxBytes))
+	if at := kindInText.FindSubmatchIndex(data); at != nil {
+		l.passOver(file, lineAt(data, at[2]), Warning, renderFirst(data))
+	}
+	l.pools.someAreUnread = l.pools.someAreUnread || bytes.Contains(data, []byte(clusterAPI))
+}
+
 func (l *Linter) add(of document, content io.Reader) {
 	objects, refusal := read(content, &l.variables)
 	for _, node := range objects {
@@ -81,6 +92,7 @@ func (l *Linter) add(of document, content io.Reader) {
 		l.note(Finding{File: of.file, Line: 1, Severity: Warning, Message: "it holds no object: check whatever made it"})
 	}
 	if refusal != nil {
+		l.pools.someAreUnread = true
 		l.note(Finding{File: of.file, Line: refusal.line, Severity: Error, Message: refusal.message})
 	}
 }

@@ -47,6 +47,9 @@ func expressions(source string) string {
 
 // mistakes maps a manifest to the start of its only finding, and to words of that.
 var mistakes = map[string][]string{
+	older + selector + "  unhealthyConditions: [{type: Ready, status: 'False', timeout: 10s}]\n":                                 {"7 warning", "every new Machine"},
+	newer + selector + "  checks: {unhealthyMachineConditions: [{type: EtcdPodHealthy, status: 'True', timeoutSeconds: 300}]}\n": {"7 warning", "every Machine"},
+
 	fleet + "  defaults: {detection: {provisioningTimeoutSeconds: 5}}\n": {"6 warning spec.defaults.detection", "every new Machine"},
 	fleet + "  defaults: {steps: [{type: Approval}]}\n":                  {"6 error spec.defaults.steps", "cannot be last"},
 	fleet + "  defaults: {mode: Observe, breaker: {minAllowed: 1}}\n":    {"6 warning spec.defaults.mode", "inherits the defaults"},

@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -34,9 +35,19 @@ func (l *Linter) object(d *document, source object) {
 	group, version, _ := strings.Cut(apiVersion, "/")
 	meant := pitfall.Nearest(kind, judgedKinds)
 	switch {
+	case source.miscased() != nil:
+		key := source.miscased()
+		l.passOver(d.file, source.linesBefore+key.Line, Error, "there is no field "+key.Value+", so this is not checked: write apiVersion and kind in just these letters")
+		return
+	case isKustomization(d.file, kind):
+		l.kustomization(d.file, source)
+		return
 	case isPool(group, kind), group == groups[kind] && group != "":
 	case meant != "" && (version == "" || strings.Contains(group, "k8s.io")):
 	case kind == "" && strings.HasSuffix(group, clusterAPI):
+	case kind == policyKind || kind == fleetKind:
+		l.passOver(d.file, source.line(), Warning, "this "+kind+" of "+apiVersion+" is not checked: ours are of "+v1beta1.GroupVersion.String())
+		return
 	case kind == checkKind || hasVariable(kind) && strings.HasSuffix(group, clusterAPI):
 		// OpenShift has a MachineHealthCheck of its own.
 		l.passOver(d.file, source.line(), Warning, "this "+kind+" of "+apiVersion+" is not checked: only the health checks of Cluster API are")
@@ -76,6 +87,9 @@ func (l *Linter) isReadable(d *document, source object, isJudged bool) bool {
 			l.passOver(d.file, line, severity, why)
 		}
 	}
+	source.block = cmp.Or(source.block, source.variableForBlock(source.node))
+	// Such a block may be one more pool of a topology.
+	l.pools.someAreUnread = l.pools.someAreUnread || source.block > 0 && source.field("kind") == clusterKind && hasKey(source.node, "topology")
 	switch {
 	case source.ytt > 0:
 		passOver(source.ytt, Error, notRendered("ytt", "ytt -f DIR"))
@@ -128,7 +142,7 @@ func (l *Linter) judge(root value, kind, version string) {
 		l.report.Checked++
 	}
 	l.specs = append(l.specs, spec)
-	lintMetadata(root.at("metadata"), kind)
+	lintEnvelope(root, kind)
 	switch {
 	case root.isPartial:
 	case !spec.present():
@@ -160,6 +174,7 @@ func (l *Linter) judgeEmbedded(root value, kind, version string) {
 	}
 	l.pools.addTopology(root, kind, names)
 	for _, pool := range append(holder.at("workers.machineDeployments").items(), holder.at("controlPlane")) {
+		lintMaxInFlight(pool)
 		switch embedded := pool.at(names.embedded); {
 		case !embedded.present():
 		case unrendered(embedded):

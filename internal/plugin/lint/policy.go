@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -33,7 +34,7 @@ func lintSpec(written value, spec v1beta1.RemediationPolicySpec) {
 	lintRules(written.at("rules"), spec.Rules)
 	lintDetection(written.at("detection"), spec)
 	lintLimits(written.at("steps"), spec.Steps)
-	if limit := spec.Breaker.Cluster; limit != nil && limit.MinUnhealthy <= 1 && limit.UnhealthyPercent <= 10 {
+	if limit := spec.Breaker.Cluster; limit != nil && limit.MinUnhealthy <= 1 && limit.UnhealthyPercent <= 10 && !hasVariable(fmt.Sprint(written.at("breaker.cluster").data)) {
 		written.at("breaker.cluster").warn("one failed Machine may reach this, and so hold its own repair: set minUnhealthy to 2 or more")
 	}
 }

@@ -82,6 +82,7 @@ func (all *pools) add(root value, kind string) {
 		return
 	case kind == "MachineDeployment":
 		p.labels[clusterv1.MachineDeploymentNameLabel] = name
+		lintMaxInFlight(spec)
 	case kind == "MachinePool":
 		// Not every provider makes Machines for one.
 		p.labels[clusterv1.MachinePoolNameLabel], p.replicas = name, unknownSize
@@ -163,19 +164,22 @@ func (all *pools) tiedControlPlanes(checks []check) []pool {
 func (p pool) mayBeSelected(selector labels.Selector) bool {
 	requirements, _ := selector.Requirements()
 	forControlPlane := slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return r.Key() == clusterv1.MachineControlPlaneLabel })
-	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
-		written, shown := p.labels.Lookup(r.Key())
-		switch {
-		case r.Matches(p.labels), hasVariable(r.Key()):
-			return false
-		case !shown && strings.Contains(r.Key(), clusterAPI+"/"):
-			return !p.generates(r.Key())
-		case !shown:
-			return !p.hasOtherLabels && (!p.isAssumed || !forControlPlane)
-		}
-		return !slices.ContainsFunc(r.ValuesUnsorted(), func(wanted string) bool {
-			return !slices.Equal(standInPattern.FindAllString(wanted, -1), standInPattern.FindAllString(written, -1))
-		})
+	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool { return !p.mayMeet(r, forControlPlane) })
+}
+
+func (p pool) mayMeet(r labels.Requirement, forControlPlane bool) bool {
+	written, shown := p.labels.Lookup(r.Key())
+	switch {
+	case r.Matches(p.labels), hasVariable(r.Key()), strings.Contains(written, "$"):
+		return true
+	case !shown && strings.Contains(r.Key(), clusterAPI+"/"):
+		return p.generates(r.Key())
+	case !shown:
+		return p.hasOtherLabels || p.isAssumed && forControlPlane
+	}
+	// Two values with the same variables differ whatever those are.
+	return slices.ContainsFunc(r.ValuesUnsorted(), func(wanted string) bool {
+		return !slices.Equal(standInPattern.FindAllString(wanted, -1), standInPattern.FindAllString(written, -1))
 	})
 }
 

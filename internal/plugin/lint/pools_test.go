@@ -22,6 +22,7 @@ func topologyOf(workers string) string {
 const (
 	everyMachine = "cluster.x-k8s.io/cluster-name: demo"
 	controlPlane = "cluster.x-k8s.io/control-plane: ''"
+	notReady     = "unhealthyNodeConditions: [{type: Ready, status: 'False', timeoutSeconds: 300}]"
 	aThird       = "healthCheck: {remediation: {triggerIf: {unhealthyLessThanOrEqualTo: 33%}}}"
 )
 
@@ -34,18 +35,21 @@ var (
 )
 
 var poolMistakes = map[string][]string{
-	selecting(everyMachine, "14%") + cluster + kubeadm + smallPool:                                          {"7 warning", "of the 7 replicas"},
-	selecting(everyMachine, "20%") + cluster + hosted + smallPool:                                           {"7 warning", "of the 4 replicas"},
-	selecting(controlPlane, "30%") + kubeadm:                                                                {"7 warning", "of the 3 replicas"},
-	selecting("pool: small", "40%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):           {"7 warning", "of the 2 replicas"},
-	selecting(everyMachine, "10%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):            {"7 warning", "of the 5 replicas"},
-	checkClass + topologyOf("{name: a, class: w, replicas: 3}, {name: b, class: w, replicas: 4}"):           {"2 warning", "3 replicas that check demo-a"},
-	plainClass + topologyOf("{name: a, class: w, replicas: 2, "+aThird+"}"):                                 {"4 warning", "2 replicas that check demo-a"},
-	selecting(everyMachine, "1") + checkClass + topologyOf("{name: a, class: w, replicas: 9}"):              {"6 warning", "overlaps MachineHealthCheck demo-a"},
-	selecting("pool: large", "1") + smallPool:                                                               {"6 warning", "none of the pools of Cluster demo"},
-	selecting("cluster.x-k8s.io/deployment-name: other", "1") + smallPool:                                   {"6 warning", "none of the pools"},
-	selecting("pool: large", "1") + plainClass + topologyOf("{name: a, class: w}"):                          {"6 warning", "none of the pools"},
-	selecting("pool: '${SITE}-a'", "1") + strings.Replace(smallPool, "pool: small", "pool: '${SITE}-b'", 1): {"6 warning", "none of the pools"},
+	selecting(everyMachine, "14%") + cluster + kubeadm + smallPool:                                                                                                    {"7 warning", "of the 7 replicas"},
+	selecting(everyMachine, "20%") + cluster + hosted + smallPool:                                                                                                     {"7 warning", "of the 4 replicas"},
+	selecting(controlPlane, "30%") + kubeadm:                                                                                                                          {"7 warning", "of the 3 replicas"},
+	selecting("pool: small", "40%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):                                                                     {"7 warning", "of the 2 replicas"},
+	selecting(everyMachine, "10%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):                                                                      {"7 warning", "of the 5 replicas"},
+	checkClass + topologyOf("{name: a, class: w, replicas: 3}, {name: b, class: w, replicas: 4}"):                                                                     {"2 warning", "3 replicas that check demo-a"},
+	plainClass + topologyOf("{name: a, class: w, replicas: 2, "+aThird+"}"):                                                                                           {"4 warning", "2 replicas that check demo-a"},
+	selecting(everyMachine, "1") + checkClass + topologyOf("{name: a, class: w, replicas: 9}"):                                                                        {"6 warning", "overlaps MachineHealthCheck demo-a"},
+	strings.Replace(checkClass, aThird, "healthCheck: {checks: {"+notReady+"}}", 1) + topologyOf("{name: a, class: w, healthCheck: {remediation: {maxInFlight: 1}}}"): {"4 warning", "replaces the whole check"},
+	strings.Replace(smallPool, "replicas: 4", "remediation: {maxInFlight: 0}", 1):                                                                                     {"2 warning", "maxInFlight of 0"},
+	topologyOf("{name: a, class: w, healthCheck: {remediation: {maxInFlight: 0%}}}"):                                                                                  {"2 warning", "maxInFlight of 0"},
+	selecting("pool: large", "1") + smallPool:                                                                                                                         {"6 warning", "none of the pools of Cluster demo"},
+	selecting("cluster.x-k8s.io/deployment-name: other", "1") + smallPool:                                                                                             {"6 warning", "none of the pools"},
+	selecting("pool: large", "1") + plainClass + topologyOf("{name: a, class: w}"):                                                                                    {"6 warning", "none of the pools"},
+	selecting("pool: '${SITE}-a'", "1") + strings.Replace(smallPool, "pool: small", "pool: '${SITE}-b'", 1):                                                           {"6 warning", "none of the pools"},
 }
 
 func TestPoolsAreCountedAsTheSelectorSelectsThem(t *testing.T) {
@@ -63,6 +67,9 @@ func TestPoolsAreCountedAsTheSelectorSelectsThem(t *testing.T) {
 func TestAPoolThatTheInputDoesNotShowInFullRaisesNoFalseAlarm(t *testing.T) {
 	wantNoFinding(t,
 		selecting(everyMachine, "20%")+smallPool,
+		selecting("pool: small", "20%")+smallPool+"---\n{kind: Kustomization, replicas: [{name: md, count: 10}]}\n",
+		selecting("pool: large", "1")+strings.Replace(smallPool, "pool: small", "pool: $POOL", 1),
+		selecting("pool: small", "20%")+smallPool+strings.Replace(smallPool, "name: md", "name: other, namespace: default", 1),
 		selecting(controlPlane+", rack: a", "1")+smallPool,
 		selecting("pool: small", "1")+cluster+kubeadm,
 		selecting("pool: small", "1")+topologyOf("{name: a, class: unknown}"),

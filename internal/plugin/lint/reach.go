@@ -83,16 +83,21 @@ func reachesOf(checks []check, pools []pool) (byCheck []*reach, complete bool) {
 
 // noteOthers looks at the pools that a selector misses, where it has none or its percentage may round to 0. It returns what is left of the budget.
 func noteOthers(reaches []*reach, pools []pool, budget int) int {
-	byCluster := map[types.NamespacedName][]pool{}
+	byCluster, byName := map[types.NamespacedName][]pool{}, map[string][]pool{}
 	for _, p := range pools {
-		byCluster[p.cluster()] = append(byCluster[p.cluster()], p)
+		byCluster[p.cluster()], byName[p.cluster().Name] = append(byCluster[p.cluster()], p), append(byName[p.cluster().Name], p)
 	}
 	for _, r := range reaches {
 		if budget < 0 || r.pools > 0 && (r.replicas <= 0 || r.replicas >= 100) {
 			continue
 		}
 		forControlPlane := r.example().isControlPlane()
-		for _, p := range byCluster[types.NamespacedName{Namespace: r.mhc.Namespace, Name: r.mhc.Spec.ClusterName}] {
+		// An object without a namespace may be applied to any.
+		candidates := byName[r.mhc.Spec.ClusterName]
+		if r.mhc.Namespace != "" {
+			candidates = slices.Concat(byCluster[types.NamespacedName{Namespace: r.mhc.Namespace, Name: r.mhc.Spec.ClusterName}], byCluster[types.NamespacedName{Name: r.mhc.Spec.ClusterName}])
+		}
+		for _, p := range candidates {
 			budget--
 			r.hasCandidates = r.hasCandidates || !p.isAssumed && p.isControlPlane() == forControlPlane
 			r.mayReachOthers = r.mayReachOthers || !r.selects(p) && p.mayBeSelected(r.selector)

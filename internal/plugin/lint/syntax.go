@@ -21,7 +21,10 @@ var (
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
 	goPattern    = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
-	fencePattern = regexp.MustCompile("(?m)^(```|~~~)")
+	fencePattern = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
+	// An action of Jinja's that goes on in the next line, and a first line without a colon.
+	openAction   = regexp.MustCompile(`(?m)^[ \t]*\{%[^%\n]*$`)
+	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
 	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
 )
 
@@ -63,6 +66,12 @@ func explainSyntax(data []byte, err error) refusal {
 	}
 	if action := actionNear(data, line); action > 0 && isYAML(actionPattern.ReplaceAll(ownLineAction.ReplaceAll(data, nil), []byte("x"))) {
 		return refusal{action, renderFirst(data)}
+	}
+	if at := openAction.FindIndex(data); at != nil {
+		return refusal{lineAt(data, at[0]), renderFirst(data)}
+	}
+	if at := titlePattern.FindSubmatchIndex(data); at != nil {
+		return refusal{lineAt(data, at[4]), "this is text above the manifest: remove it, or begin the line with #"}
 	}
 	if at := gluedPattern.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[1]), runTogether}

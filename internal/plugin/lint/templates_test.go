@@ -20,6 +20,11 @@ var notManifests = map[string][]string{
 	"```yaml\n" + newer + selector + "```\n":                                   {"1 error", "Markdown code fence"},
 	newer + selector + "```\n":                                                 {"7 error", "Markdown code fence"},
 	newer + "  selector: {matchLabels: {pool: \"{{ .pool\\n}}\"}}\n":           {"4 error", "not been rendered"},
+	"#@ if data.values.on:\n---\n" + newer + selector + "#@ end\n":             {"1 error", "not been rendered (ytt)"},
+	newer + "#@ if small:\n" + selector + "#@ else:\n" + selector + "#@ end\n": {"6 error", "not been rendered (ytt)"},
+	"{% set a = {\n 'b': 1 } %}\n" + newer + selector:                          {"1 error", "not been rendered (Jinja)"},
+	"Here it is:\n\n  ```yaml\n  kind: A\n  ```\n":                             {"3 error", "Markdown code fence"},
+	"# a\nWorkers' check\n" + newer + selector:                                 {"2 error", "text above the manifest"},
 	"~~~\n": {"1 error", "Markdown code fence"},
 	older + selector + "  maxUnhealthy: 1---\n" + configMap:                                            {"8 error", "--- on a line of its own"},
 	newer + strings.TrimSuffix(selector, "\n") + "---\n" + configMap:                                   {"7 error", "--- on a line of its own"},
@@ -35,6 +40,12 @@ func TestAFileThatIsNoManifestIsCalledWhatItIs(t *testing.T) {
 
 var notChecked = map[string][]string{
 	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n": {"1 warning", "kustomize patch"},
+	newer + selector + "  checks: ${CHECKS}\n":                                                              {"7 warning", "block of YAML"},
+	policy + "  steps: ['${STEP}']\n":                                                                       {"6 warning", "block of YAML"},
+	policy + "  detection: {unhealthyNodeTaints: ['${TAINT}']}\n":                                           {"1 warning", "only in part"},
+	strings.Replace(policy, "x-k8s", "x-k8", 1):                                                             {"1 warning", "ours are of"},
+	strings.NewReplacer("kind", "Kind", "apiV", "ApiV").Replace(newer):                                      {"1 error", "no field ApiVersion"},
+	"kind: Kustomization\npatches:\n- {target: {kind: MachineHealthCheck}, patch: '[]'}\n":                  {"3 warning", "patch to a MachineHealthCheck"},
 	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
 	"{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n":                                  {"1 warning", "not checked"},
 	strings.Replace(newer, "MachineHealthCheck", "${KIND}", 1):                                                {"1 warning", "${KIND}", "not checked"},
@@ -58,6 +69,8 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		configMap+"${MORE_METADATA}\n  labels:\n${MORE_LABELS:\"\"}\n    a: b\n---\n"+newer+selector+"---\n${ANOTHER_OBJECT}\n",
 		configMap+"data:\n  script: echo ${list[@]} $${HOME}\n---\n"+newer+selector,
 		strings.Replace(newer, "name: a", "name: '${ SITE }-${POOL,,}', namespace: $NAMESPACE", 1)+"  selector: {matchLabels: {'${KEY}': '${VALUE/./-}'}}\n",
+		strings.NewReplacer("name: a", "name: '${SITE:0:20}-${POOL/_/-}', labels: '${LABELS}'", "demo", "${SITE%-prod}").Replace(newer)+selector,
+		selecting("pool: small", "0")+"---\n"+policy+"  mode: ${MODE}\n  priority: ${RANK}\n  breaker: {cluster: {minUnhealthy: '${LEAST}'}}\n",
 		older+selector+"  maxUnhealthy: ${LIMIT:-${OTHER:=2}}\n",
 		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
 	)
@@ -66,10 +79,31 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 	}
 	named := strings.Replace(newer, "name: a", "name: ${CLUSTER_NAME}-a", 1)
 	wantOneFinding(t, map[string][]string{
+		policy + "  priority: ${RANK}\n  detection: {provisioningTimeoutSeconds: 5}\n":      {"7 warning", "every new Machine"},
+		strings.Replace(newer, "demo", "${SITE-a", 1) + selector:                            {"5 error", "no closing brace"},
+		strings.Replace(named, "NAME}", "NAME:0:3}", 1) + selector + second(newer+selector): {"13 warning", "${CLUSTER_NAME:0:3}-a"},
+		expressions("$y"): {"7 warning", "cannot be evaluated"},
 		older + selector + "  nodeStartupTimeout: ${STARTUP:=5s}\n":                   {"7 error", "5s is too short"},
 		withVersion(older) + selector + "  nodeStartupTimeout: 5s\n":                  {"7 error", "5s is too short"},
 		withVersion(newer) + selector + "  checks: {nodeStartupTimeoutSeconds: 5}\n":  {"7 error", "5s is too short"},
 		named + selector + "---\n" + strings.Replace(named, "-a", "-b", 1) + selector: {"13 warning", "${CLUSTER_NAME}-b", "${CLUSTER_NAME}-a"},
+	})
+}
+
+func TestATemplateInAFolderIsMentionedIfItHasACheck(t *testing.T) {
+	var l Linter
+	l.AddTemplate("other.conf.j2", strings.NewReader("{% if a %}\n"))
+	l.AddTemplate("check.yaml.j2", strings.NewReader(newer+"  selector: {{ selector }}\n"))
+	if report := l.Finish(); report.PassedOver != 1 || len(report.Findings) != 1 || report.Findings[0].Line != 2 || !strings.Contains(report.Findings[0].Message, "(Jinja)") {
+		t.Errorf("the report is %+v", report)
+	}
+}
+
+func TestWhatIsOutsideTheSpecIsCheckedToo(t *testing.T) {
+	wantOneFinding(t, map[string][]string{
+		newer + selector + "remediation: {}\n":                                   {"7 error remediation", "under spec"},
+		strings.Replace(policy, "name: p", "name: p, namepsace: a", 1):           {"3 error metadata.namepsace", "write namespace"},
+		strings.Replace(fleet, "name: f", "name: f, annotations: {'a b': c}", 1): {"3 error", "refuses the annotation a b"},
 	})
 }
 

@@ -62,8 +62,10 @@ func (t topology) expand(classes map[types.NamespacedName]topology) (made []pool
 		embedded.at("enable").into(&enabled)
 		if ofClass.present() {
 			p = p.withLabels(ofClass.at("metadata.labels")).withLabels(ofClass.at("template.metadata.labels"))
-			if !definesCheck(embedded) {
-				embedded, names = ofClass.at(class.names.embedded), class.names
+			if inherited := ofClass.at(class.names.embedded); !definesCheck(embedded) {
+				embedded, names = inherited, class.names
+			} else if enabled && !embedded.isPartial && !hasConditions(embedded, names) && hasConditions(inherited, class.names) {
+				embedded.warn("this replaces the whole check of its class, and has no condition, so no unhealthy Node is ever repaired: repeat the class's conditions")
 			}
 		}
 		if own.Has(clusterv1.ClusterTopologyMachinePoolNameLabel) {

@@ -3,11 +3,18 @@ package lint
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/json"
 	kubeyaml "sigs.k8s.io/yaml"
+)
+
+var (
+	// A variable in these only names something, and its stand-in does as well.
+	namingFields = []string{"clusterName", "selector", "healthCheckSelector", "clusterSelector", "templateRef", "remediationTemplate"}
+	textFields   = []string{"name", "namespace", "key", "conditionType", "reasonPattern"}
 )
 
 // document knows where each field of one object stands in its file.
@@ -50,7 +57,9 @@ func (d *document) load(source object) (value, bool) {
 func (d *document) index(node *yaml.Node, path string, linesBefore int) *yaml.Node {
 	node = resolve(node)
 	plain := &yaml.Node{Kind: node.Kind, Style: node.Style &^ yaml.FlowStyle, Tag: node.Tag, Value: node.Value}
-	if hasVariable(node.Value) {
+	if unclosedPattern.MatchString(node.Value) {
+		value{document: d, path: path}.fail("a variable has no closing brace, which clusterctl refuses: add one")
+	} else if hasVariable(node.Value) {
 		d.settled[path] = true
 	}
 	seen := map[string]bool{}
@@ -112,6 +121,28 @@ func (v value) text() string {
 func (v value) into(target any) bool {
 	encoded, err := json.Marshal(v.data)
 	return v.present() && err == nil && json.Unmarshal(encoded, target) == nil
+}
+
+// withoutVariables leaves out each field that is a variable where a number, a list or an object may belong. Names keep their stand-ins.
+func withoutVariables(data any, inName bool) any {
+	switch data := data.(type) {
+	case map[string]any:
+		kept := map[string]any{}
+		for name, field := range data {
+			isName := inName || slices.Contains(namingFields, name)
+			if written, _ := field.(string); !hasVariable(written) || isName || slices.Contains(textFields, name) {
+				kept[name] = withoutVariables(field, isName)
+			}
+		}
+		return kept
+	case []any:
+		kept := make([]any, len(data))
+		for i, entry := range data {
+			kept[i] = withoutVariables(entry, inName)
+		}
+		return kept
+	}
+	return data
 }
 
 // line is that of the field, or of the nearest one around it.

@@ -15,7 +15,9 @@ const maxVariableLine = 4096
 
 var (
 	// A stand-in is valid in a name and in a label. A variable's function may change its case.
-	standInPattern = regexp.MustCompile(`(?i)var0n(\d+)n`)
+	standInPattern  = regexp.MustCompile(`(?i)var0n(\d+)n`)
+	functionPattern = regexp.MustCompile(`\$\{\w+([/%#]|:\d)[^${}\n]*\}`)
+	unclosedPattern = regexp.MustCompile(`^[^\n]*\$\{[^}\n]*$`)
 	// Other tools have variables too, as in $NAME and $(NAME).
 	variablePattern = regexp.MustCompile(standInPattern.String() + `|\$[{(A-Za-z_]`)
 )
@@ -64,6 +66,8 @@ func (v *variables) substitute(data []byte) (substituted []byte, blocks []int) {
 }
 
 func (v *variables) substituteLine(line []byte) []byte {
+	// A function would cut a stand-in, and the library takes its arguments for a default. So the whole of it gets one.
+	line = functionPattern.ReplaceAllFunc(line, func(call []byte) []byte { return []byte(v.standIn(string(call[2 : len(call)-1]))) })
 	clusterctl := yamlprocessor.NewSimpleProcessor()
 	defaults, err := clusterctl.GetVariableMap(line)
 	if err != nil {
