@@ -45,7 +45,7 @@ type sharedHistory struct {
 func drawSharedHistory(seed uint64) sharedHistory {
 	dice, setup := rand.New(rand.NewPCG(seed, 1)), world.Draw(seed).Setup.Clusters[0]
 	machines := 3 + dice.IntN(10)
-	setup.Pools, setup.OnCall, setup.WrongKubeconfig, setup.SpareNodes = []world.Pool{{Name: "a", OwnerKind: world.MachineSet, Replicas: machines, JoinsReady: true}}, false, false, 0
+	setup.Pools, setup.OnCall, setup.WrongKubeconfig, setup.SpareNodes = []world.Pool{{Name: "a", OwnerKind: world.MachineSet, Replicas: machines, Seamless: true}}, false, false, 0
 	setup.Remediators = map[string]world.Remediator{world.HCloud: world.Reboots, world.Metal3: world.Reboots}
 	if policy, found := setup.Policies[world.StrictPolicy]; found && seed%3 == 0 {
 		policy.Pace.MaxInFlight = new(intstr.FromString("20%"))
@@ -135,7 +135,7 @@ func (h sharedHistory) simulate(t *testing.T) (repairs []repair, story string) {
 	return inOrder(repairs), story
 }
 
-// replay takes the simulation's times for a replacement and a reboot, and some more.
+// replay takes the simulation's times for a replacement and a reboot. Those, and each fault, last some more.
 func (h sharedHistory) replay(t *testing.T, more time.Duration, exhaustive bool) *replay.Result {
 	setup := h.setup.Clusters[0]
 	settings := replay.Settings{MachineLabels: map[string]string{clusterv1.ClusterNameLabel: world.ClusterName, clusterv1.MachineDeploymentNameLabel: "a", "pool": "a"}}
@@ -149,12 +149,17 @@ func (h sharedHistory) replay(t *testing.T, more time.Duration, exhaustive bool)
 	for name, spec := range h.setup.Policies {
 		settings.FleetPolicies = append(settings.FleetPolicies, &v1beta1.FleetRemediationPolicy{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: spec})
 	}
-	pool, err := replay.NewPool(h.trace, len(h.trace.Nodes), 0)
+	longer := &trace.Trace{From: h.trace.From, Nodes: h.trace.Nodes}
+	for _, fault := range h.trace.Faults {
+		copied := *fault
+		copied.End, longer.Faults = fault.End.Add(more), append(longer.Faults, &copied)
+	}
+	pool, err := replay.NewPool(longer, len(longer.Nodes), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	result, err := replay.Scenario{Trace: h.trace, Pool: pool, Exhaustive: exhaustive, Assumptions: replay.Assumptions{
-		Replacement: 127*time.Second + more, Startup: 101 * time.Second, Reboot: 91*time.Second + more, RebootCures: []string{curable},
+	result, err := replay.Scenario{Trace: longer, Pool: pool, Exhaustive: exhaustive, Assumptions: replay.Assumptions{
+		Replacement: 126*time.Second + more, Startup: 100 * time.Second, Reboot: 91*time.Second + more, RebootCures: []string{curable},
 	}}.Run(t.Context(), settings, func() {})
 	if err != nil {
 		t.Fatal(err)
@@ -179,12 +184,12 @@ func repairsOf(result *replay.Result) (repairs []repair, interrupted bool) {
 
 func TestAReplayAgreesWithTheSimulation(t *testing.T) {
 	compared, repairs, held := 0, map[replay.Kind]int{}, map[string]int{}
-	for seed := range uint64(*replays) {
-		history := drawSharedHistory(seed + 1)
+	for seed := *firstSeed; seed < *firstSeed+uint64(*replays); seed++ {
+		history := drawSharedHistory(seed)
 		result := history.replay(t, 0, false)
 		if whole := history.replay(t, 0, true); !reflect.DeepEqual(result.Totals, whole.Totals) ||
 			!slices.EqualFunc(result.Outcomes, whole.Outcomes, func(a, b *replay.Outcome) bool { return reflect.DeepEqual(a.Totals(), b.Totals()) }) {
-			t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed+1, whole.Totals, result.Totals)
+			t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed, whole.Totals, result.Totals)
 		}
 		got, interrupted := repairsOf(result)
 		sooner, _ := repairsOf(history.replay(t, -time.Second, false))
@@ -194,7 +199,7 @@ func TestAReplayAgreesWithTheSimulation(t *testing.T) {
 			continue
 		}
 		if want, story := history.simulate(t); !alike(got, want) {
-			t.Errorf("seed %d: the replay has\n%v\nand the simulation\n%v\n%s", seed+1, got, want, story)
+			t.Errorf("seed %d: the replay has\n%v\nand the simulation\n%v\n%s", seed, got, want, story)
 		}
 		compared++
 		for _, each := range got {

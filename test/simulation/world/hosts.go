@@ -177,7 +177,7 @@ func (w *World) report(h *Host, heartbeat bool) {
 
 // join has a new host register, and turn Ready once its CNI runs.
 func (w *World) join(h *Host) {
-	if h.joined, h.kubelet = true, corev1.ConditionFalse; h.Pool.JoinsReady {
+	if h.joined, h.kubelet = true, corev1.ConditionFalse; h.Pool.Seamless {
 		h.kubelet = corev1.ConditionTrue
 	}
 	w.report(h, false)

@@ -50,8 +50,8 @@ type Pool struct {
 	HangsInDeletion bool
 	// ReusesHosts gives a new Machine the providerID and the dead Node of the one that it replaces.
 	ReusesHosts bool
-	// JoinsReady spares a new Node the wait for its CNI.
-	JoinsReady bool
+	// Seamless has a new Machine there before the old one has gone, and spares its Node the wait for a CNI.
+	Seamless bool
 
 	image    Image
 	template int
@@ -224,6 +224,9 @@ func (w *World) finishDeletion(h *Host) bool {
 	}
 	if !h.NameTaken && !w.leavesNode(h) {
 		w.removeNode(h)
+	}
+	if h.Pool.Seamless {
+		w.provision(h.Pool)
 	}
 	w.Management.setFinalizers(MachineKind, h.Name)
 	for _, kind := range []string{HCloud, Metal3} {
