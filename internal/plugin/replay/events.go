@@ -16,7 +16,7 @@ import (
 // Each write can lead to another, but no repair has nearly so many at one instant.
 const maxPasses = 100
 
-// settle decides, and acts on the Plan, until one changes no Machine and no record.
+// settle decides, and acts on the Plan, until one moves no repair on. A verdict, a status or a timer only tells of the decision that was just made.
 func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 	for range maxPasses {
 		for _, h := range r.hosts.inFocus {
@@ -27,8 +27,7 @@ func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 		if err != nil {
 			return nil, err
 		}
-		// A check's status and timers only tell of the decision that was just made.
-		if wrote, reported := r.apply(plan, r.now); !wrote && (!reported || !r.Exhaustive) {
+		if moved, reported := r.apply(plan, r.now); !moved && (!reported || !r.Exhaustive) {
 			return plan, r.rest(plan)
 		}
 		for _, m := range plan.Machines {

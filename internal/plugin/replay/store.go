@@ -114,16 +114,16 @@ func (s *store) decide(ctx context.Context, now time.Time) (*healthcheck.Plan, e
 	return live.Loop{Management: s.provider, Clock: live.At(now)}.Decide(ctx, s.snapshot, s.options)
 }
 
-// apply stores a Plan's writes, and reports whether it has any to Machines and records, and any to checks.
-func (s *store) apply(plan *healthcheck.Plan, now time.Time) (wrote, reported bool) {
+// apply stores a Plan's writes, and reports whether any moves a repair on, and whether any only tells of the decision.
+func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bool) {
 	for _, change := range plan.Records {
 		s.writeRecord(change)
-		wrote = true
+		moved = true
 	}
 	for _, m := range plan.Machines {
-		if m.Change != nil {
-			s.changeMachine(m.Machine, m.Change, now)
-			wrote = true
+		if change := m.Change; change != nil {
+			s.changeMachine(m.Machine, change, now)
+			moved, reported = moved || change.Start != nil || len(change.RemoveConditions)+len(change.RemoveAnnotations)+len(change.DeleteRequests) > 0, true
 		}
 	}
 	for _, check := range plan.HealthChecks {
@@ -131,7 +131,7 @@ func (s *store) apply(plan *healthcheck.Plan, now time.Time) (wrote, reported bo
 			check.Stored.ObjectMeta, check.Stored.Status, reported = check.Desired.ObjectMeta, check.Desired.Status, true
 		}
 	}
-	return wrote, reported
+	return moved, reported
 }
 
 func (s *store) writeRecord(change healthcheck.RecordChange) {
