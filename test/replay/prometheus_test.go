@@ -162,7 +162,8 @@ func TestTheAnswersOfARealPrometheusGiveTheFaultsThatThereWere(t *testing.T) {
 
 	// The docs' second query differs only in its selectors.
 	selectors := regexp.MustCompile("(?s)```promql\n(.*?)```").FindSubmatch(manual)[1]
-	both := ask(string(selectors)+documented[strings.Index(documented, " and "):], 0, allMinutes, time.Minute, lingers)
+	_, afterFirstLine, _ := strings.Cut(documented, "\n")
+	both := ask(string(selectors)+afterFirstLine, 0, allMinutes, time.Minute, lingers)
 	faults := must[*trace.Trace](t)(trace.Read("answer", strings.NewReader(both), trace.Listed{"DiskPressure": {"True"}})).Faults
 	if len(faults) != len(nodes) || faults[5].Condition != "DiskPressure" || faults[5].End.Sub(faults[5].Start) != 2*time.Hour || faults[5].EndUnseen {
 		t.Errorf("with a second condition there are %d faults, and the sixth is %+v", len(faults), faults[5])

@@ -50,6 +50,9 @@ func (all *samples) add(b *builder, result []series) error {
 		if len(s.Values) == 0 {
 			return errNoAnswer
 		}
+		if !slices.IsSortedFunc(s.Values, func(a, b sample) int { return cmp.Compare(a.second, b.second) }) {
+			return errors.New("the samples of a series are not in order: pass the answer as Prometheus gave it")
+		}
 		for _, value := range s.Values {
 			all.sampled[value.second] = struct{}{}
 		}
