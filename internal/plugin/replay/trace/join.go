@@ -2,10 +2,13 @@ package trace
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+
+	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
 // span is one row of a table, or one run of equal samples.
@@ -19,7 +22,7 @@ type span struct {
 	endUnseen bool
 }
 
-// join makes one fault of the spans of a Node, condition and cause that overlap or touch. The faults are in the order of the Nodes' names.
+// join makes one fault of the spans of a Node, condition and cause that overlap or touch.
 func join(spans []span) (faults []*Fault, overlaps int) {
 	slices.SortFunc(spans, func(a, b span) int {
 		return cmp.Or(cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.condition, b.condition), cmp.Compare(a.cause, b.cause),
@@ -42,6 +45,28 @@ func join(spans []span) (faults []*Fault, overlaps int) {
 		faults, spans = append(faults, fault), spans[count:]
 	}
 	return faults, overlaps
+}
+
+// chain makes one of two faults of a condition where the second begins as the first ends: only its reason has changed. It sorts them by their starts.
+func chain(faults []*Fault) (chained []*Fault, _ error) {
+	slices.SortStableFunc(faults, func(a, b *Fault) int { return a.Start.Compare(b.Start) })
+	on := map[nodeCondition][]*Fault{}
+	for _, fault := range faults {
+		key := nodeCondition{fault.Node, fault.Condition}
+		on[key] = slices.DeleteFunc(on[key], func(earlier *Fault) bool { return earlier.End.Before(fault.Start) })
+		switch i := slices.IndexFunc(on[key], func(earlier *Fault) bool { return earlier.End.Equal(fault.Start) }); {
+		case i < 0 && len(on[key]) == maxOverlapping:
+			return nil, fmt.Errorf("%s has over %d faults at once, at %s: if each has a reason of its own, leave that column out", quoted(fault.Node.Name), maxOverlapping, text.Time(fault.Start))
+		case i < 0:
+			on[key], chained = append(on[key], fault), append(chained, fault)
+		case on[key][i].Start.Equal(fault.Start):
+			*on[key][i] = *fault
+		case fault.End.After(fault.Start):
+			earlier := on[key][i]
+			earlier.States, earlier.End, earlier.EndUnseen = append(earlier.States, fault.States...), fault.End, fault.EndUnseen
+		}
+	}
+	return chained, nil
 }
 
 // statesOf shows, at each instant, the span that began last of those that are on.

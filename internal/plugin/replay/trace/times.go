@@ -17,7 +17,7 @@ var (
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
 	}
-	unixTime    = regexp.MustCompile(`^\d{10}(\d{3}|\.\d+)?$`)
+	unixTime    = regexp.MustCompile(`^\d{10}(\d{3})?(\.\d+)?$`)
 	zoneName    = regexp.MustCompile(`:\d\d ?[A-Za-z/_]{3,}$`)
 	eitherOrder = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d{2,4}\b`)
 )
@@ -30,7 +30,7 @@ func instantOf(column, written string) (time.Time, error) {
 		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
 	case !ok && eitherOrder.MatchString(written):
 		return at, fmt.Errorf("the %s %s may have the day or the month first: write it like %s", column, quoted(written), timeExample)
-	case !ok && zoneName.MatchString(written):
+	case !ok && zoneName.MatchString(written) && !strings.HasSuffix(written, "UTC") && !strings.HasSuffix(written, "GMT"):
 		return at, fmt.Errorf("the %s %s names its time zone: write an offset like +01:00, or a time like %s", column, quoted(written), timeExample)
 	case !ok || !isPlausible(at):
 		return at, fmt.Errorf("the %s %s is not a date with a time of day, from 1971 to 2199: write one like %s", column, quoted(written), timeExample)

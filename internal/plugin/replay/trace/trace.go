@@ -26,6 +26,8 @@ const (
 	maxSpans = 200_000
 	// Each Node gets every type of condition that the trace has.
 	maxConditions = 100
+	// Each decision looks at all that a Node has.
+	maxOverlapping = 100
 	// That of a Node's name is the longest that Kubernetes allows, and a reason is cut at the same length.
 	maxText = 253
 )
@@ -108,12 +110,15 @@ func Read(name string, content io.Reader, listed Listed) (*Trace, error) {
 	default:
 		err = b.addTable(data)
 	}
+	if err == nil {
+		err = b.finish()
+	}
 	if at := (lineError{}); errors.As(err, &at) {
 		return nil, fmt.Errorf("%s: line %d: %w", name, at.line, at.error)
 	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	return b.finish(), nil
+	return &b.Trace, nil
 }
 
 func readAll(content io.Reader) ([]byte, error) {
@@ -204,16 +209,17 @@ func (b *builder) add(s span) error {
 	return nil
 }
 
-func (b *builder) finish() *Trace {
-	var overlaps int
-	if b.Faults, overlaps = join(b.spans); overlaps > 0 {
+func (b *builder) finish() (err error) {
+	joined, overlaps := join(b.spans)
+	if b.Faults, err = chain(joined); err != nil {
+		return err
+	}
+	if overlaps > 0 {
 		b.note("Faults of one Node, condition and reason that overlap count as one: %d were joined to others.", overlaps)
 	}
-	unlisted, unseen := map[string]bool{}, 0
+	faulty, unlisted, unseen := map[*Node]bool{}, map[string]bool{}, 0
 	for _, fault := range b.Faults {
-		if len(b.Nodes) == 0 || b.Nodes[len(b.Nodes)-1] != fault.Node {
-			b.Nodes = append(b.Nodes, fault.Node)
-		}
+		faulty[fault.Node] = true
 		for _, state := range fault.States {
 			if !slices.Contains(b.listed[fault.Condition], state.Status) {
 				unlisted[fmt.Sprintf("%s=%s", fault.Condition, state.Status)] = true
@@ -229,8 +235,8 @@ func (b *builder) finish() *Trace {
 	if unseen > 0 {
 		b.note("Faults that end only because their Node or the samples do: %d. They might have lasted longer, so no deletion for one counts as needless.", unseen)
 	}
-	slices.SortStableFunc(b.Faults, func(a, b *Fault) int { return a.Start.Compare(b.Start) })
-	return &b.Trace
+	b.Nodes = slices.SortedFunc(maps.Keys(faulty), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
+	return nil
 }
 
 func namesOf(set map[string]bool) string {

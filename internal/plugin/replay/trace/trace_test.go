@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -56,7 +55,7 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 	}
 	for _, spelling := range []string{
 		"2030-01-31 14:00", "2030-01-31t14:00:00.250z", "2030-01-31 15:00:00+01", "2030-01-31T08:30:00-05:30", "2030-01-31 15:00:00 +0100 CET", "2030-01-31 14:00:00 UTC",
-		"2030/1/31 14:00", "31.01.2030 14:00", "31 Jan 2030 14:00", `"Jan 31, 2030, 2:00:00` + "\u202f" + `PM"`, `"Thu, 31 Jan 2030 14:00:00 GMT"`, "1896098400", "1896098400000",
+		"2030/1/31 14:00", "31.01.2030 14:00", "31 Jan 2030 14:00", `"Jan 31, 2030, 2:00:00` + "\u202f" + `PM"`, `"Thu, 31 Jan 2030 14:00:00 GMT"`, "1896098400", "1896098400000", "1896098400000.0",
 	} {
 		variants[spelling] = strings.Replace(clean, "2030-01-31T14:00:00Z", spelling, 1)
 	}
@@ -67,13 +66,14 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 	}
 }
 
-func TestRowsWithOneReasonAreOneFaultThatShowsTheLast(t *testing.T) {
+func TestRowsThatTouchOrOverlapWithOneReasonAreOneFault(t *testing.T) {
 	rows := "node,start,end,condition,status,reason\n"
-	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,disk", "12:00 15:00 Ready,Unknown,disk", "12:00 19:00 ,,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,"} {
+	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,disk", "12:00 15:00 Ready,Unknown,disk", "12:00 19:00 ,,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,", "21:00 21:00 ,,A", "21:00 21:08 ,False,B", "21:08 22:00 ,,C", "22:00 22:00 ,,D"} {
 		parts := strings.Fields(row)
 		rows += fmt.Sprintf("a,2030-01-31 %s,2030-01-31 %s,%s\n", parts[0], parts[1], parts[2])
 	}
-	want := "a Ready 10:00 False Disk 11:00 Unknown disk 15:00 False Disk until 18:00; a Ready 12:00 Unknown NIC until 19:00; a GpuOk 12:30 False Xid until 12:40; a Ready 20:00 Unknown until 20:00"
+	want := "a Ready 10:00 False Disk 11:00 Unknown disk 15:00 False Disk until 18:00; a Ready 12:00 Unknown NIC until 19:00; a GpuOk 12:30 False Xid until 12:40; a Ready 20:00 Unknown until 20:00; " +
+		"a Ready 21:00 False B 21:08 Unknown C until 22:00"
 	if got := told(t, rows); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -131,6 +131,10 @@ func TestGapsAndWarningsInAnAnswerAreNoted(t *testing.T) {
 }
 
 func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
+	tickets := "node,start,end,reason\n"
+	for ticket := range maxOverlapping + 1 {
+		tickets += fmt.Sprintln("a,1896084000,1896098400,", ticket)
+	}
 	row := func(cells string) string {
 		return "Faults\n\nnode,start,end,condition,status,zone\nb,2030-01-31 10:00,2030-01-31 11:00,,,east\n" + strings.ReplaceAll(cells, "@", "2030-01-31 10:00")
 	}
@@ -156,6 +160,8 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		`line 5: "b" is in the zone "west"`:                row("b,@,@,,,west"),
 		"line 5: it has 7 cells":                           row("a,@,@,,,east,1"),
 		"line 5: a quote is out of place":                  row("\"a,@,@\nb,@,@"),
+		`"a" has over 100 faults at once`:                  tickets,
+		`line 5: the end "2030-02-30 10:00 UTC" is not`:    row("a,@,2030-02-30 10:00 UTC"),
 		"there are over 200,000 faults":                    row(strings.Repeat("a,1896098400,1896098400\n", maxSpans)),
 		"line 2: the JSON breaks off":                      answerWith("", "1") + `{"status":"success","data":{`,
 		"line 3: this is not JSON":                         answerWith("", "1") + "\n<html>",
@@ -204,16 +210,14 @@ func wantSoundOrRefused(t *testing.T, content string) {
 	if err != nil {
 		return
 	}
-	ends := map[string]time.Time{}
 	for i, fault := range read.Faults {
-		key := fmt.Sprintf("%q %q %q", fault.Node.Name, fault.Condition, strings.ToLower(fault.States[0].Reason))
-		sound := fault.Start.After(ends[key]) && !fault.End.Before(fault.Start) && !fault.Start.Before(read.From) && !fault.End.After(read.Until) &&
+		sound := !fault.End.Before(fault.Start) && !fault.Start.Before(read.From) && !fault.End.After(read.Until) &&
 			fault.States[0].Since.Equal(fault.Start) && slices.Contains(read.Nodes, fault.Node) && (i == 0 || !fault.Start.Before(read.Faults[i-1].Start)) &&
 			!fault.Start.Before(fault.Node.From) && !fault.End.After(fault.Node.Until)
 		for j, state := range fault.States[1:] {
 			sound = sound && state.Since.After(fault.States[j].Since) && state.Since.Before(fault.End)
 		}
-		if ends[key] = fault.End; !sound {
+		if !sound {
 			t.Fatalf("fault %d of %+v is %+v, on %+v", i, read, fault, fault.Node)
 		}
 	}
