@@ -106,6 +106,9 @@ func printFindings(s *session, report lint.Report) {
 	for _, finding := range report.Findings {
 		printFinding(s.printer, finding)
 	}
+	if report.PoolsPassedOver {
+		s.line(plain, "Selectors and limits were not compared with the pools, which a patch, a template or an unreadable file may change.")
+	}
 	passedOver := ""
 	if report.PassedOver > 0 {
 		passedOver = fmt.Sprintf(" Passed over: %d.", report.PassedOver)

@@ -104,6 +104,7 @@ func (l *Linter) compare() {
 		acting[0].written.warn("the selectors are too many and too broad to compare, so overlaps and pools were not checked: lint one Cluster at a time")
 		return
 	}
+	l.report.PoolsPassedOver = l.pools.someAreUnread && len(all) > 0 && len(acting) > 0
 	for place, c := range acting {
 		r := reaches[place]
 		if !l.pools.someAreUnread {

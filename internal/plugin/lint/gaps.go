@@ -57,13 +57,21 @@ func noteGaps(objects []object, data []byte, blocks []int) {
 // blockFields hold many settings, where any other field has one.
 var blockFields = []string{
 	"spec", "healthCheck", "machineHealthCheck", "checks", "remediation", "triggerIf", "unhealthyConditions", "unhealthyNodeConditions", "unhealthyMachineConditions",
-	"unhealthyExpressions", "defaults", "limits", "detection", "breaker", "pace", "recovery", "rules", "steps",
+	"unhealthyExpressions", "defaults", "limits", "detection", "breaker", "pace", "recovery", "rules", "match", "steps",
 }
 
 // variableForBlock returns the line of a variable that stands for one of those, or for an entry of one, or 0.
 func (o object) variableForBlock(node *yaml.Node) int {
 	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 1 && slices.Contains(blockFields, node.Content[i-1].Value) {
+		key := ""
+		if node.Kind == yaml.MappingNode && i%2 == 1 {
+			key = node.Content[i-1].Value
+		}
+		if key == "variables" || key == "patches" {
+			// A topology's own may have any field.
+			continue
+		}
+		if slices.Contains(blockFields, key) {
 			if hasVariable(child.Value) || child.Kind == yaml.SequenceNode && slices.ContainsFunc(child.Content, func(entry *yaml.Node) bool { return hasVariable(entry.Value) }) {
 				return o.linesBefore + child.Line
 			}
@@ -117,8 +125,9 @@ func hasKey(node *yaml.Node, key string) bool {
 }
 
 var (
-	kindInText = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
-	specInText = regexp.MustCompile(`(?m)^[ \t-]*spec:`)
+	embeddedInText = regexp.MustCompile(`(?m)^[ \t-]*(healthCheck|machineHealthCheck):`)
+	kindInText     = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
+	specInText     = regexp.MustCompile(`(?m)^[ \t-]*spec:`)
 )
 
 // wrapped calls found with each health check or policy inside another object, as a field or as text.

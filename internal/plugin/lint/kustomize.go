@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"cmp"
 	"os"
 	"path/filepath"
 	"slices"
@@ -21,25 +20,29 @@ var (
 )
 
 func isKustomization(file, kind string) bool {
-	return kind == "Kustomization" || kind == "" && slices.Contains(kustomizationNames, filepath.Base(file))
+	return kind == "Kustomization" || (kind == "" || kind == "Component") && slices.Contains(kustomizationNames, filepath.Base(file))
 }
 
-// kustomization tells of its patches to checks and policies that are inline, or may be no objects, and so get no finding of their own.
+// kustomization takes kustomize's or Flux's. Its patches to checks and policies may be inline, or no objects, and then get no finding of their own.
 func (l *Linter) kustomization(file string, source object) {
-	l.pools.someAreUnread = l.pools.someAreUnread || slices.ContainsFunc(transformers, source.has)
-	for _, list := range []string{"patches", "patchesJson6902"} {
-		for _, node := range cmp.Or(source.child(list), &yamlnode.Node{}).Content {
-			patch, kind := object{node: node}, ""
-			if target := patch.child("target"); target != nil {
-				kind = object{node: target}.field("kind")
-			} else if match := kindInText.FindStringSubmatch(patch.field("patch")); match != nil {
-				kind = match[1]
-			}
-			if slices.Contains(judgedKinds, kind) {
-				l.passOver(file, source.linesBefore+node.Line, Warning, "this is a kustomize patch to a "+kind+", and is not checked: "+renderOverlay)
-			}
+	l.pools.someAreUnread = l.pools.someAreUnread || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(source.node, key) })
+	var search func(*yamlnode.Node)
+	search = func(node *yamlnode.Node) {
+		kind := ""
+		if match := kindInText.FindStringSubmatch(node.Value); match != nil {
+			kind = match[1]
+		} else if target := (object{node: node}).child("target"); target != nil {
+			kind = object{node: target}.field("kind")
+		}
+		if slices.Contains(judgedKinds, kind) {
+			l.passOver(file, source.linesBefore+node.Line, Warning, "this is a kustomize patch to a "+kind+", and is not checked: "+renderOverlay)
+			return
+		}
+		for _, child := range node.Content {
+			search(child)
 		}
 	}
+	search(source.node)
 }
 
 // Patches tells which files a kustomization uses as patches. The zero value is ready.

@@ -35,8 +35,10 @@ type Report struct {
 	// Checked counts health checks and policies.
 	Checked int `json:"checked"`
 	// PassedOver counts those that could not be checked, or only in part. Each has a finding.
-	PassedOver int       `json:"passedOver"`
-	Findings   []Finding `json:"findings"`
+	PassedOver int `json:"passedOver"`
+	// PoolsPassedOver is true when checks were not compared with the pools, which some file may change unseen.
+	PoolsPassedOver bool      `json:"poolsPassedOver,omitempty"`
+	Findings        []Finding `json:"findings"`
 }
 
 // Count returns the number of findings of one severity.
@@ -73,14 +75,24 @@ func (l *Linter) AddPatch(file string, content io.Reader) {
 	l.add(document{linter: l, file: file, isPatch: true}, content)
 }
 
-// AddTemplate takes a file whose name says that it is to be rendered. It only tells of the checks and policies in it.
+// AddTemplate takes a file whose name says that it is to be rendered, and which may be anything.
 func (l *Linter) AddTemplate(file string, content io.Reader) {
-	// What cannot be read has none.
-	data, _ := io.ReadAll(io.LimitReader(content, maxBytes))
-	if at := kindInText.FindSubmatchIndex(data); at != nil {
-		l.passOver(file, lineAt(data, at[2]), Warning, renderFirst(data))
+	// What cannot be read has no check.
+	data, _ := io.ReadAll(io.LimitReader(content, maxBytes+1))
+	at := kindInText.FindIndex(data)
+	if at == nil {
+		at = embeddedInText.FindIndex(data)
 	}
-	l.pools.someAreUnread = l.pools.someAreUnread || bytes.Contains(data, []byte(clusterAPI))
+	switch {
+	case !bytes.Contains(data, []byte(clusterAPI)):
+	case at != nil && !actionPattern.Match(data):
+		l.Add(file, bytes.NewReader(data))
+	case at != nil:
+		l.passOver(file, lineAt(data, at[0]), Warning, renderFirst(data))
+		fallthrough
+	default:
+		l.pools.someAreUnread = true
+	}
 }
 
 func (l *Linter) add(of document, content io.Reader) {

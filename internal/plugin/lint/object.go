@@ -58,7 +58,7 @@ func (l *Linter) object(d *document, source object) {
 		})
 		return
 	}
-	if l.isReadable(d, source, meant != "") {
+	if d.isJudged = meant != ""; l.isReadable(d, source) {
 		l.load(d, source, kind, apiVersion, meant)
 	}
 }
@@ -81,9 +81,9 @@ func apiVersionOf(source object) string {
 }
 
 // isReadable also says which parts of a check or a policy are missing. Of other objects it says so only if they have health checks.
-func (l *Linter) isReadable(d *document, source object, isJudged bool) bool {
+func (l *Linter) isReadable(d *document, source object) bool {
 	passOver := func(line int, severity Severity, why string) {
-		if isJudged || hasKey(source.node, layouts["v1beta1"].embedded) || hasKey(source.node, layouts["v1beta2"].embedded) {
+		if d.isJudged || hasKey(source.node, layouts["v1beta1"].embedded) || hasKey(source.node, layouts["v1beta2"].embedded) {
 			l.passOver(d.file, line, severity, why)
 		}
 	}

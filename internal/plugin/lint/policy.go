@@ -90,5 +90,6 @@ func lintDetection(detection value, spec v1beta1.RemediationPolicySpec) {
 }
 
 func covers(earlier, later v1beta1.RuleMatch) bool {
-	return (earlier.ConditionType == "" || earlier.ConditionType == later.ConditionType) && slices.Contains([]string{"", ".*", later.ReasonPattern}, earlier.ReasonPattern)
+	// A match is empty only where a variable hides it.
+	return earlier != v1beta1.RuleMatch{} && (earlier.ConditionType == "" || earlier.ConditionType == later.ConditionType) && slices.Contains([]string{"", ".*", later.ReasonPattern}, earlier.ReasonPattern)
 }

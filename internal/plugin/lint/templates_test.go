@@ -39,13 +39,16 @@ func TestAFileThatIsNoManifestIsCalledWhatItIs(t *testing.T) {
 }
 
 var notChecked = map[string][]string{
-	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n": {"1 warning", "kustomize patch"},
-	newer + selector + "  checks: ${CHECKS}\n":                                                              {"7 warning", "block of YAML"},
-	policy + "  steps: ['${STEP}']\n":                                                                       {"6 warning", "block of YAML"},
-	policy + "  detection: {unhealthyNodeTaints: ['${TAINT}']}\n":                                           {"1 warning", "only in part"},
-	strings.Replace(policy, "x-k8s", "x-k8", 1):                                                             {"1 warning", "ours are of"},
-	strings.NewReplacer("kind", "Kind", "apiV", "ApiV").Replace(newer):                                      {"1 error", "no field ApiVersion"},
-	"kind: Kustomization\npatches:\n- {target: {kind: MachineHealthCheck}, patch: '[]'}\n":                  {"3 warning", "patch to a MachineHealthCheck"},
+	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n":                        {"1 warning", "kustomize patch"},
+	newer + selector + "  checks: ${CHECKS}\n":                                                                                     {"7 warning", "block of YAML"},
+	policy + "  steps: ['${STEP}']\n":                                                                                              {"6 warning", "block of YAML"},
+	policy + "  detection: {unhealthyNodeTaints: ['${TAINT}']}\n":                                                                  {"1 warning", "only in part"},
+	strings.Replace(policy, "x-k8s", "x-k8", 1):                                                                                    {"1 warning", "ours are of"},
+	strings.NewReplacer("kind", "Kind", "apiV", "ApiV").Replace(newer):                                                             {"1 error", "no field ApiVersion"},
+	"kind: Kustomization\npatches:\n- {target: {kind: MachineHealthCheck}, patch: '[]'}\n":                                         {"3 warning", "patch to a MachineHealthCheck"},
+	"kind: Kustomization\nspec:\n  patches:\n  - patch: |\n      kind: RemediationPolicy\n":                                        {"4 warning", "patch to a RemediationPolicy"},
+	"kind: Kustomization\npatchesStrategicMerge:\n- |\n  kind: MachineHealthCheck\n":                                               {"3 warning", "patch to a MachineHealthCheck"},
+	policy + "  rules: [{name: a, match: '${MATCH}', reportOnly: true}, {name: b, match: {conditionType: A}, reportOnly: true}]\n": {"6 warning", "block of YAML"},
 	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
 	"{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n":                                  {"1 warning", "not checked"},
 	strings.Replace(newer, "MachineHealthCheck", "${KIND}", 1):                                                {"1 warning", "${KIND}", "not checked"},
@@ -71,6 +74,8 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		strings.Replace(newer, "name: a", "name: '${ SITE }-${POOL,,}', namespace: $NAMESPACE", 1)+"  selector: {matchLabels: {'${KEY}': '${VALUE/./-}'}}\n",
 		strings.NewReplacer("name: a", "name: '${SITE:0:20}-${POOL/_/-}', labels: '${LABELS}'", "demo", "${SITE%-prod}").Replace(newer)+selector,
 		selecting("pool: small", "0")+"---\n"+policy+"  mode: ${MODE}\n  priority: ${RANK}\n  breaker: {cluster: {minUnhealthy: '${LEAST}'}}\n",
+		newer+selector+manifestOf("controlplane.", "KubeadmControlPlane", "cp", `script: "grep '$${' a"`),
+		manifestOf("", "Cluster", "demo", "topology: {classRef: {name: c}, version: v1.33.0, variables: [{name: a, value: {rules: '${RULES}'}}], controlPlane: {healthCheck: {checks: {"+notReady+"}}}}"),
 		older+selector+"  maxUnhealthy: ${LIMIT:-${OTHER:=2}}\n",
 		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
 	)
@@ -90,11 +95,14 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 	})
 }
 
-func TestATemplateInAFolderIsMentionedIfItHasACheck(t *testing.T) {
+func TestATemplateInAFolderCountsIfItHasACheck(t *testing.T) {
 	var l Linter
 	l.AddTemplate("other.conf.j2", strings.NewReader("{% if a %}\n"))
 	l.AddTemplate("check.yaml.j2", strings.NewReader(newer+"  selector: {{ selector }}\n"))
-	if report := l.Finish(); report.PassedOver != 1 || len(report.Findings) != 1 || report.Findings[0].Line != 2 || !strings.Contains(report.Findings[0].Message, "(Jinja)") {
+	l.AddTemplate("class.yaml.j2", strings.NewReader(class+"  controlPlane:\n    healthCheck: {}\n"))
+	l.AddTemplate("plain.yaml.tmpl", strings.NewReader(newer+selector+smallPool))
+	report := l.Finish()
+	if found := report.Findings; report.Checked != 1 || report.PassedOver != 2 || !report.PoolsPassedOver || len(found) != 2 || found[0].Line != 2 || !strings.Contains(found[0].Message, "(Jinja)") {
 		t.Errorf("the report is %+v", report)
 	}
 }

@@ -25,6 +25,8 @@ type document struct {
 	// settled are the fields that need no further finding: they have an error, or hold a variable.
 	settled map[string]bool
 	failed  bool
+	// isJudged is true of a check or a policy. Other kinds may hold shell scripts.
+	isJudged bool
 	// isPartial is true when fields may be missing, as in a patch.
 	isPatch, isPartial bool
 }
@@ -57,7 +59,7 @@ func (d *document) load(source object) (value, bool) {
 func (d *document) index(node *yaml.Node, path string, linesBefore int) *yaml.Node {
 	node = resolve(node)
 	plain := &yaml.Node{Kind: node.Kind, Style: node.Style &^ yaml.FlowStyle, Tag: node.Tag, Value: node.Value}
-	if unclosedPattern.MatchString(node.Value) {
+	if d.isJudged && unclosedPattern.MatchString(node.Value) {
 		value{document: d, path: path}.fail("a variable has no closing brace, which clusterctl refuses: add one")
 	} else if hasVariable(node.Value) {
 		d.settled[path] = true
