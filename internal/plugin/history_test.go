@@ -63,6 +63,15 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 	}
 }
 
+func TestAWaitThatNoRuleCausedIsNamedToo(t *testing.T) {
+	r := recovered(func(s *v1beta1.MachineRemediationSpec) {
+		s.FailedAt, s.Holds = minute(1), []v1beta1.HoldRecord{{Rule: "Cooldown", Since: minute(4), Seconds: 60}}
+	})
+	if got := fmt.Sprint(r.held(newYear), " ", r.heldBy()); got != "Cooldown(60s),Other(3m) [Cooldown Other]" {
+		t.Error(got)
+	}
+}
+
 func TestTotalsAreOfTheRepairsThatBeganInThePeriod(t *testing.T) {
 	report := reportOn([]repair{
 		recovered(func(s *v1beta1.MachineRemediationSpec) { s.StartedAt = minute(4) }),

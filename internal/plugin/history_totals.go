@@ -23,26 +23,17 @@ type timedRepair struct {
 }
 
 func timed(r repair, now time.Time) timedRepair {
-	end, failed := cmp.Or(r.FinishedAt.Time, now), cmp.Or(r.FailedAt.Time, r.StartedAt.Time)
+	end, failed := cmp.Or(r.FinishedAt.Time, now), r.failed()
 	succeeded := r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy
 	if succeeded {
 		end = cmp.Or(r.HealthySince.Time, end)
 	}
-	var waits []period
-	for _, hold := range r.Holds {
-		if waits = append(waits, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)}); hold.Since.Time.Before(failed) {
-			failed = hold.Since.Time
-		}
-	}
-	// A hold may date from an earlier cause.
-	failed = latest(failed, r.UnhealthySince.Time)
-	waits = append(waits, period{failed, r.StartedAt.Time})
+	waits, _ := r.waits()
 	for _, step := range r.Steps {
 		if step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero() {
 			waits = append(waits, period{step.RequestedAt.Time, cmp.Or(step.EndedAt.Time, end)})
 		}
 	}
-	waits = append(waits, r.pause())
 	t := timedRepair{repair: r, DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
 	if succeeded {
 		t.RepairSeconds = new(max(seconds(end.Sub(failed))-t.HeldSeconds, 0))
@@ -50,8 +41,28 @@ func timed(r repair, now time.Time) timedRepair {
 	return t
 }
 
-// pause takes the interruptions of the last step for one. It is placed only so that a hold at the same time counts once.
-func (r repair) pause() period {
+// failed returns when the Machine failed its check. A record of an earlier release shows that only by its holds.
+func (r repair) failed() time.Time {
+	failed := cmp.Or(r.FailedAt.Time, r.StartedAt.Time)
+	for _, hold := range r.Holds {
+		if hold.Since.Time.Before(failed) {
+			failed = hold.Since.Time
+		}
+	}
+	// A hold may date from an earlier cause.
+	return latest(failed, r.UnhealthySince.Time)
+}
+
+// waits returns all but those for approval, and among them those that a rule has caused.
+func (r repair) waits() (all, ruled []period) {
+	for _, hold := range r.Holds {
+		ruled = append(ruled, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)})
+	}
+	return append([]period{{r.failed(), r.StartedAt.Time}, r.interruption()}, ruled...), ruled
+}
+
+// interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.
+func (r repair) interruption() period {
 	length, stops := time.Duration(r.Interruptions.PausedSeconds)*time.Second, r.Interruptions
 	until := cmp.Or(latest(latest(stops.ResumedAt.Time, stops.RepeatedAt.Time), r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
 	return period{until.Add(-length), until}

@@ -98,10 +98,24 @@ func (r repair) held(now time.Time) string {
 			holds = append(holds, fmt.Sprintf("%s(%s)", healthcheck.HeldByApproval, duration.HumanDuration(cmp.Or(step.EndedAt.Time, now).Sub(step.RequestedAt.Time))))
 		}
 	}
-	if paused := r.Interruptions.PausedSeconds; paused > 0 {
-		holds = append(holds, fmt.Sprintf("Paused(%s)", duration.HumanDuration(time.Duration(paused)*time.Second)))
+	if wait := r.otherWait(); wait > 0 {
+		holds = append(holds, fmt.Sprintf("%s(%s)", heldByOther, duration.HumanDuration(wait)))
 	}
 	return strings.Join(holds, ",")
+}
+
+// heldByOther is a pause, a move or an operator that was down, which a record does not tell apart.
+const heldByOther = "Other"
+
+// otherWait leaves out the seconds by which any repair may be late.
+func (r repair) otherWait() time.Duration {
+	const slack = 2 * time.Second
+	waits, ruled := r.waits()
+	whole := period{r.UnhealthySince.Time, cmp.Or(r.FinishedAt.Time, r.interruption().Until, r.StartedAt.Time)}
+	if wait := covered(waits, whole) - covered(ruled, whole); wait > slack {
+		return wait
+	}
+	return 0
 }
 
 // heldBy names each rule once.
@@ -114,6 +128,9 @@ func (r repair) heldBy() []string {
 		return step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero()
 	}) {
 		rules.Insert(string(healthcheck.HeldByApproval))
+	}
+	if r.otherWait() > 0 {
+		rules.Insert(heldByOther)
 	}
 	return sets.List(rules)
 }
