@@ -135,8 +135,10 @@ func (h sharedHistory) simulate(t *testing.T) (repairs []repair, story string) {
 	return inOrder(repairs), story
 }
 
-// replay takes the simulation's times for a replacement and a reboot. Those, and each fault, last some more.
-func (h sharedHistory) replay(t *testing.T, more time.Duration, exhaustive bool) *replay.Result {
+// shift is how much longer each repair lasts than in the simulation, and each fault.
+type shift struct{ repairs, faults time.Duration }
+
+func (h sharedHistory) replay(t *testing.T, more shift, exhaustive bool) *replay.Result {
 	setup := h.setup.Clusters[0]
 	settings := replay.Settings{MachineLabels: map[string]string{clusterv1.ClusterNameLabel: world.ClusterName, clusterv1.MachineDeploymentNameLabel: "a", "pool": "a"}}
 	for _, name := range slices.Sorted(maps.Keys(setup.Checks)) {
@@ -152,14 +154,14 @@ func (h sharedHistory) replay(t *testing.T, more time.Duration, exhaustive bool)
 	longer := &trace.Trace{From: h.trace.From, Nodes: h.trace.Nodes}
 	for _, fault := range h.trace.Faults {
 		copied := *fault
-		copied.End, longer.Faults = fault.End.Add(more), append(longer.Faults, &copied)
+		copied.End, longer.Faults = fault.End.Add(more.faults), append(longer.Faults, &copied)
 	}
 	pool, err := replay.NewPool(longer, len(longer.Nodes), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
 	result, err := replay.Scenario{Trace: longer, Pool: pool, Exhaustive: exhaustive, Assumptions: replay.Assumptions{
-		Replacement: 126*time.Second + more, Startup: 100 * time.Second, Reboot: 91*time.Second + more, RebootCures: []string{curable},
+		Replacement: 126*time.Second + more.repairs, Startup: 100 * time.Second, Reboot: 91*time.Second + more.repairs, RebootCures: []string{curable},
 	}}.Run(t.Context(), settings, func() {})
 	if err != nil {
 		t.Fatal(err)
@@ -186,16 +188,18 @@ func TestAReplayAgreesWithTheSimulation(t *testing.T) {
 	compared, repairs, held := 0, map[replay.Kind]int{}, map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*replays); seed++ {
 		history := drawSharedHistory(seed)
-		result := history.replay(t, 0, false)
-		if whole := history.replay(t, 0, true); !reflect.DeepEqual(result.Totals, whole.Totals) ||
+		result := history.replay(t, shift{}, false)
+		if whole := history.replay(t, shift{}, true); !reflect.DeepEqual(result.Totals, whole.Totals) ||
 			!slices.EqualFunc(result.Outcomes, whole.Outcomes, func(a, b *replay.Outcome) bool { return reflect.DeepEqual(a.Totals(), b.Totals()) }) {
 			t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed, whole.Totals, result.Totals)
 		}
 		got, interrupted := repairsOf(result)
-		sooner, _ := repairsOf(history.replay(t, -time.Second, false))
-		later, _ := repairsOf(history.replay(t, time.Second, false))
+		tips := func(more shift) bool {
+			shifted, _ := repairsOf(history.replay(t, more, false))
+			return !alike(got, shifted)
+		}
 		// Where a second tips the result, the simulation's fractions of one do too.
-		if interrupted || !alike(got, sooner) || !alike(got, later) {
+		if interrupted || slices.ContainsFunc([]shift{{repairs: -time.Second}, {repairs: time.Second}, {faults: -time.Second}, {faults: time.Second}}, tips) {
 			continue
 		}
 		if want, story := history.simulate(t); !alike(got, want) {
