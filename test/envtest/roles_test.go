@@ -52,6 +52,7 @@ func TestEachRoleAllowsItsCommandsAndNoOthers(t *testing.T) {
 	commands := map[string]int{
 		"status -A": anyone, "explain a": anyone, "history -A": anyone, "handback --dry-run": anyone, "lint -f " + sandbox.Root("config", "samples", "general-workers.yaml"): anyone,
 		"pause a": onCallOnly, "pause mhc/mhc": onCallOnly, "pause cluster/demo --for 2d": onCallOnly, "pause -l role=worker": onCallOnly,
+		"replay --machines 21 -f " + sandbox.Root("config", "samples", "general-workers.yaml") + " --faults " + sandbox.Root("docs", "made-up-faults.csv"): anyone,
 		"resume b -y": onCallOnly, "resume mrem/" + stop.Name + " -y": onCallOnly, "remediate a -y": onCallOnly, "approve asked -y": onCallOnly,
 		"handback": administrator, "trial": administrator, "what-if a": administrator, "pause policy/p": administrator,
 	}
