@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 )
 
 // timedRepair divides the time for which a Machine was unhealthy.
@@ -50,7 +51,7 @@ func (r repair) failed() time.Time {
 		}
 	}
 	// A hold may date from an earlier cause.
-	return latest(failed, r.UnhealthySince.Time)
+	return instant.Latest(failed, r.UnhealthySince.Time)
 }
 
 // waits returns all but those for approval, and among them those that a rule has caused.
@@ -64,12 +65,8 @@ func (r repair) waits() (all, ruled []period) {
 // interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.
 func (r repair) interruption() period {
 	length, stops := time.Duration(r.Interruptions.PausedSeconds)*time.Second, r.Interruptions
-	until := cmp.Or(latest(latest(stops.ResumedAt.Time, stops.RepeatedAt.Time), r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
+	until := cmp.Or(instant.Latest(instant.Latest(stops.ResumedAt.Time, stops.RepeatedAt.Time), r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
 	return period{until.Add(-length), until}
-}
-
-func latest(a, b time.Time) time.Time {
-	return slices.MaxFunc([]time.Time{a, b}, time.Time.Compare)
 }
 
 func seconds(d time.Duration) int64 { return int64(max(d, 0) / time.Second) }
@@ -82,7 +79,7 @@ func covered(periods []period, within period) (sum time.Duration) {
 		if p.Until.After(within.Until) {
 			p.Until = within.Until
 		}
-		if from := latest(p.Since, reached); p.Until.After(from) {
+		if from := instant.Latest(p.Since, reached); p.Until.After(from) {
 			sum, reached = sum+p.Until.Sub(from), p.Until
 		}
 	}

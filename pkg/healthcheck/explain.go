@@ -9,11 +9,11 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/render"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -50,7 +50,7 @@ func (m *MachinePlan) Deadline() time.Time {
 	var first time.Time
 	for _, a := range m.Assessments {
 		for _, running := range a.Running {
-			first = timers.Earliest(first, running.Deadline)
+			first = instant.Earliest(first, running.Deadline)
 		}
 	}
 	return first

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"html/template"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay/trace"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -90,14 +90,18 @@ func (r *Report) lanes(s scale, places ...int) []lane {
 	return lanes
 }
 
-// faultView ends where the last run is done with the fault, since a repair is far shorter than most faults.
+// doneAt returns when the last run is done with a fault.
+func (r *Report) doneAt(place int) (last time.Time) {
+	for _, run := range r.Runs {
+		last = instant.Latest(last, run.Outcomes[place].Until)
+	}
+	return last
+}
+
+// faultView ends where the runs are done with the fault, since a repair is far shorter than most faults.
 func (r *Report) faultView(place int) faultView {
 	fault := r.Trace.Faults[place]
-	s := scale{fault.Start, fault.Start}
-	for _, run := range r.Runs {
-		s.until = slices.MaxFunc([]time.Time{s.until, run.Outcomes[place].Until}, time.Time.Compare)
-	}
-	view := faultView{Title: fmt.Sprintf("%s: %s", text.Time(fault.Start), Describe(fault)), Lanes: r.lanes(s, place)}
+	view := faultView{Title: fmt.Sprintf("%s: %s", text.Time(fault.Start), Describe(fault)), Lanes: r.lanes(scale{fault.Start, r.doneAt(place)}, place)}
 	view.Lanes[0].Summary = "lasted " + Lasted(fault)
 	for i, run := range r.Runs {
 		view.Lanes[i+1].Summary = run.Outcomes[place].String()
@@ -109,10 +113,7 @@ func (r *Report) faultView(place int) faultView {
 func (r *Report) WritePage(out io.Writer) error {
 	whole, placesOf, differs := scale{r.Trace.From, r.Trace.Until}, map[*trace.Node][]int{}, map[*trace.Node]bool{}
 	for place, fault := range r.Trace.Faults {
-		placesOf[fault.Node] = append(placesOf[fault.Node], place)
-		for _, run := range r.Runs {
-			whole.until = slices.MaxFunc([]time.Time{whole.until, run.Outcomes[place].Until}, time.Time.Compare)
-		}
+		placesOf[fault.Node], whole.until = append(placesOf[fault.Node], place), instant.Latest(whole.until, r.doneAt(place))
 	}
 	for _, difference := range r.Differences {
 		differs[r.Trace.Faults[difference.Place].Node] = true

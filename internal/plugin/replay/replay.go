@@ -13,6 +13,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay/trace"
 	"github.com/mhc-manager/mhc-manager/internal/shared/fleetlimit"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 )
 
@@ -87,10 +88,10 @@ func (s Scenario) Run(ctx context.Context, settings Settings, progress func()) (
 	for faults := r.result.Outcomes; len(faults)+len(r.agenda) > 0; {
 		wake := r.wakeAt(plan)
 		if r.now = wake; len(faults) > 0 {
-			r.now = earliest(r.now, faults[0].Fault.Start)
+			r.now = instant.Earliest(r.now, faults[0].Fault.Start)
 		}
 		if len(r.agenda) > 0 {
-			r.now = earliest(r.now, r.agenda[len(r.agenda)-1].at)
+			r.now = instant.Earliest(r.now, r.agenda[len(r.agenda)-1].at)
 		}
 		changed := r.now.Equal(wake)
 		for ; len(faults) > 0 && faults[0].Fault.Start.Equal(r.now); faults = faults[1:] {
@@ -107,20 +108,13 @@ func (s Scenario) Run(ctx context.Context, settings Settings, progress func()) (
 	return &r.result, nil
 }
 
-func earliest(a, b time.Time) time.Time {
-	if a.IsZero() || b.Before(a) {
-		return b
-	}
-	return a
-}
-
 // wakeAt adds the end of a fleet's slots, for which the operator has a timer outside the Plan.
 func (r *run) wakeAt(plan *healthcheck.Plan) time.Time {
 	wake := plan.WakeAt
 	if len(r.snapshot.Slots.Refusals) > 0 {
 		for _, record := range r.snapshot.Records {
 			if repair := fleetlimit.RepairOf(record); repair.InFlight && !repair.Stuck(r.now) {
-				wake = earliest(wake, repair.MovedAt.Add(fleetlimit.SlotTime))
+				wake = instant.Earliest(wake, repair.MovedAt.Add(fleetlimit.SlotTime))
 			}
 		}
 	}
@@ -128,9 +122,9 @@ func (r *run) wakeAt(plan *healthcheck.Plan) time.Time {
 }
 
 // at keeps the events of one instant in the order in which they came.
-func (r *run) at(instant time.Time, do func() bool) {
-	place := sort.Search(len(r.agenda), func(i int) bool { return !r.agenda[i].at.After(instant) })
-	r.agenda = slices.Insert(r.agenda, place, event{instant, do})
+func (r *run) at(when time.Time, do func() bool) {
+	place := sort.Search(len(r.agenda), func(i int) bool { return !r.agenda[i].at.After(when) })
+	r.agenda = slices.Insert(r.agenda, place, event{when, do})
 }
 
 func (r *run) runEvents() (changed bool) {

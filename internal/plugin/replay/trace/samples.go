@@ -11,6 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/duration"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -174,10 +175,7 @@ func (b *builder) addSamples(all *samples) error {
 		all.showsHealth = all.showsHealth || slices.ContainsFunc(series, func(s *statusSeries) bool { return b.showsHealth(key.condition, s) })
 		for _, s := range series {
 			first, last := unix(s.values[0].second), unix(s.values[len(s.values)-1].second+s.step)
-			if key.node.From.IsZero() || first.Before(key.node.From) {
-				key.node.From = first
-			}
-			key.node.Until, coarsest = later(key.node.Until, last), max(coarsest, s.step)
+			key.node.From, key.node.Until, coarsest = instant.Earliest(key.node.From, first), instant.Latest(key.node.Until, last), max(coarsest, s.step)
 		}
 	}
 	for key, ofCondition := range readings {
@@ -229,7 +227,7 @@ func (b *builder) addReadings(key nodeCondition, readings []reading, instants []
 				s.end, s.endUnseen = unix(next.second), false
 			}
 		}
-		b.Until = later(b.Until, s.end)
+		b.Until = instant.Latest(b.Until, s.end)
 		if last := len(b.spans) - 1; i > 0 && readings[i-1].status == r.status && readings[i-1].reason == r.reason && b.spans[last].end.Equal(s.Since) {
 			b.spans[last].end, b.spans[last].endUnseen = s.end, s.endUnseen
 		} else if err := b.add(s); err != nil {
@@ -240,10 +238,3 @@ func (b *builder) addReadings(key nodeCondition, readings []reading, instants []
 }
 
 func unix(second int64) time.Time { return time.Unix(second, 0).UTC() }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

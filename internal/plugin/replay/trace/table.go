@@ -12,6 +12,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
@@ -168,10 +169,7 @@ func (b *builder) addRow(h header, cells []string) (err error) {
 	if s.node, err = b.node(name, h.cell(cells, "zone")); err != nil {
 		return err
 	}
-	if b.From.IsZero() || s.Since.Before(b.From) {
-		b.From = s.Since
-	}
-	b.Until = later(b.Until, s.end)
+	b.From, b.Until = instant.Earliest(b.From, s.Since), instant.Latest(b.Until, s.end)
 	return b.add(s)
 }
 

@@ -8,6 +8,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -79,7 +80,7 @@ func Assess(machines []*input.Machine) [][]Assessment {
 			results = run(results[:0], in)
 			a := assess(in, results)
 			unhealthy, changes := foreseeNodeRef(in, a.State)
-			a.UnhealthyWithoutNodeRef, a.Changes = unhealthy, timers.Earliest(a.Changes, changes)
+			a.UnhealthyWithoutNodeRef, a.Changes = unhealthy, instant.Earliest(a.Changes, changes)
 			all[i][j] = a
 		}
 	}
@@ -127,7 +128,7 @@ func assess(in Input, results []Result) Assessment {
 	m, a, starting := in.Machine, Assessment{HealthCheck: in.HealthCheck}, false
 	for i := range results {
 		result := &results[i]
-		if a.Changes = timers.Earliest(a.Changes, result.Changes); result.Problem != "" {
+		if a.Changes = instant.Earliest(a.Changes, result.Changes); result.Problem != "" {
 			a.Problems = append(a.Problems, result.Problem)
 		}
 		if result.Warning != "" {

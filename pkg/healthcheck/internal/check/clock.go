@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -53,7 +54,7 @@ func (in Input) began(state targets.ConditionState, condition *corev1.NodeCondit
 	switch shown, stored := in.Machine.NodeHistory().Behind, timers.Seconds(in.Timers.BehindSeconds); {
 	case condition == nil || !targets.WrittenByNode(condition) || condition.LastHeartbeatTime.Time.Before(changed) || changed.IsZero():
 	case shown > 0:
-		changed = timers.Start(timers.Earliest(changed.Add(shown+time.Second), firstSeen))
+		changed = timers.Start(instant.Earliest(changed.Add(shown+time.Second), firstSeen))
 	case stored > 0:
 		// The heartbeat, too, was sent before it was first seen.
 		changed = timers.Start(changed.Add(max(min(stored+time.Second, firstSeen.Sub(condition.LastHeartbeatTime.Time)), 0)))

@@ -8,9 +8,9 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/expression"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // An expression is followed through at most so many of its durations.
@@ -86,7 +86,7 @@ func (in Input) failedBefore(key Key) bool {
 func (f *facts) nextChange(queries []expression.Query, after time.Time) (next time.Time) {
 	for _, query := range queries {
 		if deadline := f.of(query).Deadline; deadline.After(after) {
-			next = timers.Earliest(next, deadline)
+			next = instant.Earliest(next, deadline)
 		}
 	}
 	return next
@@ -96,7 +96,7 @@ func (f *facts) nextChange(queries []expression.Query, after time.Time) (next ti
 func (f *facts) basis(queries []expression.Query, at time.Time) (last *Result) {
 	for _, query := range queries {
 		if found := f.of(query); found.answer(at) == expression.Yes {
-			if found.decides = true; last == nil || timers.Latest(found.Since, found.Deadline).After(timers.Latest(last.Since, last.Deadline)) {
+			if found.decides = true; last == nil || instant.Latest(found.Since, found.Deadline).After(instant.Latest(last.Since, last.Deadline)) {
 				last = &found.Result
 			}
 		}

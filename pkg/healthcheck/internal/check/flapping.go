@@ -9,6 +9,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -74,14 +75,14 @@ func flappingWarning(in Input, listed Result, remedy string) Result {
 func flappingFailure(in Input, listed Result, limit v1beta1.Flapping, excused bool) Result {
 	failures, window := failuresOf(in, listed), timers.Seconds(limit.WithinSeconds)
 	if excused && len(failures.At) > 0 && (failures.Unhealthy || in.Timers.Flapping[listed.Name].Unhealthy) {
-		failures.After = timers.Latest(failures.After, failures.At[len(failures.At)-1])
+		failures.After = instant.Latest(failures.After, failures.At[len(failures.At)-1])
 	}
 	// The window ends at the present failure, so that the cause stays for as long as that does.
 	end := in.Cluster.Now
 	if failures.Unhealthy && len(failures.At) > 0 {
-		end = timers.Earliest(end, failures.At[len(failures.At)-1])
+		end = instant.Earliest(end, failures.At[len(failures.At)-1])
 	}
-	failures.At = after(failures.At, timers.Latest(end.Add(-window), failures.After))
+	failures.At = after(failures.At, instant.Latest(end.Add(-window), failures.After))
 	failures.At = failures.At[max(len(failures.At)-int(limit.Failures), 0):]
 
 	result := Result{Key: listed.Key, Field: FlappingField}
@@ -129,7 +130,7 @@ func failuresOf(in Input, listed Result) timers.Failures {
 	slices.SortFunc(next.At, time.Time.Compare)
 	// A request has answered the failures before it once the Node has been healthy again.
 	if requested := lastRequest(in.Machine); !next.Unhealthy || len(next.At) > 0 && next.At[len(next.At)-1].After(requested) {
-		next.After = timers.Latest(next.After, requested)
+		next.After = instant.Latest(next.After, requested)
 	}
 	return next
 }
@@ -157,7 +158,7 @@ func lastRequest(m *input.Machine) (last time.Time) {
 	for _, r := range m.Records {
 		for _, step := range r.Steps {
 			if record.Requested(step) {
-				last = timers.Latest(last, step.RequestedAt.UTC())
+				last = instant.Latest(last, step.RequestedAt.UTC())
 			}
 		}
 	}

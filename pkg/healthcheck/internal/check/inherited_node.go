@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -53,11 +54,11 @@ func (in Input) inheritedNodeIsGone() bool {
 
 // takenOverAt returns when the kubelet reported for this Machine, if another condition is from before the Machine, or zero.
 func (in Input) takenOverAt(condition *corev1.NodeCondition, began time.Time) time.Time {
-	inherited, ready := timers.Latest(in.Machine.InheritedNodeAt(), in.Timers.InheritedNodeAt), input.NodeCondition(in.Machine.Node, corev1.NodeReady)
+	inherited, ready := instant.Latest(in.Machine.InheritedNodeAt(), in.Timers.InheritedNodeAt), input.NodeCondition(in.Machine.Node, corev1.NodeReady)
 	if condition == nil || ready == nil || condition.Type == corev1.NodeReady || !began.Before(inherited) {
 		return time.Time{}
 	}
-	return timers.Latest(inherited, in.began(targets.StateOf(ready), ready, in.transitions(ready)))
+	return instant.Latest(inherited, in.began(targets.StateOf(ready), ready, in.transitions(ready)))
 }
 
 // A detector's Pod has this long to start on a new host, and take back what it said on the old one.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
@@ -43,7 +44,7 @@ func (in Input) missingSince(grace time.Duration) time.Time {
 	stored := in.Timers.MissingSince
 	switch watch, deleted := in.watch(), in.Machine.NodeHistory().Deleted; {
 	case watch != nil && (stored.IsZero() || deleted.After(stored) || watch.Since.Sub(stored) > quickRestart && !in.Machine.Marked()):
-		return timers.Start(timers.Latest(watch.Since, deleted))
+		return timers.Start(instant.Latest(watch.Since, deleted))
 	case watch != nil:
 	case stored.IsZero() || in.HealthCheck.WasPaused() || in.sleptThrough(stored.Add(grace)):
 		return timers.Start(in.Cluster.Now)

@@ -5,6 +5,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
@@ -20,7 +21,7 @@ func nodeDeleting(in Input, results []Result) []Result {
 			result.Evidence = fmt.Sprintf("Its Node is not being deleted (which fails after %s)", timeout)
 		}
 	default:
-		since := timers.Latest(in.Machine.Node.DeletionTimestamp.Time, in.Machine.InheritedNodeAt())
+		since := instant.Latest(in.Machine.Node.DeletionTimestamp.Time, in.Machine.InheritedNodeAt())
 		result.Message = fmt.Sprintf("Its Node has been in deletion since %s (timeout %s)", text.Time(since), timeout)
 		result = in.timed(result, since, timeout)
 	}

@@ -7,8 +7,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // foreseeNodeRef reports whether a starting Machine's Node will make it pending or failed once it has its nodeRef,
@@ -23,7 +23,7 @@ func foreseeNodeRef(in Input, state health.State) (unhealthy bool, changes time.
 	}
 	changes = then.Changes
 	for _, running := range then.Running {
-		changes = timers.Earliest(changes, running.Deadline)
+		changes = instant.Earliest(changes, running.Deadline)
 	}
 	return false, changes
 }

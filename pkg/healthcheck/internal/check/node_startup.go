@@ -12,6 +12,7 @@ import (
 	"k8s.io/utils/ptr"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -117,7 +118,7 @@ func startupBegan(m *input.Machine) time.Time {
 		meta.FindStatusCondition(cluster.Status.Conditions, clusterv1.ClusterControlPlaneInitializedCondition),
 	} {
 		if milestone != nil && milestone.Status == metav1.ConditionTrue {
-			since = timers.Latest(since, milestone.LastTransitionTime.Time)
+			since = instant.Latest(since, milestone.LastTransitionTime.Time)
 		}
 	}
 	return since

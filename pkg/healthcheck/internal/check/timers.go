@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -38,7 +39,7 @@ func storedTimers(m *input.Machine, h *input.HealthCheck) timers.Machine {
 			continue
 		}
 		known := m.StoredTimers(other)
-		own.NeverReady, own.InheritedNodeAt = cmp.Or(own.NeverReady, known.NeverReady), timers.Latest(own.InheritedNodeAt, known.InheritedNodeAt)
+		own.NeverReady, own.InheritedNodeAt = cmp.Or(own.NeverReady, known.NeverReady), instant.Latest(own.InheritedNodeAt, known.InheritedNodeAt)
 		own.BehindSeconds = max(own.BehindSeconds, known.BehindSeconds)
 		for name, seen := range known.Unhealthy {
 			if seen.Skewed && listsTimer(h, name, seen.Status) {
@@ -135,7 +136,7 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		began, seen.Since, seen.WasReported = timers.Start(in.Cluster.Now), timers.Start(in.Cluster.Now), true
 	case stored.Shows(state) && !stored.Skewed && len(transitions) == 0 && condition != nil && in.Machine.NodeHistory().Behind > 0:
 		// Its clock has only now shown to be behind.
-		began, seen.Seen = timers.Latest(stored.Changed, timers.Earliest(began, stored.Seen.Add(time.Second))), stored.Seen
+		began, seen.Seen = instant.Latest(stored.Changed, instant.Earliest(began, stored.Seen.Add(time.Second))), stored.Seen
 		seen.Since = stored.Since.Add(began.Sub(stored.Changed))
 	case stored.Shows(state):
 		began, seen.Since, seen.Restamped, seen.Inherited = stored.Began(), stored.Since, stored.Restamped, stored.Inherited
@@ -155,11 +156,11 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 		seen.Since = began
 	case stored.Shows(state):
 	case len(transitions) == 0 && !stored.Seen.IsZero() && in.watch() != nil && in.watch().Since.After(stored.Seen) && in.watch().Since.Sub(stored.Seen) <= quickRestart:
-		seen.Since = timers.Earliest(began, stored.Since)
+		seen.Since = instant.Earliest(began, stored.Since)
 	case condition != nil && in.watch() != nil:
-		seen.Since = timers.Earliest(began, in.runBegan(key, transitions, stored))
+		seen.Since = instant.Earliest(began, in.runBegan(key, transitions, stored))
 	case !stored.Since.IsZero() && in.presumedUnbroken(key, stored, seen):
-		seen.Since = timers.Earliest(began, stored.Since)
+		seen.Since = instant.Earliest(began, stored.Since)
 	}
 	// What a Node said for an earlier Machine is no part of this one's fault.
 	inherited := in.Machine.InheritedNodeAt()
@@ -174,7 +175,7 @@ func (in Input) unhealthySince(key Key, state targets.ConditionState, condition 
 	}
 	since := seen.Since
 	if condition != nil {
-		since = timers.Latest(since, inherited)
+		since = instant.Latest(since, inherited)
 	}
 	if !in.continuous() && began.Equal(state.Changed) && !seen.Restamped && (condition != nil || in.watch() == nil) {
 		return since, nil

@@ -8,10 +8,10 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 const (
@@ -43,7 +43,7 @@ func staleStatus(in Input) *Hold {
 		case paused.Status == metav1.ConditionTrue:
 			return &Hold{Message: "its status is from before a pause; it waits until Cluster API has set Paused to False on it and on its Cluster"}
 		case m.Moved() || paused.LastTransitionTime.Sub(object.GetCreationTimestamp().Time) > firstConditionTime:
-			resumed = timers.Latest(resumed, paused.LastTransitionTime.Time)
+			resumed = instant.Latest(resumed, paused.LastTransitionTime.Time)
 		}
 	}
 	if until := resumed.Add(catchUpTime); !in.Cluster.Reached(until) {

@@ -7,12 +7,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -78,11 +78,11 @@ func underWayIn(c *verdict.Cluster, history repair.History, repairs []repair.Rep
 			u.controlPlaneRequests = append(u.controlPlaneRequests, m.Name)
 			for _, request := range m.Requests {
 				if until := actsUntil(m, request); !c.Reached(until) {
-					u.bootedAt = timers.Earliest(u.bootedAt, until)
+					u.bootedAt = instant.Earliest(u.bootedAt, until)
 				}
 			}
 		} else if !booted.IsZero() {
-			u.controlPlaneRequests, u.bootedAt = append(u.controlPlaneRequests, m.Name), timers.Earliest(u.bootedAt, booted)
+			u.controlPlaneRequests, u.bootedAt = append(u.controlPlaneRequests, m.Name), instant.Earliest(u.bootedAt, booted)
 		}
 		if !input.NodeIsReady(m.Node) {
 			u.controlPlaneDown = append(u.controlPlaneDown, m.Name)
@@ -103,7 +103,7 @@ func bootsUntil(r repair.Repair) time.Time {
 	if r.Record == nil || !record.Requested(r.Record.Step()) || !r.Record.StepOpen() && r.Record.Step().Result != v1beta1.StepWithdrawn {
 		return time.Time{}
 	}
-	if until := timers.Latest(r.Record.LastBegun(), r.Record.Step().EndedAt.Time).Add(bootTime); !r.Machine.Cluster.Reached(until) {
+	if until := instant.Latest(r.Record.LastBegun(), r.Record.Step().EndedAt.Time).Add(bootTime); !r.Machine.Cluster.Reached(until) {
 		return until
 	}
 	return time.Time{}
@@ -158,7 +158,7 @@ func (u *underWay) count(r *record.Record) {
 	}
 	if s := u.slots[u.history.PolicyOf(r)]; s != nil {
 		s.edit(h, withName)
-		s.freedAt, s.lingering, u.holders[r.Name] = timers.Earliest(s.freedAt, h.Until), s.lingering || h.Lingers, h
+		s.freedAt, s.lingering, u.holders[r.Name] = instant.Earliest(s.freedAt, h.Until), s.lingering || h.Lingers, h
 	}
 }
 

@@ -6,7 +6,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 )
 
 const (
@@ -25,7 +25,7 @@ func (m *Machine) InheritedNodeAt() time.Time {
 	if m.Moved() {
 		for _, h := range m.HealthChecks {
 			stored := m.StoredTimers(h)
-			if at := timers.Latest(stored.InheritedNodeAt, stored.MayBeCopySince); !at.IsZero() {
+			if at := instant.Latest(stored.InheritedNodeAt, stored.MayBeCopySince); !at.IsZero() {
 				return at
 			}
 		}

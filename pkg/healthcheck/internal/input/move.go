@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
@@ -23,7 +24,7 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 	// `clusterctl move` points owner references at the new Cluster, and keeps it paused until all has come.
 	restored := func(object metav1.Object) {
 		if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == cluster.UID }) {
-			c.RestoredAt = timers.Latest(c.RestoredAt, timers.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
+			c.RestoredAt = instant.Latest(c.RestoredAt, instant.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
 		}
 	}
 	// A paused check keeps its old annotation, and must not make the move last.
@@ -34,7 +35,7 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 		switch h.Identity.ClusterUID {
 		case "":
 		case cluster.UID:
-			c.MovedBefore, c.RestoredAt = timers.Latest(c.MovedBefore, h.Identity.MovedBefore), timers.Latest(c.RestoredAt, h.Identity.RestoredAt)
+			c.MovedBefore, c.RestoredAt = instant.Latest(c.MovedBefore, h.Identity.MovedBefore), instant.Latest(c.RestoredAt, h.Identity.RestoredAt)
 		default:
 			if restored(h.Object); !known {
 				c.MovedBefore = timers.Start(c.Now)
@@ -48,9 +49,9 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 	}
 	var firstCheck time.Time
 	for _, h := range healthChecks {
-		firstCheck = timers.Earliest(firstCheck, h.Object.CreationTimestamp.Time)
+		firstCheck = instant.Earliest(firstCheck, h.Object.CreationTimestamp.Time)
 	}
-	c.copiesCameBy = timers.Latest(timers.Latest(firstCheck, cluster.CreationTimestamp.Time).Add(restoreSettles), c.ResumedAt())
+	c.copiesCameBy = instant.Latest(instant.Latest(firstCheck, cluster.CreationTimestamp.Time).Add(restoreSettles), c.ResumedAt())
 	if meta.IsStatusConditionTrue(cluster.Status.Conditions, clusterv1.PausedCondition) {
 		c.copiesCameBy = c.Now
 	}
@@ -60,7 +61,7 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 	if c.RestoredAt.IsZero() {
 		return c
 	}
-	c.MovedBefore, c.RestoringUntil = timers.Latest(c.MovedBefore, c.RestoredAt.Add(record.RestoreTime)), c.RestoredAt.Add(restoreSettles)
+	c.MovedBefore, c.RestoringUntil = instant.Latest(c.MovedBefore, c.RestoredAt.Add(record.RestoreTime)), c.RestoredAt.Add(restoreSettles)
 	if len(healthChecks) == 0 {
 		c.RestoringUntil = c.RestoredAt.Add(record.RestoreTime)
 	}

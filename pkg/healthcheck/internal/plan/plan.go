@@ -5,6 +5,7 @@ import (
 	"maps"
 	"time"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/hold"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
@@ -47,7 +48,7 @@ func (p *Plan) WakeAt() time.Time {
 	consider := func(deadlines ...time.Time) {
 		for _, deadline := range deadlines {
 			if !p.Reached(deadline) {
-				first = timers.Earliest(first, deadline)
+				first = instant.Earliest(first, deadline)
 			}
 		}
 	}
@@ -130,11 +131,11 @@ func (p *Plan) StalledAt(r *record.Record) time.Time {
 	if !r.Open() || r.AtApproval() || !p.Reached(p.History.ProvenAt(r)) {
 		return time.Time{}
 	}
-	moved := timers.Latest(r.LastBegun(), r.Step().EndedAt.Time)
+	moved := instant.Latest(r.LastBegun(), r.Step().EndedAt.Time)
 	if m := p.History.MachineOf(r); m != nil && m.Deleting {
 		moved = m.Object.DeletionTimestamp.Time
 	} else if m != nil {
-		moved = timers.Latest(moved, m.Steps.Deadline(r))
+		moved = instant.Latest(moved, m.Steps.Deadline(r))
 	}
 	return moved.Add(StallTime)
 }

@@ -13,8 +13,8 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -37,8 +37,8 @@ func Load(snapshot *targets.Snapshot, machineNamed func(string) *clusterv1.Machi
 		moved, machine := cluster != nil && spec.ClusterUID != cluster.UID, machineNamed(spec.MachineName)
 		wasDeleted := spec.Outcome == v1beta1.OutcomeReplaced || spec.Steps[len(spec.Steps)-1].Result == v1beta1.StepMachineDeleted
 		if moved && ownerless && (machine == nil && !wasDeleted || spec.Outcome == "" && spec.Replacement != "" && machineNamed(spec.Replacement) == nil) {
-			if until := timers.Latest(object.CreationTimestamp.Time, cluster.CreationTimestamp.Time).Add(RestoreTime); now.Before(until) {
-				awaited = timers.Earliest(awaited, until)
+			if until := instant.Latest(object.CreationTimestamp.Time, cluster.CreationTimestamp.Time).Add(RestoreTime); now.Before(until) {
+				awaited = instant.Earliest(awaited, until)
 				continue
 			}
 		}

@@ -10,8 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 )
 
 // Record is a MachineRemediation as a decision would leave it. It has at least one step.
@@ -91,7 +91,7 @@ func (r *Record) BegunAt() time.Time {
 	if r.NeverBegun() && r.Outcome == v1beta1.OutcomeGaveUp {
 		return time.Time{}
 	}
-	return timers.Latest(r.StartedAt.Time, r.ReopenedAt.Time)
+	return instant.Latest(r.StartedAt.Time, r.ReopenedAt.Time)
 }
 
 // AtApproval reports whether there is a record, and its open step is an Approval.

@@ -8,6 +8,7 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
@@ -15,7 +16,6 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/plan"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/repair"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -72,7 +72,7 @@ func failedSection(p *plan.Plan, h *verdict.HealthCheck, failed []*verdict.Machi
 	for _, g := range groups {
 		var since time.Time
 		for _, m := range g.machines {
-			since = timers.Earliest(since, causesUnder(m, h)[0].Since)
+			since = instant.Earliest(since, causesUnder(m, h)[0].Since)
 		}
 		headline := fmt.Sprintf("%d Machines have failed: %s", len(g.machines), g.shared)
 		if !since.IsZero() {
@@ -146,7 +146,7 @@ func waitingSection(p *plan.Plan, h *verdict.HealthCheck, title string, waiting 
 		var deadline time.Time
 		for _, m := range g.machines {
 			if first, doubts := waitOf(m, h); first != nil && len(doubts) == 0 {
-				deadline = timers.Earliest(deadline, first.Deadline)
+				deadline = instant.Earliest(deadline, first.Deadline)
 			}
 		}
 		headline := fmt.Sprintf("%d Machines are %s: %s", len(g.machines), strings.ToLower(title), g.shared)

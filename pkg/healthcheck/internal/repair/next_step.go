@@ -6,10 +6,10 @@ import (
 
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -87,9 +87,9 @@ func (r Repair) PassOverAt(deleted time.Time) time.Time {
 	// No step has timed out, so the remediator gets longer.
 	var failed time.Time
 	for _, cause := range r.Machine.Causes {
-		failed = timers.Earliest(failed, cause.Deadline)
+		failed = instant.Earliest(failed, cause.Deadline)
 	}
-	return timers.Latest(deleted, failed).Add(LingeringTime)
+	return instant.Latest(deleted, failed).Add(LingeringTime)
 }
 
 func nextStepIsBlocked(r Repair) bool {

@@ -6,6 +6,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -26,8 +27,8 @@ func countPauses(h History) []*record.Record {
 		case r.Moved, uncounted && !watchBegan.IsZero() && watchBegan.Sub(paused.Time).Abs() < firstPass:
 			total = now.Sub(requested)
 		case uncounted:
-			total += now.Sub(timers.Latest(paused.Time, r.LastBegun()))
-		case resumed.After(timers.Latest(r.LastBegun(), r.Interruptions.ResumedAt.Add(firstPass))) && resumed.Before(watchBegan.Add(firstPass)):
+			total += now.Sub(instant.Latest(paused.Time, r.LastBegun()))
+		case resumed.After(instant.Latest(r.LastBegun(), r.Interruptions.ResumedAt.Add(firstPass))) && resumed.Before(watchBegan.Add(firstPass)):
 			total = max(total, resumed.Sub(requested))
 		default:
 			return nil

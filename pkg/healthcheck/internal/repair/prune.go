@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
@@ -94,10 +95,10 @@ func (h History) countsUntil(r *record.Record) time.Time {
 	if p == nil {
 		return until
 	}
-	until = timers.Latest(until, RateCountsUntil(r, p.Spec.Pace.Rate))
+	until = instant.Latest(until, RateCountsUntil(r, p.Spec.Pace.Rate))
 	if window := h.cluster.Policies.LongestRate(); window > 0 {
 		// After a move the fleet's counts are rebuilt from it.
-		until = timers.Latest(until, r.FinishedAt.Add(window))
+		until = instant.Latest(until, r.FinishedAt.Add(window))
 	}
 	if !r.HasMachine {
 		return until
@@ -107,7 +108,7 @@ func (h History) countsUntil(r *record.Record) time.Time {
 		window = max(window, step.LongestLimit(rule.Steps))
 	}
 	if window > 0 {
-		until = timers.Latest(until, r.FinishedAt.Add(window))
+		until = instant.Latest(until, r.FinishedAt.Add(window))
 	}
 	return until
 }

@@ -10,6 +10,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -54,7 +55,7 @@ func timeRecoveries(h History) []*record.Record {
 		}
 		switch {
 		case m != nil && m.State == health.Healthy && (!h.Deleted(r) || input.NodeIsReady(m.Node)):
-			since = timers.Latest(cmp.Or(since, timers.Start(h.cluster.Now)), lastBreak(m, r))
+			since = instant.Latest(cmp.Or(since, timers.Start(h.cluster.Now)), lastBreak(m, r))
 		case m == nil || m.State != health.Unknown && m.State != health.Starting:
 			since = time.Time{}
 		}
@@ -78,7 +79,7 @@ func (h History) unseenCauseEnds(r *record.Record) time.Time {
 	if stored := m.Condition(clusterv1.MachineHealthCheckSucceededCondition); stored != nil && stored.Status == metav1.ConditionTrue {
 		since = stored.LastTransitionTime.Time
 	}
-	return timers.Latest(since, r.FinishedAt.Time).Add(unseenCauseTime)
+	return instant.Latest(since, r.FinishedAt.Time).Add(unseenCauseTime)
 }
 
 // endInterruptions notes that the Machine of a withdrawn repair has been healthy.
@@ -99,7 +100,7 @@ func lastBreak(m *verdict.Machine, r *record.Record) (last time.Time) {
 		// Some detectors renew the time with each report, so it counts only from before the watch.
 		unseenCause := watch != nil && changed.Before(watch.Since) && slices.ContainsFunc(r.FailedChecks, func(failed v1beta1.FailedCheck) bool { return failed.Name == string(condition.Type) })
 		if (condition.Type == corev1.NodeReady || unseenCause) && m.Cluster.Reached(changed) {
-			last = timers.Latest(last, changed)
+			last = instant.Latest(last, changed)
 		}
 	}
 	return last

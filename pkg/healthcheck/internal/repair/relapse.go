@@ -13,6 +13,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
@@ -103,7 +104,7 @@ func (h History) recoveredAt(r *record.Record) (first time.Time) {
 	// It has been deleted by hand, so any Machine that the pool has made since counts in its place.
 	for _, newer := range h.cluster.Machines {
 		if input.SamePool(newer.Pool(), r.Pool) && !newer.Moved() && !newer.Object.CreationTimestamp.Before(&r.Relapse.At) {
-			first = timers.Earliest(first, h.stableFrom(newer, r))
+			first = instant.Earliest(first, h.stableFrom(newer, r))
 		}
 	}
 	return first
@@ -113,10 +114,10 @@ func (h History) stableFrom(m *verdict.Machine, r *record.Record) time.Time {
 	if m == nil || m.State != health.Healthy || !input.NodeIsReady(m.Node) || !meta.IsStatusConditionTrue(m.Object.Status.Conditions, clusterv1.MachineHealthCheckSucceededCondition) {
 		return time.Time{}
 	}
-	since := timers.Latest(ptr.Deref(r.Relapse, v1beta1.Relapse{At: r.FinishedAt}).At.Time, m.Condition(clusterv1.MachineHealthCheckSucceededCondition).LastTransitionTime.Time)
+	since := instant.Latest(ptr.Deref(r.Relapse, v1beta1.Relapse{At: r.FinishedAt}).At.Time, m.Condition(clusterv1.MachineHealthCheckSucceededCondition).LastTransitionTime.Time)
 	// A blip is no failure, and so leaves the verdict as it is. A clock that is ahead tells nothing.
 	if ready := input.NodeCondition(m.Node, corev1.NodeReady).LastTransitionTime.Time; h.cluster.Reached(ready) {
-		since = timers.Latest(since, ready)
+		since = instant.Latest(since, ready)
 	}
 	return since.Add(stableTime(h.retryOf(r)))
 }
@@ -211,7 +212,7 @@ func (h History) streak(pool v1beta1.PoolReference, retry *v1beta1.Retry) []*rec
 	var liftedAt time.Time
 	for _, r := range h.Records {
 		if input.SamePool(r.Pool, pool) && r.Relapse != nil {
-			liftedAt = timers.Latest(liftedAt, r.LiftedAt.Time)
+			liftedAt = instant.Latest(liftedAt, r.LiftedAt.Time)
 		}
 	}
 	for _, r := range slices.Backward(h.Records) {

@@ -9,10 +9,10 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -109,7 +109,7 @@ func lastChance(r Repair, sofar *record.Record) time.Time {
 	case deadline.IsZero() && usedUp:
 		return sofar.LastBegun().Add(lastRequestTime)
 	case deadline.IsZero():
-	case usedUp, !cmp.Or(stopped, timers.Latest(r.now(), repeatAt(sofar))).Before(tooLateToRepeat(deadline, timeout)):
+	case usedUp, !cmp.Or(stopped, instant.Latest(r.now(), repeatAt(sofar))).Before(tooLateToRepeat(deadline, timeout)):
 		return deadline
 	}
 	return time.Time{}

@@ -11,11 +11,11 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/frpol"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/check"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/verdict"
 )
 
@@ -39,7 +39,7 @@ func Begin(r Repair) Repair {
 	r = FreeReplacedSlot(r)
 	if r.SoFar() == nil {
 		for _, cause := range m.Causes {
-			r.Due = timers.Earliest(r.Due, cause.Deadline)
+			r.Due = instant.Earliest(r.Due, cause.Deadline)
 		}
 	}
 	begun := withHolds(withStepBegun(r, r.Next), m)
@@ -65,7 +65,7 @@ func adoptMark(r Repair) Repair {
 	markedAt := r.Machine.Condition(clusterv1.MachineOwnerRemediatedCondition).LastTransitionTime.Time
 	return r.withRecord(withHolds(withStepBegun(r, len(r.Machine.Steps.Steps)-1), r.Machine).With(func(adopted *record.Record) {
 		// A step that is later than its mark tells that the mark was not ours.
-		adopted.Steps[len(adopted.Steps)-1].StartedAt = record.Stamp(timers.Latest(r.now(), markedAt.Add(time.Second)))
+		adopted.Steps[len(adopted.Steps)-1].StartedAt = record.Stamp(instant.Latest(r.now(), markedAt.Add(time.Second)))
 	}))
 }
 
@@ -192,7 +192,7 @@ func newRecord(m *verdict.Machine, causes []check.Result) *record.Record {
 			r.Causes = append(r.Causes, cause)
 		}
 		if result.Deadline.Before(r.StartedAt.Time) && !result.Deadline.IsZero() {
-			r.FailedAt = record.Stamp(timers.Earliest(r.FailedAt.Time, result.Deadline))
+			r.FailedAt = record.Stamp(instant.Earliest(r.FailedAt.Time, result.Deadline))
 		}
 	}
 	return r
@@ -209,7 +209,7 @@ func nameOf(policy *v1beta1.RemediationPolicy) string {
 func UnhealthySince(causes []check.Result, now time.Time) time.Time {
 	since := record.Stamp(now).Time
 	for _, cause := range causes {
-		since = timers.Earliest(since, cause.Since.UTC())
+		since = instant.Earliest(since, cause.Since.UTC())
 	}
 	return since
 }

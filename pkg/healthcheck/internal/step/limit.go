@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -37,7 +38,7 @@ func (l List) WithLimits(records []*record.Record, now time.Time) List {
 		recent := slices.DeleteFunc(had[place], func(at time.Time) bool { return !at.Add(window).After(now) })
 		if count := len(recent); count >= max(int(step.Limit.Count), 1) {
 			l.OverLimit = append(l.OverLimit, v1beta1.StepOverLimit{Index: int32(place), TemplateRef: *step.TemplateRef, Count: int32(count)})
-			l.LimitEases = timers.Earliest(l.LimitEases, recent[0].Add(window))
+			l.LimitEases = instant.Earliest(l.LimitEases, recent[0].Add(window))
 		}
 	}
 	return l

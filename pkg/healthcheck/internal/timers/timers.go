@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -123,7 +124,7 @@ func (o Observation) Shows(state targets.ConditionState) bool {
 // Began returns the real time of the condition's last change.
 func (o Observation) Began() time.Time {
 	if o.Skewed || o.Changed.IsZero() {
-		return Latest(o.Since, o.ChangedAt)
+		return instant.Latest(o.Since, o.ChangedAt)
 	}
 	return o.Changed
 }
@@ -172,20 +173,4 @@ func Start(now time.Time) time.Time {
 // Seconds converts a field of the API.
 func Seconds(n int32) time.Duration {
 	return time.Duration(n) * time.Second
-}
-
-// Earliest returns the first of two instants. A zero one does not count.
-func Earliest(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
-// Latest returns the last of two instants.
-func Latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }
