@@ -111,7 +111,7 @@ const heldByOther = "Other"
 func (r repair) otherWait() time.Duration {
 	const slack = 2 * time.Second
 	waits, ruled := r.waits()
-	whole := period{r.UnhealthySince.Time, cmp.Or(r.FinishedAt.Time, r.interruption().Until, r.StartedAt.Time)}
+	whole := period{r.UnhealthySince.Time, cmp.Or(r.FinishedAt.Time, r.interruption().Until)}
 	if wait := covered(waits, whole) - covered(ruled, whole); wait > slack {
 		return wait
 	}

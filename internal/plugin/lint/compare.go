@@ -34,12 +34,10 @@ func newCheck(mhc *clusterv1.MachineHealthCheck, selector labels.Selector, writt
 
 func (l *Linter) addCheck(root value, names layout) {
 	mhc := &clusterv1.MachineHealthCheck{}
-	metadata := root.at("metadata")
-	if !metadata.into(&mhc.ObjectMeta) {
-		metadata.data = withoutVariables(metadata.data, false)
-	}
-	if metadata.present() && !metadata.into(&mhc.ObjectMeta) {
-		metadata.fail("a name, label or annotation is not a string: put its value in quotes")
+	if metadata := root.at("metadata"); metadata.present() && !metadata.into(&mhc.ObjectMeta) {
+		if metadata.data = withoutVariables(metadata.data, false); !metadata.into(&mhc.ObjectMeta) {
+			metadata.fail("a name, label or annotation is not a string: put its value in quotes")
+		}
 	}
 	for _, message := range healthcheck.Mistyped(checkKind, mhc) {
 		root.at("metadata").warn("%s", message)

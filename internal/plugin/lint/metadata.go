@@ -53,10 +53,13 @@ func lintEnvelope(root value, kind string) {
 func lintFields(holder value, known []string, remedy string) {
 	fields, _ := holder.data.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if slices.Contains(known, name) {
+			continue
+		}
 		unknown := value{document: holder.document, path: join(holder.path, name)}
 		if meant := pitfall.Nearest(name, known); meant == "" {
 			unknown.fail("there is no such field: %s", remedy)
-		} else if meant != name {
+		} else {
 			unknown.fail("there is no such field: write %s", meant)
 		}
 	}

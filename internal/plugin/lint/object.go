@@ -34,9 +34,8 @@ func (l *Linter) object(d *document, source object) {
 	kind, apiVersion := source.field("kind"), apiVersionOf(source)
 	group, version, _ := strings.Cut(apiVersion, "/")
 	meant := pitfall.Nearest(kind, judgedKinds)
-	switch {
-	case source.miscased() != nil:
-		key := source.miscased()
+	switch key := source.miscased(); {
+	case key != nil:
 		l.passOver(d.file, source.linesBefore+key.Line, Error, "there is no field "+key.Value+", so this is not checked: write apiVersion and kind in just these letters")
 		return
 	case isKustomization(d.file, kind):

@@ -13,7 +13,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
-// The operator's watch remembers as many changes of each condition.
+// A Node's history has room for so many changes for each of its conditions, as in the operator's watch. Here they share it.
 const maxTransitions = 16
 
 // host is one place in the pool. A replacement takes it over, with the faults that are still to come.

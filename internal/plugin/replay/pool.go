@@ -39,10 +39,11 @@ func NewPool(t *trace.Trace, machines, zones int) (Pool, error) {
 	if len(p.zoneOf) > machines {
 		return p, fmt.Errorf("--machines is %d, and the trace has faults on %d Nodes that exist at the same time: pass the size of the pool, or leave other pools' Nodes out of the trace", machines, len(p.zoneOf))
 	}
-	if named := len(p.ZoneNames()); zones != 0 && (named == 0 || zones < named || zones > machines) {
+	named := len(p.ZoneNames())
+	if zones != 0 && (named == 0 || zones < named || zones > machines) {
 		return p, fmt.Errorf("--zones is %d, and the trace names %d: give each fault its zone, and pass the number of all the pool's zones", zones, named)
 	}
-	for i := range zones - len(p.ZoneNames()) {
+	for i := range zones - named {
 		// A trace's own are in lower case.
 		p.Zones[fmt.Sprint("Other-", i+1)] = 0
 	}
