@@ -7,6 +7,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -37,13 +38,23 @@ func Prune(h History, retention Retention) map[*record.Record]bool {
 	return pruned
 }
 
+// inStreaks returns the relapses that count, and the repairs without which older ones would count again.
 func inStreaks(h History) map[*record.Record]bool {
 	counted, seen := map[*record.Record]bool{}, map[v1beta1.PoolReference]bool{}
-	for _, r := range h.Records {
-		if r.Relapse != nil && !seen[r.Pool] && h.retryOf(r) != nil {
-			seen[r.Pool] = true
-			for _, inStreak := range h.streak(r.Pool, h.retryOf(r)) {
-				counted[inStreak] = true
+	for i, oldest := range h.Records {
+		if oldest.Relapse == nil || oldest.Lifted() || seen[oldest.Pool] || h.retryOf(oldest) == nil {
+			continue
+		}
+		seen[oldest.Pool] = true
+		for _, r := range h.streak(oldest.Pool, h.retryOf(oldest)) {
+			counted[r] = true
+		}
+		for _, r := range slices.Backward(h.Records[i:]) {
+			if input.SamePool(r.Pool, oldest.Pool) && h.lasted(r, h.retryOf(oldest)) {
+				// A timeout that runs may yet show that it has not lasted.
+				if counted[r] = true; h.repaired(r) == nil || h.repaired(r).State != health.Pending {
+					break
+				}
 			}
 		}
 	}

@@ -222,11 +222,18 @@ func (h History) streak(pool v1beta1.PoolReference, retry *v1beta1.Retry) []*rec
 			if !r.Lifted() && !r.Relapse.At.Time.Before(liftedAt) {
 				streak = append(streak, r)
 			}
-		case r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy:
-			if m := h.repaired(r); (m == nil || m.State != health.Failed) && h.cluster.Reached(stableAt(r, retry)) {
-				return streak
-			}
+		case h.lasted(r, retry):
+			return streak
 		}
 	}
 	return streak
+}
+
+// lasted reports whether a repair has brought a Machine that was healthy for stableSeconds, as far as is known yet.
+func (h History) lasted(r *record.Record, retry *v1beta1.Retry) bool {
+	if r.Relapse != nil || r.Outcome != v1beta1.OutcomeRecovered && !r.ReplacementHealthy || !h.cluster.Reached(stableAt(r, retry)) {
+		return false
+	}
+	m := h.repaired(r)
+	return m == nil || m.State != health.Failed || !UnhealthySince(m.Causes, h.cluster.Now).Before(stableAt(r, retry))
 }
