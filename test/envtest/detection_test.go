@@ -103,6 +103,17 @@ func TestARebootAnswersTheFlappingBeforeIt(t *testing.T) {
 	flap(w, "a")
 }
 
+func TestARebootStoresNoCountForAConditionThatNeverFailed(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", flappingPolicy)
+	run(w, some("a"), rig.Reboot, acceleratorChecks)
+	w.Detect(gpu, "True", "Fine", 0, "a")
+	rebootCures(w, "a")
+	stored := w.GetCheck("mhc").Annotations[v1beta1.ClocksAnnotation]
+	w.Must(rig.Require(strings.Contains(stored, `"Ready"`) && !strings.Contains(stored, string(gpu)), "the timers are %s", stored))
+}
+
 func TestADetectorThatIsOnlyReportedDoesNotFlap(t *testing.T) {
 	w := onFakeClock(t)
 	w.Policy("p", flappingPolicy, rules(agentDown))

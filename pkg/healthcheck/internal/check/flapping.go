@@ -6,6 +6,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -29,11 +30,14 @@ func flapping(in Input, results []Result) []Result {
 		return results
 	}
 	excused := limit != nil && !in.Machine.StoredUnhealthy && (inOutage(in) || inPlannedWork(in, results))
-	for i, listed := range results {
-		sameCondition := func(other Result) bool { return other.Key == listed.Key }
-		if listed.Listed == "" || slices.IndexFunc(results, sameCondition) < i {
+	troubled := troubledConditions(in, results)
+	for _, listed := range results {
+		if listed.Listed == "" || !troubled.Has(listed.Name) {
 			continue
 		}
+		// A condition may be listed with several statuses, and is counted once.
+		troubled.Delete(listed.Name)
+		sameCondition := func(other Result) bool { return other.Key == listed.Key }
 		if j := slices.IndexFunc(results, func(other Result) bool { return sameCondition(other) && other.Status >= Pending }); j >= 0 {
 			listed = results[j]
 		}
@@ -47,6 +51,22 @@ func flapping(in Input, results []Result) []Result {
 		}
 	}
 	return results
+}
+
+// troubledConditions returns those that are unhealthy, have changed under the watch, or have a count. No other needs one.
+func troubledConditions(in Input, results []Result) sets.Set[string] {
+	troubled := sets.KeySet(in.Timers.Flapping)
+	for i := range results {
+		if results[i].Status >= Pending {
+			troubled.Insert(results[i].Name)
+		}
+	}
+	for _, transition := range in.Machine.NodeHistory().Transitions {
+		if transition.From.Status != "" {
+			troubled.Insert(string(transition.Type))
+		}
+	}
+	return troubled
 }
 
 // inOutage reports whether the last pass found the Machine down together with many.
@@ -137,10 +157,9 @@ func failuresOf(in Input, listed Result) timers.Failures {
 
 // watchedFailures returns when the watch saw a condition go from a healthy status to a listed one, and whether it saw the present trouble begin.
 func watchedFailures(in Input, listed Result) (at []time.Time, sawPresent bool) {
-	unhealthy := in.timeouts(listed.Key)
 	for _, transition := range in.transitions(input.NodeCondition(in.Machine.Node, corev1.NodeConditionType(listed.Name))) {
-		_, was := unhealthy[string(transition.From.Status)]
-		_, is := unhealthy[string(transition.To.Status)]
+		_, was := in.timeoutOf(listed.Key, string(transition.From.Status))
+		_, is := in.timeoutOf(listed.Key, string(transition.To.Status))
 		turned := is && !was && transition.From.Status != "" && reportedBy(in, listed.Name, transition.Reason) == ""
 		if sawPresent = turned || sawPresent && is; turned && !realTime(transition).Before(in.Machine.InheritedNodeAt()) {
 			at = append(at, realTime(transition).UTC())

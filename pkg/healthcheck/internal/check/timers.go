@@ -193,7 +193,7 @@ func (in Input) watchedSince(instant time.Time) bool {
 func (in Input) runBegan(key Key, transitions []targets.Transition, stored timers.Observation) (since time.Time) {
 	for i, transition := range slices.Backward(transitions) {
 		from := transition.From
-		if _, listed := in.timeouts(key)[string(from.Status)]; !listed && !stored.Shows(from) && from.Status != transition.To.Status {
+		if _, listed := in.timeoutOf(key, string(from.Status)); !listed && !stored.Shows(from) && from.Status != transition.To.Status {
 			break
 		}
 		switch {
@@ -219,7 +219,8 @@ func (in Input) presumedUnbroken(key Key, stored, seen timers.Observation) bool 
 	if in.HealthCheck.WasPaused() || in.HealthCheck.WasUnreachable() || !in.watchedSince(stored.Seen) {
 		return false
 	}
-	return (seen.Changed.IsZero() || in.Cluster.Now.Sub(seen.Changed) <= unwatchedAfter) && !in.sleptThrough(stored.Since.Add(in.timeouts(key)[stored.Status]))
+	timeout, _ := in.timeoutOf(key, stored.Status)
+	return (seen.Changed.IsZero() || in.Cluster.Now.Sub(seen.Changed) <= unwatchedAfter) && !in.sleptThrough(stored.Since.Add(timeout))
 }
 
 // sleptThrough reports whether a deadline is long past, and no verdict shows that anybody was there.
@@ -228,18 +229,18 @@ func (in Input) sleptThrough(deadline time.Time) bool {
 		closedGate(in.Machine) == ""
 }
 
-// timeouts returns those of a condition, by the statuses that are listed.
-func (in Input) timeouts(key Key) map[string]time.Duration {
-	checks, timeouts := in.HealthCheck.Object.Spec.Checks, map[string]time.Duration{}
+// timeoutOf returns that of a condition's status, and whether the status is listed.
+func (in Input) timeoutOf(key Key, status string) (timeout time.Duration, listed bool) {
+	checks := &in.HealthCheck.Object.Spec.Checks
 	for _, entry := range checks.UnhealthyNodeConditions {
-		if key == (Key{UnhealthyNode, string(entry.Type)}) {
-			timeouts[string(entry.Status)] = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0))
+		if key == (Key{UnhealthyNode, string(entry.Type)}) && string(entry.Status) == status {
+			timeout, listed = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0)), true
 		}
 	}
 	for _, entry := range checks.UnhealthyMachineConditions {
-		if key == (Key{UnhealthyMachine, entry.Type}) {
-			timeouts[string(entry.Status)] = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0))
+		if key == (Key{UnhealthyMachine, entry.Type}) && string(entry.Status) == status {
+			timeout, listed = timers.Seconds(ptr.Deref(entry.TimeoutSeconds, 0)), true
 		}
 	}
-	return timeouts
+	return timeout, listed
 }
