@@ -68,9 +68,12 @@ const LimitBesideRange = "the range wins, so this limit has no effect: remove on
 
 // RuleType finds the conditionType of a policy's rule that nearly is one of those which a check lists.
 func RuleType(written string, listed []string) string {
+	if slices.Contains(listed, written) {
+		return ""
+	}
 	// Short types, and those with numbers, are near one another by design.
 	meant := Nearest(written, listed)
-	if meant == "" || slices.Contains(listed, written) || !strings.EqualFold(written, meant) && (len(written) < 12 || strings.ContainsAny(written, "0123456789")) {
+	if meant == "" || !strings.EqualFold(written, meant) && (len(written) < 12 || strings.ContainsAny(written, "0123456789")) {
 		return ""
 	}
 	return fmt.Sprintf("the check lists %s and not %s, so that cause is repaired as if the rule were not there: write %[1]s", text.Line(meant, 100), text.Line(written, 100))

@@ -65,13 +65,14 @@ func (a *Assessment) Restamped() (restamped []Result) {
 	return restamped
 }
 
+// A Result is large, so growing their list would be much of a small Cluster's decision.
+const usualResults = 16
+
 // Assess returns, for each Machine, the assessment of each MachineHealthCheck that selects it.
 func Assess(machines []*input.Machine) [][]Assessment {
 	all := make([][]Assessment, len(machines))
-	var (
-		results []Result
-		stored  timers.Machine
-	)
+	var stored timers.Machine
+	results := make([]Result, 0, usualResults)
 	for i, m := range machines {
 		all[i] = make([]Assessment, len(m.HealthChecks))
 		for j, h := range m.HealthChecks {

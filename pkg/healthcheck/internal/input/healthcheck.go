@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
@@ -39,6 +40,8 @@ type HealthCheck struct {
 	Identity      timers.Identity
 
 	timersByName func() map[string]timers.Machine
+	// requestKinds are those of its policy's steps, and of its own.
+	requestKinds []schema.GroupVersionKind
 }
 
 func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, all Policies, snapshot *targets.Snapshot) *HealthCheck {
@@ -59,6 +62,7 @@ func readHealthCheck(index int, mhc *clusterv1.MachineHealthCheck, all Policies,
 		h.PausePolicy = all.lastPaused(h.Policy)
 		h.PolicyPause = rpol.PauseOf(h.PausePolicy)
 	}
+	h.requestKinds = withKindsOf(withKindsOf(nil, rpol.Steps(h.Rules)), h.OwnStep)
 	if h.Selector, h.SelectorError = SelectorOf(mhc); h.SelectorError != nil || snapshot.Cluster == nil {
 		h.Selector = labels.Nothing()
 	}

@@ -17,32 +17,47 @@ import (
 // and those of its record, which remembers a template that has since been changed.
 func (m *Machine) RequestKinds() []schema.GroupVersionKind {
 	var kinds []schema.GroupVersionKind
-	add := func(ref *v1beta1.TemplateReference) {
-		if ref == nil {
-			return
-		}
-		kind := ref.RequestKind()
-		if kind.Kind != ref.Kind && !slices.ContainsFunc(kinds, func(other schema.GroupVersionKind) bool { return other.GroupKind() == kind.GroupKind() }) {
-			kinds = append(kinds, kind)
-		}
-	}
+	began := m.RecordedPolicy()
 	for _, h := range m.HealthChecks {
-		for _, step := range rpol.Steps(h.Rules) {
-			add(step.TemplateRef)
+		for _, kind := range h.requestKinds {
+			kinds = withKind(kinds, kind)
 		}
-		add(h.OwnStep[0].TemplateRef)
+		if h.Policy == began {
+			began = nil
+		}
 	}
-	if began := m.RecordedPolicy(); began != nil {
-		for _, step := range rpol.Steps(began.Spec) {
-			add(step.TemplateRef)
-		}
+	if began != nil {
+		kinds = withKindsOf(kinds, rpol.Steps(began.Spec))
 	}
 	if m.Record != nil {
 		for _, step := range m.Record.Steps {
-			add(step.TemplateRef)
+			kinds = withKindOf(kinds, step.TemplateRef)
 		}
 	}
 	return kinds
+}
+
+func withKindsOf(kinds []schema.GroupVersionKind, steps []v1beta1.Step) []schema.GroupVersionKind {
+	for _, step := range steps {
+		kinds = withKindOf(kinds, step.TemplateRef)
+	}
+	return kinds
+}
+
+// withKindOf passes over nil, and a kind that is no template's.
+func withKindOf(kinds []schema.GroupVersionKind, template *v1beta1.TemplateReference) []schema.GroupVersionKind {
+	if template == nil || template.RequestKind().Kind == template.Kind {
+		return kinds
+	}
+	return withKind(kinds, template.RequestKind())
+}
+
+// withKind keeps the first version of each kind.
+func withKind(kinds []schema.GroupVersionKind, kind schema.GroupVersionKind) []schema.GroupVersionKind {
+	if slices.ContainsFunc(kinds, func(other schema.GroupVersionKind) bool { return other.GroupKind() == kind.GroupKind() }) {
+		return kinds
+	}
+	return append(kinds, kind)
 }
 
 func requestsOf(m *Machine) (requests []targets.Request, problem string) {
