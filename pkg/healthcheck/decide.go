@@ -24,7 +24,7 @@ func Decide(snapshot *targets.Snapshot, options Options, now time.Time) *Plan {
 
 	finished := &plan.Plan{Cluster: cluster, Repairs: repairs, Holds: holds, History: history.After(repairs)}
 	finished.Retention = repair.Retention{MaxAge: options.HistoryMaxAge, MaxCount: options.HistoryMaxCount}
-	finished.Pruned = repair.Prune(finished.History, finished.Retention)
+	finished.Pruned, finished.KeptForStepLimits = repair.Prune(finished.History, finished.Retention)
 
 	rendered := export(finished, options.Marker)
 	rendered.Needs, rendered.WakeAt, rendered.Recheck = liveReads(finished, rendered), finished.WakeAt(), finished.Recheck()

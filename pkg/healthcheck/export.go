@@ -33,6 +33,9 @@ func export(p *plan.Plan, marker string) *Plan {
 			exported.Records = append(exported.Records, recordChange(p, r))
 		}
 	}
+	for _, r := range p.KeptForStepLimits {
+		exported.KeptForStepLimits = append(exported.KeptForStepLimits, r.Name)
+	}
 	for _, h := range p.HealthChecks {
 		exported.HealthChecks = append(exported.HealthChecks, exportHealthCheck(p, h, marker))
 	}

@@ -37,6 +37,8 @@ type Plan struct {
 	Protection string
 	// Records are the changes to records that start nothing.
 	Records []RecordChange
+	// KeptForStepLimits names the records that would be pruned, but for the limits of their own Machine's steps. They bear on no other Machine.
+	KeptForStepLimits []string
 	// WakeAt is the next instant at which time alone changes anything, or zero.
 	WakeAt time.Time
 	// Recheck, when not zero, is how soon to read requests, templates and pools again. They are not watched.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
 // hosts keeps a decision's cost from growing with the pool. A healthy Machine of which nothing is stored only counts
@@ -47,7 +48,7 @@ func (r *run) addHosts() {
 	}
 }
 
-// withHealthyMachine gives a host the Machine that it has had from the beginning.
+// withHealthyMachine gives a host a Machine that has been healthy from the beginning.
 func (r *run) withHealthyMachine(h *host, name string) *host {
 	h.machine = r.newMachine(name, h.zone, r.hosts.began)
 	h.join(r.healthy, r.hosts.began)
@@ -59,10 +60,11 @@ func (r *run) focusOn(place int) *host {
 	h := r.hosts.byPlace[place]
 	if h == nil {
 		h = &host{place: place, zone: r.Pool.zoneOf[place]}
-		r.hosts.byPlace[place] = r.withHealthyMachine(h, h.machineName())
+		r.hosts.byPlace[place] = h
 	}
 	if i, found := slices.BinarySearchFunc(r.hosts.inFocus, place, func(h *host, place int) int { return cmp.Compare(h.place, place) }); !found {
-		r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, h)
+		r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, r.withHealthyMachine(h, h.machineName()))
+		r.snapshot.Records, h.records = append(r.snapshot.Records, h.records...), nil
 	}
 	return h
 }
@@ -101,22 +103,38 @@ func (r *run) gather() {
 	}
 }
 
-// narrowFocus drops the hosts that are healthy, and that no record or timer names.
+// narrowFocus drops the hosts that are healthy, and that no record or timer names. Records that matter only to a host's next repair go with it.
 func (r *run) narrowFocus(plan *healthcheck.Plan) {
-	done := sets.New[string]()
+	done := map[string]*host{}
 	for _, m := range plan.Machines {
 		if h := r.hosts.byMachine[m.Machine]; h != nil && !r.Exhaustive && h.downSince.IsZero() && (m.State == healthcheck.Healthy || m.State == healthcheck.Unchecked) {
-			done.Insert(m.Machine.Name)
+			done[m.Machine.Name] = h
 		}
 	}
+	ownOnly := sets.New(plan.KeptForStepLimits...)
 	for _, record := range r.snapshot.Records {
-		done.Delete(record.Spec.MachineName, record.Spec.Replacement)
+		if !ownOnly.Has(record.Name) {
+			delete(done, record.Spec.MachineName)
+			delete(done, record.Spec.Replacement)
+		}
 	}
-	for i := 0; i < len(r.snapshot.HealthChecks) && done.Len() > 0; i++ {
+	for i := 0; i < len(r.snapshot.HealthChecks) && len(done) > 0; i++ {
 		// The keys are UIDs, which here are the names.
 		var timers struct{ Machines map[string]struct{} }
 		_ = json.Unmarshal([]byte(r.snapshot.HealthChecks[i].Annotations[v1beta1.ClocksAnnotation]), &timers)
-		done.Delete(slices.Collect(maps.Keys(timers.Machines))...)
+		for name := range timers.Machines {
+			delete(done, name)
+		}
 	}
-	r.hosts.inFocus = slices.DeleteFunc(r.hosts.inFocus, func(h *host) bool { return done.Has(h.machine.Name) })
+	r.hosts.inFocus = slices.DeleteFunc(r.hosts.inFocus, func(h *host) bool { return done[h.machine.Name] != nil })
+	r.snapshot.Records = slices.DeleteFunc(r.snapshot.Records, func(record *v1beta1.MachineRemediation) bool {
+		h := done[record.Spec.MachineName]
+		if h != nil {
+			h.records = append(h.records, record)
+		}
+		return h != nil
+	})
+	for _, h := range done {
+		h.machine, h.node, h.history = nil, nil, targets.NodeHistory{}
+	}
 }

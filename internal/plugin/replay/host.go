@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay/trace"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
@@ -21,10 +22,12 @@ type host struct {
 	place, replacements int
 	zone                string
 
+	// machine is nil while the host is not in focus, and node also while its Machine starts.
 	machine *clusterv1.Machine
-	// node is nil while its Machine starts.
 	node    *corev1.Node
 	history targets.NodeHistory
+	// records are kept here while the host is not in focus.
+	records []*v1beta1.MachineRemediation
 
 	// faults are on now. open also has those whose reboot or replacement goes on, and last is the newest of all.
 	faults, open []*Outcome

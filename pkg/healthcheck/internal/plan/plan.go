@@ -32,6 +32,8 @@ type Plan struct {
 	History   repair.History
 	Retention repair.Retention
 	Pruned    map[*record.Record]bool
+	// KeptForStepLimits would be pruned, but for the limits of their own Machine's steps.
+	KeptForStepLimits []*record.Record
 }
 
 // Hold returns the hold that is shown for a Machine, or nil.

@@ -20,9 +20,10 @@ type Retention struct {
 }
 
 // Prune returns the records that are to be deleted. One that a limit depends on stays.
-func Prune(h History, retention Retention) map[*record.Record]bool {
+// forStepLimits are those of the rest that bear on nothing but their own Machine's next steps.
+func Prune(h History, retention Retention) (pruned map[*record.Record]bool, forStepLimits []*record.Record) {
 	if h.cluster.Paused || h.cluster.Restoring() {
-		return nil
+		return nil, nil
 	}
 	counted, pruned, finished := inStreaks(h), map[*record.Record]bool{}, 0
 	for _, r := range slices.Backward(h.Records) {
@@ -31,11 +32,15 @@ func Prune(h History, retention Retention) map[*record.Record]bool {
 		}
 		finished++
 		expired := retention.MaxCount > 0 && finished > retention.MaxCount || retention.MaxAge > 0 && h.cluster.Reached(r.FinishedAt.Add(retention.MaxAge))
-		if expired && (r.Stored == nil || r.Stored.DeletionTimestamp == nil) && !counted[r] && !stillNeeded(h, r) {
+		switch {
+		case !expired || r.Stored != nil && r.Stored.DeletionTimestamp != nil || counted[r] || stillNeeded(h, r):
+		case h.cluster.Reached(h.countsForStepsUntil(r)):
 			pruned[r] = true
+		case r.Relapse == nil:
+			forStepLimits = append(forStepLimits, r)
 		}
 	}
-	return pruned
+	return pruned, forStepLimits
 }
 
 // inStreaks returns the relapses that count, and the repairs without which older ones would count again.
@@ -72,7 +77,7 @@ func stillNeeded(h History, r *record.Record) bool {
 	}
 	retry := h.retryOf(r)
 	switch m := h.repaired(r); {
-	case !h.cluster.Reached(h.countsUntil(r)):
+	case !h.cluster.Reached(h.countsForOthersUntil(r)):
 		return true
 	case retry == nil:
 		return r.Stored == nil || h.AwaitsTemplate(r)
@@ -97,6 +102,11 @@ func (h History) countsUntil(r *record.Record) time.Time {
 	if r.Open() {
 		return time.Time{}
 	}
+	return instant.Latest(h.countsForOthersUntil(r), h.countsForStepsUntil(r))
+}
+
+// countsForOthersUntil is about the limits that Machines share.
+func (h History) countsForOthersUntil(r *record.Record) time.Time {
 	var until time.Time
 	p := h.PolicyOf(r)
 	// A request that is deleted may go on acting, and so keeps its slot and its turn in the control plane.
@@ -111,17 +121,23 @@ func (h History) countsUntil(r *record.Record) time.Time {
 		// After a move the fleet's counts are rebuilt from it.
 		until = instant.Latest(until, r.FinishedAt.Add(window))
 	}
-	if !r.HasMachine {
-		return until
+	return until
+}
+
+// countsForStepsUntil is about the limits of its own Machine's steps.
+func (h History) countsForStepsUntil(r *record.Record) time.Time {
+	p := h.PolicyOf(r)
+	if p == nil || !r.HasMachine {
+		return time.Time{}
 	}
 	window := step.LongestLimit(p.Spec.Steps)
 	for _, rule := range p.Spec.Rules {
 		window = max(window, step.LongestLimit(rule.Steps))
 	}
-	if window > 0 {
-		until = instant.Latest(until, r.FinishedAt.Add(window))
+	if window == 0 {
+		return time.Time{}
 	}
-	return until
+	return r.FinishedAt.Add(window)
 }
 
 // Deadlines returns the instants at which time alone changes what a record means. Some may be past, or zero.
