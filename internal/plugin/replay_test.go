@@ -89,6 +89,7 @@ func totalsIn(t *testing.T, output string) string {
 func TestAReplayCountsWhatEachRunWouldHaveDone(t *testing.T) {
 	reboots, asks := policyWith("steps: ["+rebootStep+", {type: Owner}]"), policyWith("steps: [{type: Approval}, {type: Owner}]")
 	stops := policyWith("pace: {retry: {limit: 1}}")
+	once := strings.Replace(reboots, "timeoutSeconds", "limit: {count: 1, withinSeconds: 86400}, timeoutSeconds", 1)
 	for name, c := range map[string]struct{ policy, faults, flags, want string }{
 		"no fault":                                {"", faultsOf(), "", "0 0 0 0 0"},
 		"faults that end by their timeout":        {"", faultsOf("a 0 5", "b 0 0"), "", "2 0 0 0 5"},
@@ -109,12 +110,14 @@ func TestAReplayCountsWhatEachRunWouldHaveDone(t *testing.T) {
 		"nobody approves":                         {asks, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 0 0 0 600 Approval=595"},
 		"somebody does":                           {asks, faultsOf("a 0 600", "b 0 20"), "--response-time 30m", "2 2 0 0 30 | 2 1 0 0 65 Approval=45"},
 		"nobody resumes":                          {stops, faultsOf("a 0 20", "a 30 600"), "", "2 2 0 0 30 | 2 1 0 0 585 RetryStopped=565"},
+		"a stop ends after an hour of health":     {stops, faultsOf("a 0 20", "a 30 200", "b 100 600"), "", "3 3 0 0 45 | 3 2 0 0 355 RetryStopped=320"},
 		"somebody resumes":                        {stops, faultsOf("a 0 20", "a 30 600"), "--response-time 1h", "2 2 0 0 30 | 2 2 0 0 90 RetryStopped=60"},
 		"a share of the pool may be in flight":    {policyWith("pace: {maxInFlight: 20%}"), faultsOf("a 0 60", "b 0 60", "c 0 60"), "", "3 3 0 0 45 | 3 3 0 0 55 MaxInFlight=10"},
 		"a policy that observes repairs none":     {policyWith("mode: Observe"), faultsOf("a 0 60"), "", "1 1 0 0 15 | 1 0 0 0 60"},
 		"unnamed Machines fill the zones":         {policyWith("breaker: {failureDomain: {unhealthyPercent: 41}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 2 0 0 30"},
 		"and two of five in a zone are held":      {policyWith("breaker: {failureDomain: {unhealthyPercent: 40}}"), faultsOf("a 0 60 ,,,east", "b 0 60 ,,,east", "c 0 0 ,,,west"), "", "3 2 0 0 30 | 3 0 0 0 120 FailureDomain=110"},
 		"flapping is remembered between faults":   {policyWith("detection: {flapping: {failures: 3, withinSeconds: 3600}}"), faultsOf("a 0 1", "a 10 11", "a 20 21"), "", "3 0 0 0 3 | 3 1 1 0 12"},
+		"and so is a step's count":                {once, faultsOf("a 0 6", "b 100 106", "c 200 206", "a 300 306", "b 2000 2006"), "", "5 5 5 0 75 | 5 1 1 4 55"},
 		"a fleet's slot ends after an hour":       {oneAtATime, faultsOf("a 0 600", "b 1 600"), "--replacement-time 3h", "2 2 0 0 370 | 2 2 0 0 429 FleetMaxInFlight=59"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -122,8 +122,8 @@ func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bo
 	}
 	for _, m := range plan.Machines {
 		if change := m.Change; change != nil {
+			moved, reported = moved || movesOn(m.Machine, change), true
 			s.changeMachine(m.Machine, change, now)
-			moved, reported = moved || change.Start != nil || len(change.RemoveConditions)+len(change.RemoveAnnotations)+len(change.DeleteRequests) > 0, true
 		}
 	}
 	for _, check := range plan.HealthChecks {
@@ -132,6 +132,14 @@ func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bo
 		}
 	}
 	return moved, reported
+}
+
+// movesOn is true of a condition's new status too: a stop ends when a verdict has been True for long enough.
+func movesOn(machine *clusterv1.Machine, change *healthcheck.MachineChange) bool {
+	return change.Start != nil || len(change.RemoveConditions)+len(change.RemoveAnnotations)+len(change.DeleteRequests) > 0 ||
+		slices.ContainsFunc(change.Conditions, func(c metav1.Condition) bool {
+			return !meta.IsStatusConditionPresentAndEqual(machine.Status.Conditions, c.Type, c.Status)
+		})
 }
 
 func (s *store) writeRecord(change healthcheck.RecordChange) {
