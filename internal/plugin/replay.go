@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +26,7 @@ const (
 	maxReplayMachines = 100_000
 	maxAssumedTime    = 365 * 24 * time.Hour
 	progressInterval  = 2 * time.Second
+	replayGCPercent   = 400
 
 	// replayQuery keeps only the samples around faults. Its count tells a gap in the metrics from a Node that has gone.
 	replayQuery = `kube_node_status_condition{condition="Ready",status!="true"} and on (node, condition, status) max_over_time(kube_node_status_condition[15m]) == 1 or count(kube_node_status_condition)`
@@ -176,6 +179,9 @@ func (f *replayFlags) writePage(report *replay.Report) error {
 
 // runAll plays them side by side, and shows how far they are. Each calls progress so many times.
 func runAll(s *session, all []replay.Settings, steps int, play func(_ replay.Settings, progress func()) (*replay.Result, error)) ([]*replay.Result, error) {
+	// Decisions make much garbage beside a small heap. What reading the trace has left must not count as that heap.
+	runtime.GC()
+	defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 	var made atomic.Int64
 	var runs sync.WaitGroup
 	results, errs, done := make([]*replay.Result, len(all)), make([]error, len(all)), make(chan struct{})
