@@ -49,10 +49,15 @@ func (all *pools) addTopology(root value, kind string, names layout) {
 
 // expand returns the pools and checks that the topology controller makes of a Cluster.
 func (t topology) expand(classes map[types.NamespacedName]topology) (made []pool, checks []check) {
-	class, classIsKnown := classes[types.NamespacedName{
+	key := types.NamespacedName{
 		Namespace: cmp.Or(t.holder.at("classRef.namespace").text(), t.holder.at("classNamespace").text(), t.key.Namespace),
 		Name:      cmp.Or(t.holder.at("classRef.name").text(), t.holder.at("class").text()),
-	}]
+	}
+	class, classIsKnown := classes[key]
+	if !classIsKnown {
+		// Providers publish their classes without a namespace, to be applied beside the Cluster.
+		class, classIsKnown = classes[types.NamespacedName{Name: key.Name}]
+	}
 	add := func(name string, own labels.Set, written, ofClass value) {
 		own = labels.Merge(own, labels.Set{clusterv1.ClusterNameLabel: t.key.Name, clusterv1.ClusterTopologyOwnedLabel: ""})
 		p := pool{namespace: t.key.Namespace, labels: own, replicas: sizeOf(written.at("replicas")), hasOtherLabels: !ofClass.present()}.withLabels(written.at("metadata.labels"))
