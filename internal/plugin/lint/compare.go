@@ -81,9 +81,8 @@ func (c check) example() pool {
 	return p
 }
 
-func (l *Linter) compare() {
+func (l *Linter) compare(all []pool, generated []check) {
 	rulesOf := l.policies.rulesFinder()
-	all, generated := l.pools.resolve(l.checks)
 	thoseThatAct := func(checks []check) (acting []check) {
 		for _, c := range checks {
 			if rules := rulesOf(c); rules.Mode != v1beta1.ModeObserve {

@@ -51,7 +51,7 @@ func (l *Linter) Contents() (_ Contents, obstacles []Finding) {
 			field.fail("a variable without a default has no value here: fill it in, as `clusterctl generate` does")
 		}
 	}
-	return c, slices.DeleteFunc(l.Finish().Findings, func(f Finding) bool { return f.Severity != Error && !f.passesOver })
+	return c, slices.DeleteFunc(l.finish(pools, generated).Findings, func(f Finding) bool { return f.Severity != Error && !f.passesOver })
 }
 
 func firstVariable(v value) (value, bool) {

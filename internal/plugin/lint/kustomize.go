@@ -1,17 +1,14 @@
 package lint
 
 import (
-	"os"
+	"cmp"
 	"path/filepath"
+	"regexp"
 	"slices"
 
-	yamlnode "go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/yaml"
 )
-
-// A patch is this many folders below its kustomization at most.
-const maxPatchDepth = 2
 
 var (
 	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
@@ -23,19 +20,34 @@ func isKustomization(file, kind string) bool {
 	return kind == "Kustomization" || (kind == "" || kind == "Component") && slices.Contains(kustomizationNames, filepath.Base(file))
 }
 
+// patch is an entry of a kustomization that changes a check or a policy, or may do so.
+type patch struct {
+	file string
+	line int
+	// of is what it changes, or empty if its target leaves that open. path is its own file, if it has one.
+	of, path string
+}
+
+const embeddedCheck = "health check of a Cluster or a ClusterClass"
+
+var (
+	// A JSON patch parts a path with slashes, and a replacement with dots.
+	holderInPatch   = regexp.MustCompile(`spec[/.](topology|controlPlane|workers)\b|kind"?: *["']?Cluster(Class)?\b`)
+	embeddedInPatch = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)\b`)
+)
+
 // kustomization takes kustomize's or Flux's. Its patches to checks and policies may be inline, or no objects, and then get no finding of their own.
 func (l *Linter) kustomization(file string, source object) {
 	l.pools.someAreUnread = l.pools.someAreUnread || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(source.node, key) })
-	var search func(*yamlnode.Node)
-	search = func(node *yamlnode.Node) {
-		kind := ""
-		if match := kindInText.FindStringSubmatch(node.Value); match != nil {
-			kind = match[1]
-		} else if target := (object{node: node}).child("target"); target != nil {
-			kind = object{node: target}.field("kind")
-		}
-		if slices.Contains(judgedKinds, kind) {
-			l.passOver(file, source.linesBefore+node.Line, Warning, "this is a kustomize patch to a "+kind+", and is not checked: "+renderOverlay)
+	var search func(*yaml.Node)
+	search = func(node *yaml.Node) {
+		of, possibly := patchedBy(object{node: node})
+		if of != "" || possibly {
+			found := patch{file: file, line: source.linesBefore + node.Line, of: of}
+			if path := (object{node: node}).field("path"); path != "" {
+				found.path = filepath.Join(filepath.Dir(file), path)
+			}
+			l.patches = append(l.patches, found)
 			return
 		}
 		for _, child := range node.Content {
@@ -45,45 +57,57 @@ func (l *Linter) kustomization(file string, source object) {
 	search(source.node)
 }
 
-// Patches tells which files a kustomization uses as patches. The zero value is ready.
-type Patches struct {
-	read, files sets.Set[string]
+// patchedBy returns what a part of a kustomization changes, if that is one of ours. possibly is true of a target that fits those among others.
+func patchedBy(part object) (of string, possibly bool) {
+	if match := kindInText.FindStringSubmatch(part.node.Value); match != nil {
+		return match[1], false
+	}
+	if holderInPatch.MatchString(part.node.Value) && embeddedInPatch.MatchString(part.node.Value) {
+		return embeddedCheck, false
+	}
+	if part.node.Kind != yaml.MappingNode {
+		return "", false
+	}
+	target := object{node: cmp.Or(part.child("target"), part.child("select"))}
+	if target.node == nil || target.node.Kind != yaml.MappingNode {
+		return "", false
+	}
+	if kind := target.field("kind"); slices.Contains(judgedKinds, kind) {
+		return kind, false
+	}
+	return "", slices.ContainsFunc(judgedKinds, func(kind string) bool {
+		return mayFit(target.field("kind"), kind) && mayFit(target.field("group"), groups[kind])
+	})
 }
 
-// Has reports whether a kustomization beside or above a file names it as a patch.
-func (p *Patches) Has(file string) bool {
-	file, _ = filepath.Abs(file)
-	dir := file
-	for range maxPatchDepth + 1 {
-		if dir = filepath.Dir(dir); !p.read.Has(dir) {
-			p.readFolder(dir)
-		}
-	}
-	return p.files.Has(file)
+// mayFit takes a field of a target, which is a regular expression.
+func mayFit(pattern, name string) bool {
+	fits, _ := regexp.MatchString("^(?:"+pattern+")$", name)
+	return fits || pattern == "" || hasVariable(pattern)
 }
 
-func (p *Patches) readFolder(dir string) {
-	if p.read == nil {
-		p.read, p.files = sets.New[string](), sets.New[string]()
+// operation takes an entry of a JSON patch that is a file of its own, and so does not show its target.
+func (l *Linter) operation(file string, source object) {
+	if path := source.field("path"); holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)) {
+		l.patches = append(l.patches, patch{file: file, line: source.line(), of: embeddedCheck})
 	}
-	p.read.Insert(dir)
-	for _, name := range kustomizationNames {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
-			continue
+}
+
+// passOverPatches leaves out one whose own file has such a finding, and one that may change a check where there is none.
+func (l *Linter) passOverPatches() {
+	told := sets.New[string]()
+	for _, finding := range l.report.Findings {
+		if finding.passesOver {
+			told.Insert(filepath.Clean(finding.File))
 		}
-		var kustomization struct {
-			Patches               []struct{ Path string }
-			PatchesStrategicMerge []string
-		}
-		// What cannot be read names no patch.
-		data, _ := os.ReadFile(path)
-		_ = yaml.Unmarshal(data, &kustomization)
-		for _, patch := range kustomization.Patches {
-			p.files.Insert(filepath.Join(dir, patch.Path))
-		}
-		for _, patch := range kustomization.PatchesStrategicMerge {
-			p.files.Insert(filepath.Join(dir, patch))
+	}
+	for _, p := range l.patches {
+		switch {
+		case told.Has(p.path):
+		case p.of != "":
+			l.passOver(p.file, p.line, Warning, "this is a kustomize patch to a "+p.of+", and is not checked: "+renderOverlay)
+		case l.report.Checked > 0:
+			l.passOver(p.file, p.line, Warning, "the target of this kustomize patch may be a health check or a policy, and the patch is not checked: name one kind there. Or, "+renderOverlay)
 		}
 	}
 }

@@ -63,6 +63,7 @@ type Linter struct {
 	specs    []value
 	pools    pools
 	policies policies
+	patches  []patch
 }
 
 // Add lints one file.
@@ -111,7 +112,12 @@ func (l *Linter) add(of document, content io.Reader) {
 
 // Finish compares what the files hold with one another, and returns all findings in order.
 func (l *Linter) Finish() Report {
-	l.compare()
+	return l.finish(l.pools.resolve(l.checks))
+}
+
+func (l *Linter) finish(all []pool, generated []check) Report {
+	l.passOverPatches()
+	l.compare(all, generated)
 	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field))
 	})

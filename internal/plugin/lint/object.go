@@ -41,6 +41,9 @@ func (l *Linter) object(d *document, source object) {
 	case isKustomization(d.file, kind):
 		l.kustomization(d.file, source)
 		return
+	case kind == "" && source.has("op"):
+		l.operation(d.file, source)
+		return
 	case isPool(group, kind), group == groups[kind] && group != "":
 	case meant != "" && (version == "" || strings.Contains(group, "k8s.io")):
 	case kind == "" && strings.HasSuffix(group, clusterAPI):
@@ -79,10 +82,14 @@ func apiVersionOf(source object) string {
 	return clusterAPI + "/v1beta2"
 }
 
+func hasEmbeddedCheck(source object) bool {
+	return hasKey(source.node, layouts["v1beta1"].embedded) || hasKey(source.node, layouts["v1beta2"].embedded)
+}
+
 // isReadable also says which parts of a check or a policy are missing. Of other objects it says so only if they have health checks.
 func (l *Linter) isReadable(d *document, source object) bool {
 	passOver := func(line int, severity Severity, why string) {
-		if d.isJudged || hasKey(source.node, layouts["v1beta1"].embedded) || hasKey(source.node, layouts["v1beta2"].embedded) {
+		if d.isJudged || hasEmbeddedCheck(source) {
 			l.passOver(d.file, line, severity, why)
 		}
 	}

@@ -39,16 +39,20 @@ func TestAFileThatIsNoManifestIsCalledWhatItIs(t *testing.T) {
 }
 
 var notChecked = map[string][]string{
-	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n":                        {"1 warning", "kustomize patch"},
-	newer + selector + "  checks: ${CHECKS}\n":                                                                                     {"7 warning", "block of YAML"},
-	policy + "  steps: ['${STEP}']\n":                                                                                              {"6 warning", "block of YAML"},
-	policy + "  detection: {unhealthyNodeTaints: ['${TAINT}']}\n":                                                                  {"1 warning", "only in part"},
-	strings.Replace(policy, "x-k8s", "x-k8", 1):                                                                                    {"1 warning", "ours are of"},
-	strings.NewReplacer("kind", "Kind", "apiV", "ApiV").Replace(newer):                                                             {"1 error", "no field ApiVersion"},
-	"kind: Kustomization\npatches:\n- {target: {kind: MachineHealthCheck}, patch: '[]'}\n":                                         {"3 warning", "patch to a MachineHealthCheck"},
-	"kind: Kustomization\nspec:\n  patches:\n  - patch: |\n      kind: RemediationPolicy\n":                                        {"4 warning", "patch to a RemediationPolicy"},
-	"kind: Kustomization\npatchesStrategicMerge:\n- |\n  kind: MachineHealthCheck\n":                                               {"3 warning", "patch to a MachineHealthCheck"},
-	policy + "  rules: [{name: a, match: '${MATCH}', reportOnly: true}, {name: b, match: {conditionType: A}, reportOnly: true}]\n": {"6 warning", "block of YAML"},
+	"$patch: delete\napiVersion: cluster.x-k8s.io/v1beta2\nkind: MachineHealthCheck\nmetadata: {name: a}\n":                                  {"1 warning", "kustomize patch"},
+	newer + selector + "  checks: ${CHECKS}\n":                                                                                               {"7 warning", "block of YAML"},
+	policy + "  steps: ['${STEP}']\n":                                                                                                        {"6 warning", "block of YAML"},
+	policy + "  detection: {unhealthyNodeTaints: ['${TAINT}']}\n":                                                                            {"1 warning", "only in part"},
+	strings.Replace(policy, "x-k8s", "x-k8", 1):                                                                                              {"1 warning", "ours are of"},
+	strings.NewReplacer("kind", "Kind", "apiV", "ApiV").Replace(newer):                                                                       {"1 error", "no field ApiVersion"},
+	"kind: Kustomization\npatches:\n- {target: {kind: MachineHealthCheck}, patch: '[]'}\n":                                                   {"3 warning", "patch to a MachineHealthCheck"},
+	"kind: Kustomization\nspec:\n  patches:\n  - patch: |\n      kind: RemediationPolicy\n":                                                  {"4 warning", "patch to a RemediationPolicy"},
+	"kind: Kustomization\nreplacements:\n- targets:\n  - select: {kind: MachineHealthCheck}\n":                                               {"4 warning", "patch to a MachineHealthCheck"},
+	"kind: Kustomization\npatches:\n- patch: '[{op: remove, path: /spec/topology/controlPlane/healthCheck}]'\n":                              {"3 warning", "health check of a Cluster"},
+	"kind: Kustomization\npatches:\n- patch: '{kind: ClusterClass, spec: {controlPlane: {healthCheck: {}}}}'\n":                              {"3 warning", "health check of a Cluster"},
+	"- {op: remove, path: /spec/topology/version}\n- {op: add, path: /spec/workers/machineDeployments/-, value: {machineHealthCheck: {}}}\n": {"2 warning", "health check of a Cluster"},
+	"kind: Kustomization\npatchesStrategicMerge:\n- |\n  kind: MachineHealthCheck\n":                                                         {"3 warning", "patch to a MachineHealthCheck"},
+	policy + "  rules: [{name: a, match: '${MATCH}', reportOnly: true}, {name: b, match: {conditionType: A}, reportOnly: true}]\n":           {"6 warning", "block of YAML"},
 	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
 	"{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n":                                  {"1 warning", "not checked"},
 	strings.Replace(newer, "MachineHealthCheck", "${KIND}", 1):                                                {"1 warning", "${KIND}", "not checked"},
@@ -113,6 +117,34 @@ func TestWhatIsOutsideTheSpecIsCheckedToo(t *testing.T) {
 		strings.Replace(policy, "name: p", "name: p, namepsace: a", 1):           {"3 error metadata.namepsace", "write namespace"},
 		strings.Replace(fleet, "name: f", "name: f, annotations: {'a b': c}", 1): {"3 error", "refuses the annotation a b"},
 	})
+}
+
+func TestAPatchWhoseTargetMayBeACheckIsPassedOver(t *testing.T) {
+	patchOf := func(target string) string {
+		return "kind: Kustomization\npatches:\n- {target: {" + target + "}, patch: '[{op: remove, path: /spec/values/healthCheck}]'}\n---\n"
+	}
+	check, want := newer+selector, []string{"3 warning", "may be a health check"}
+	wantOneFinding(t, map[string][]string{
+		patchOf("name: a") + check: want, patchOf("labelSelector: a=b") + check: want, patchOf("kind: Machine.*") + check: want,
+		patchOf("group: healthcheck.cluster.x-k8s.io") + check: want, patchOf("kind: '${KIND}'") + check: want,
+	})
+	wantNoFinding(t, patchOf("group: apps")+check, patchOf("kind: HelmRelease")+check, patchOf("kind: Machine")+check)
+
+	var l Linter
+	l.Add("f", strings.NewReader(patchOf("name: a")+configMap))
+	if found := l.Finish().Findings; len(found) > 0 {
+		t.Errorf("without a check the findings are %+v", found)
+	}
+}
+
+func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
+	var l Linter
+	l.Add("prod/kustomization.yaml", strings.NewReader("patches:\n- {path: ./a.yaml, target: {kind: MachineHealthCheck}}\n- {path: b.json, target: {kind: MachineHealthCheck}}\n"))
+	l.AddPatch("./prod/a.yaml", strings.NewReader(newer))
+	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`))
+	if report := l.Finish(); report.PassedOver != 2 || len(report.Findings) != 2 || report.Findings[1].Line != 3 {
+		t.Errorf("the report is %+v", report)
+	}
 }
 
 func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
