@@ -41,7 +41,7 @@ var poolMistakes = map[string][]string{
 	selecting("pool: small", "40%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):                                                                     {"7 warning", "of the 2 replicas"},
 	selecting(everyMachine, "10%") + plainClass + topologyOf("{name: a, class: w, replicas: 2}"):                                                                      {"7 warning", "of the 5 replicas"},
 	checkClass + topologyOf("{name: a, class: w, replicas: 3}, {name: b, class: w, replicas: 4}"):                                                                     {"2 warning", "3 replicas that check demo-a"},
-	checkClass + strings.Replace(topologyOf("{name: a, class: w, replicas: 2}"), "name: demo", "name: demo, namespace: prod", 1):                                      {"2 warning", "2 replicas that check demo-a"},
+	checkClass + strings.Replace(topologyOf("{name: a, class: w, replicas: 2}"), "'demo'", "demo, namespace: prod", 1):                                                {"2 warning", "2 replicas that check demo-a"},
 	plainClass + topologyOf("{name: a, class: w, replicas: 2, "+aThird+"}"):                                                                                           {"4 warning", "2 replicas that check demo-a"},
 	selecting(everyMachine, "1") + checkClass + topologyOf("{name: a, class: w, replicas: 9}"):                                                                        {"6 warning", "overlaps MachineHealthCheck demo-a"},
 	strings.Replace(checkClass, aThird, "healthCheck: {checks: {"+notReady+"}}", 1) + topologyOf("{name: a, class: w, healthCheck: {remediation: {maxInFlight: 1}}}"): {"4 warning", "replaces the whole check"},
