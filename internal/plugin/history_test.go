@@ -48,7 +48,8 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 			s.Interruptions = v1beta1.Interruptions{PausedSeconds: 360, RepeatedAt: minute(16)}
 			s.Holds = []v1beta1.HoldRecord{{Rule: "PolicyPaused", Since: minute(9), Seconds: 300}}
 		},
-		"5 0 none": func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
+		"5 50 none": func(s *spec) { s.Outcome, s.FinishedAt, s.Interruptions.PausedAt = "", metav1.Time{}, minute(10) },
+		"5 0 none":  func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
 		"5 55 none": func(s *spec) {
 			s.Outcome, s.FinishedAt, s.Steps = "", metav1.Time{}, []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(5)}}
 		},
@@ -67,8 +68,14 @@ func TestAWaitThatNoRuleCausedIsNamedToo(t *testing.T) {
 	r := recovered(func(s *v1beta1.MachineRemediationSpec) {
 		s.FailedAt, s.Holds = minute(1), []v1beta1.HoldRecord{{Rule: "Cooldown", Since: minute(4), Seconds: 60}}
 	})
-	if got := fmt.Sprint(r.held(newYear), " ", r.heldBy()); got != "Cooldown(60s),Other(3m) [Cooldown Other]" {
+	if got := fmt.Sprint(r.held(newYear), " ", r.heldBy(newYear)); got != "Cooldown(60s),Other(3m) [Cooldown Other]" {
 		t.Error(got)
+	}
+	r = recovered(func(s *v1beta1.MachineRemediationSpec) {
+		s.HealthySince, s.Interruptions = minute(10), v1beta1.Interruptions{PausedSeconds: 300, ResumedAt: minute(18)}
+	})
+	if got := r.held(newYear); got != "" {
+		t.Errorf("a pause after the recovery is shown as %s", got)
 	}
 }
 

@@ -21,25 +21,35 @@ type timedRepair struct {
 	HeldSeconds   int64 `json:"heldSeconds"`
 	// RepairSeconds is nil unless the Machine, or its replacement, became healthy.
 	RepairSeconds *int64 `json:"repairSeconds,omitempty"`
+
+	holders []string
 }
 
 func timed(r repair, now time.Time) timedRepair {
-	end, failed := cmp.Or(r.FinishedAt.Time, now), r.failed()
-	succeeded := r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy
-	if succeeded {
-		end = cmp.Or(r.HealthySince.Time, end)
-	}
-	waits, _ := r.waits()
+	end, failed := r.end(now), r.failed()
+	waits, _ := r.waits(end)
 	for _, step := range r.Steps {
 		if step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero() {
 			waits = append(waits, period{step.RequestedAt.Time, cmp.Or(step.EndedAt.Time, end)})
 		}
 	}
-	t := timedRepair{repair: r, DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
-	if succeeded {
+	t := timedRepair{repair: r, holders: r.heldBy(now), DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
+	if r.succeeded() {
 		t.RepairSeconds = new(max(seconds(end.Sub(failed))-t.HeldSeconds, 0))
 	}
 	return t
+}
+
+func (r repair) succeeded() bool {
+	return r.Outcome == v1beta1.OutcomeRecovered || r.ReplacementHealthy
+}
+
+// end leaves out the time for which a Machine has had to stay healthy.
+func (r repair) end(now time.Time) time.Time {
+	if r.succeeded() && !r.HealthySince.IsZero() {
+		return r.HealthySince.Time
+	}
+	return cmp.Or(r.FinishedAt.Time, now)
 }
 
 // failed returns when the Machine failed its check. A record of an earlier release shows that only by its holds.
@@ -55,11 +65,12 @@ func (r repair) failed() time.Time {
 }
 
 // waits returns all but those for approval, and among them those that a rule has caused.
-func (r repair) waits() (all, ruled []period) {
+func (r repair) waits(end time.Time) (all, ruled []period) {
 	for _, hold := range r.Holds {
 		ruled = append(ruled, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)})
 	}
-	return append([]period{{r.failed(), r.StartedAt.Time}, r.interruption()}, ruled...), ruled
+	stillPaused := period{cmp.Or(r.Interruptions.PausedAt.Time, end), end}
+	return append([]period{{r.failed(), r.StartedAt.Time}, r.interruption(), stillPaused}, ruled...), ruled
 }
 
 // interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.

@@ -98,7 +98,7 @@ func (r repair) held(now time.Time) string {
 			holds = append(holds, fmt.Sprintf("%s(%s)", healthcheck.HeldByApproval, duration.HumanDuration(cmp.Or(step.EndedAt.Time, now).Sub(step.RequestedAt.Time))))
 		}
 	}
-	if wait := r.otherWait(); wait > 0 {
+	if wait := r.otherWait(now); wait > 0 {
 		holds = append(holds, fmt.Sprintf("%s(%s)", heldByOther, duration.HumanDuration(wait)))
 	}
 	return strings.Join(holds, ",")
@@ -108,10 +108,10 @@ func (r repair) held(now time.Time) string {
 const heldByOther = "Other"
 
 // otherWait leaves out the seconds by which any repair may be late.
-func (r repair) otherWait() time.Duration {
+func (r repair) otherWait(now time.Time) time.Duration {
 	const slack = 2 * time.Second
-	waits, ruled := r.waits()
-	whole := period{r.UnhealthySince.Time, cmp.Or(r.FinishedAt.Time, r.interruption().Until)}
+	whole := period{r.UnhealthySince.Time, r.end(now)}
+	waits, ruled := r.waits(whole.Until)
 	if wait := covered(waits, whole) - covered(ruled, whole); wait > slack {
 		return wait
 	}
@@ -119,7 +119,7 @@ func (r repair) otherWait() time.Duration {
 }
 
 // heldBy names each rule once.
-func (r repair) heldBy() []string {
+func (r repair) heldBy(now time.Time) []string {
 	rules := sets.New[string]()
 	for _, hold := range r.Holds {
 		rules.Insert(hold.Rule)
@@ -129,7 +129,7 @@ func (r repair) heldBy() []string {
 	}) {
 		rules.Insert(string(healthcheck.HeldByApproval))
 	}
-	if r.otherWait() > 0 {
+	if r.otherWait(now) > 0 {
 		rules.Insert(heldByOther)
 	}
 	return sets.List(rules)
