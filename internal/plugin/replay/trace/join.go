@@ -3,6 +3,7 @@ package trace
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
@@ -49,7 +50,11 @@ func join(spans []span) (faults []*Fault, overlaps int) {
 
 // chain makes one of two faults of a condition where the second begins as the first ends: only its reason has changed. It sorts them by their starts.
 func chain(faults []*Fault) (chained []*Fault, _ error) {
-	slices.SortStableFunc(faults, func(a, b *Fault) int { return a.Start.Compare(b.Start) })
+	// Of those that begin together, the longest goes on from an earlier one. It also takes the place of one that has no length.
+	rank := func(f *Fault) time.Duration { return cmp.Or(f.Start.Sub(f.End), math.MinInt64) }
+	slices.SortStableFunc(faults, func(a, b *Fault) int {
+		return cmp.Or(a.Start.Compare(b.Start), cmp.Compare(a.Node.Name, b.Node.Name), cmp.Compare(a.Condition, b.Condition), cmp.Compare(rank(a), rank(b)))
+	})
 	on := map[nodeCondition][]*Fault{}
 	for _, fault := range faults {
 		key := nodeCondition{fault.Node, fault.Condition}

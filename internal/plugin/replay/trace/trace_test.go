@@ -79,6 +79,15 @@ func TestRowsThatTouchOrOverlapWithOneReasonAreOneFault(t *testing.T) {
 	}
 }
 
+func TestTheLongestOfTwoRowsGoesOnFromOneThatTheyTouch(t *testing.T) {
+	for _, long := range []string{"A", "Z"} {
+		rows := "node,start,end,reason\na,2030-01-31 10:00,2030-01-31 11:00,First\na,2030-01-31 11:00,2030-01-31 12:00,M\na,2030-01-31 11:00,2030-01-31 13:00," + long
+		if got, want := told(t, rows), "a Ready 10:00 Unknown First 11:00 Unknown "+long+" until 13:00; a Ready 11:00 Unknown M until 12:00"; got != want {
+			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
 // answerWith takes pairs of labels and samples. Those are a minute apart from 10:00, and _ is a missing one.
 func answerWith(pairs ...string) string {
 	var all []string
