@@ -44,11 +44,16 @@ func lintCommand(s *session) *cobra.Command {
 
 var (
 	manifestExtensions = []string{".yaml", ".yml", ".json"}
-	templateExtensions = []string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl"}
+	templateExtensions = []string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl", ".template", ".tftpl", ".erb"}
 )
 
 func hasExtension(path string, extensions []string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
+}
+
+func isDir(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root string) error {
@@ -71,7 +76,7 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		}
 		return file.Close()
 	}
-	if info, err := os.Stat(root); err != nil || !info.IsDir() {
+	if !isDir(root) {
 		return add(root)
 	}
 	var errs error
@@ -83,7 +88,10 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 			errs = errors.Join(errs, err)
 		case entry.IsDir() && entry.Name() == ".git":
 			return fs.SkipDir
-		case !entry.IsDir() && (hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions)):
+		case entry.IsDir():
+		case entry.Type()&fs.ModeSymlink != 0 && isDir(path):
+			linter.SkipFolder(path)
+		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || patches.Has(path):
 			found, errs = true, errors.Join(errs, add(path))
 		}
 		return nil

@@ -25,7 +25,7 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		named := f.check
 		switch {
 		case len(manifests.Checks) > 0:
-			if i > 0 && !slices.ContainsFunc(manifests.Checks, func(c lint.Check) bool { return manifests.AsWritten(c.Name) == named }) {
+			if i > 0 && manifests.Find(named) < 0 {
 				named = ""
 			}
 		case i == 0:
@@ -41,7 +41,7 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		}
 		if len(settings.OtherChecks) > 0 && f.check == "" && (i == 0 || !slices.Equal(settings.OtherChecks, all[0].OtherChecks)) {
 			s.warn(fmt.Sprintf("the trace is taken to be of the pool that %s selects, and not that of %s: choose with --check",
-				manifests.AsWritten(settings.Checks[0].Name), strings.Join(text.First(settings.OtherChecks, 5), ", ")))
+				settings.Chosen, strings.Join(text.First(settings.OtherChecks, 5), ", ")))
 		}
 		if settings.Name = f.nameOf(paths[0]); i == 0 {
 			base, settings.Name = manifests, "with policy"
@@ -71,8 +71,8 @@ func readManifests(s *session, paths []string, earlier lint.Contents) (lint.Cont
 			return lint.Contents{}, err
 		}
 	}
-	contents, obstacles := linter.Contents()
-	for _, finding := range obstacles {
+	contents, obstacles, doubts := linter.Contents()
+	for _, finding := range slices.Concat(obstacles, doubts) {
 		printFinding(s.notes, finding)
 	}
 	if len(obstacles) > 0 {

@@ -132,26 +132,32 @@ func TestAReplayCountsWhatEachRunWouldHaveDone(t *testing.T) {
 	}
 }
 
+const (
+	classConditions = `{unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 120}]}`
+	replayClass     = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: ClusterClass, metadata: {name: c}, spec: {infrastructure: &ref {templateRef: {apiVersion: a.b/v1, kind: ATemplate, name: a}},
+  controlPlane: *ref, workers: {machineDeployments: [{class: w, bootstrap: *ref, infrastructure: *ref, healthCheck: {checks: ` + classConditions + "}}]}}}\n---\n"
+	replayCluster = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo}, spec: {topology: {classRef: {name: c}, version: v1.33.0, workers: {machineDeployments: [{class: w, name: md}]}}}}` + "\n---\n"
+)
+
 func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
-	const (
-		conditions = `{unhealthyNodeConditions: [{type: Ready, status: Unknown, timeoutSeconds: 120}]}`
-		class      = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: ClusterClass, metadata: {name: c}, spec: {infrastructure: &ref {templateRef: {apiVersion: a.b/v1, kind: ATemplate, name: a}},
-  controlPlane: *ref, workers: {machineDeployments: [{class: w, bootstrap: *ref, infrastructure: *ref, healthCheck: {checks: ` + conditions + "}}]}}}\n---\n"
-		cluster = `{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo}, spec: {topology: {classRef: {name: c}, version: v1.33.0, workers: {machineDeployments: [{class: w, name: md}]}}}}` + "\n---\n"
-	)
+	inNamespace := func(namespace, check string) string {
+		return strings.Replace(check, "name: workers", "name: workers, namespace: "+namespace, 1)
+	}
 	quick := strings.NewReplacer("name: workers", "name: quick", "300", "120").Replace(replayCheck)
 	controlPlane := strings.NewReplacer("name: workers", "name: cp", "pool: a", `cluster.x-k8s.io/control-plane: ""`, "300", "60").Replace(replayCheck)
 	for name, c := range map[string]struct{ a, b, flags, want, warning string }{
 		"v1beta1, with variables": {a: `{apiVersion: cluster.x-k8s.io/v1beta1, kind: MachineHealthCheck, metadata: {name: "${NAME}"}, spec: {clusterName: "${NAME}", selector: {matchLabels: {pool: "${NAME}"}},
   maxUnhealthy: 1, unhealthyConditions: [{type: Ready, status: Unknown, timeout: "${WAIT:=2m}"}], remediationTemplate: {apiVersion: a.b/v1, kind: RebootTemplate, name: "${NAME}"}}}`, want: "1 0 0 1 60"},
-		"a ClusterClass":             {a: class, want: "1 1 0 0 12"},
-		"a policy for a topology":    {a: class + cluster + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {topology.cluster.x-k8s.io/deployment-name: md}}", 1), want: "1 1 0 0 12 | 1 0 0 0 60"},
+		"a ClusterClass":             {a: replayClass, want: "1 1 0 0 12"},
+		"a policy for a topology":    {a: replayClass + replayCluster + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {topology.cluster.x-k8s.io/deployment-name: md}}", 1), want: "1 1 0 0 12 | 1 0 0 0 60"},
 		"a Machine condition":        {a: strings.Replace(replayCheck, "checks: {", "checks: {unhealthyMachineConditions: [{type: NodeHealthy, status: Unknown, timeoutSeconds: 180}], ", 1), want: "1 1 0 0 13"},
 		"an expression":              {a: strings.Replace(replayCheck, "checks: {", `checks: {unhealthyExpressions: [{message: down, expression: 'node.has_condition_since("Ready", "Unknown", "4m")'}], `, 1), want: "1 1 0 0 14"},
 		"a paused dump":              {a: strings.Replace(replayCheck, "name: workers", `name: workers, namespace: team, annotations: {cluster.x-k8s.io/paused: ""}`, 1) + policyWith("mode: Observe"), want: "1 1 0 0 15 | 1 0 0 0 60"},
 		"checks that overlap":        {a: replayCheck + quick, want: "1 1 0 0 12"},
 		"several pools":              {a: controlPlane + replayCheck, want: "1 1 0 0 15", warning: "the pool that workers selects, and not that of cp"},
 		"a pool that is named":       {a: controlPlane + replayCheck, flags: "--check cp", want: "1 1 0 0 11"},
+		"one name in two namespaces": {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), want: "1 1 0 0 15", warning: "that dev/workers selects, and not that of prod/workers"},
+		"and the second is named":    {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), flags: "--check prod/workers", want: "1 1 0 0 11"},
 		"against a policy":           {a: replayCheck + policyWith("priority: 1"), b: policyWith("mode: Observe"), flags: "--against b.yaml --against a.yaml", want: "1 1 0 0 15 | 1 1 0 0 15 | 1 0 0 0 60 | 1 1 0 0 15"},
 		"against another check":      {a: replayCheck, b: quick, flags: "--against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12"},
 		"a policy that misses":       {a: replayCheck + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "no policy selects MachineHealthCheck workers"},
@@ -181,6 +187,7 @@ func TestAReplayKnowsWhatAMachinesNodeHealthySumsUp(t *testing.T) {
 func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 	for want, c := range map[string]struct{ a, flags string }{
 		"a.yaml holds no MachineHealthCheck":                {a: policyWith("priority: 1")},
+		"holds no MachineHealthCheck, and a policy":         {a: replayClass + strings.Replace(replayCluster, "name: md", "name: md, healthCheck: {enabled: false}", 1)},
 		"b.yaml holds no MachineHealthCheck and no policy":  {replayCheck, "--against b.yaml"},
 		"a.yaml:2: error: spec.checks.unhealthyNodeConditi": {a: strings.Replace(replayCheck, `"False"`, "False", 1)},
 		"timeoutSeconds: a variable without a default":      {a: strings.Replace(replayCheck, "300", `"${WAIT}"`, 1)},

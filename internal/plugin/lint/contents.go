@@ -16,7 +16,7 @@ import (
 
 // Contents are the checks and policies of some files, as the API server would store them.
 type Contents struct {
-	// Checks has those that topologies make too. Those of ClusterClasses are there only if there is no other.
+	// Checks has those that topologies make too. Those of ClusterClasses are there only if there is no other, and no topology that could have used them.
 	Checks        []Check
 	Policies      []*decode.Policy
 	FleetPolicies []*v1beta1.FleetRemediationPolicy
@@ -24,6 +24,8 @@ type Contents struct {
 	pools     []pool
 	clusters  []metav1.ObjectMeta
 	variables variables
+
+	inSeveralNamespaces bool
 }
 
 // Check is a MachineHealthCheck of either version.
@@ -35,15 +37,17 @@ type Check struct {
 }
 
 // Contents ends the run. It also returns what keeps them from being complete and sound: errors, and all about what was passed over.
-func (l *Linter) Contents() (_ Contents, obstacles []Finding) {
+// doubts tell of what may change them before they are applied.
+func (l *Linter) Contents() (_ Contents, obstacles, doubts []Finding) {
 	pools, generated := l.pools.resolve(l.checks)
 	checks := slices.Concat(l.checks, generated)
-	if len(checks) == 0 {
+	if len(checks) == 0 && !slices.ContainsFunc(l.pools.clusters, func(cluster topology) bool { return cluster.holder.present() }) {
 		checks = l.classChecks
 	}
 	c := Contents{Policies: l.policies.own, FleetPolicies: l.policies.ofFleet, pools: pools, clusters: l.policies.clusters, variables: l.variables}
 	for _, check := range checks {
 		c.Checks = append(c.Checks, Check{check.typed(), check.example().isControlPlane(), check})
+		c.inSeveralNamespaces = c.inSeveralNamespaces || check.mhc.Namespace != checks[0].mhc.Namespace
 	}
 	for _, spec := range l.specs {
 		if field, found := firstVariable(spec); found {
@@ -51,7 +55,14 @@ func (l *Linter) Contents() (_ Contents, obstacles []Finding) {
 			field.fail("a variable without a default has no value here: fill it in, as `clusterctl generate` does")
 		}
 	}
-	return c, slices.DeleteFunc(l.finish(pools, generated).Findings, func(f Finding) bool { return f.Severity != Error && !f.passesOver })
+	for _, finding := range l.finish(pools, generated).Findings {
+		if finding.Severity == Error || finding.passesOver {
+			obstacles = append(obstacles, finding)
+		} else if finding.isDoubt {
+			doubts = append(doubts, finding)
+		}
+	}
+	return c, obstacles, doubts
 }
 
 func firstVariable(v value) (value, bool) {
@@ -98,6 +109,21 @@ func (c check) typed() *decode.HealthCheck {
 	return typed
 }
 
+// NameOf returns a check's name as it is written, behind its namespace if other checks are in others.
+func (c Contents) NameOf(check Check) string {
+	if c.inSeveralNamespaces && check.Namespace != "" {
+		return c.AsWritten(check.Namespace + "/" + check.Name)
+	}
+	return c.AsWritten(check.Name)
+}
+
+// Find returns the place of the first check with a name, which may have the namespace before it, or -1.
+func (c Contents) Find(name string) int {
+	return slices.IndexFunc(c.Checks, func(check Check) bool {
+		return c.AsWritten(check.Name) == name || c.AsWritten(check.Namespace+"/"+check.Name) == name
+	})
+}
+
 // HasPolicy reports whether there is one of either kind.
 func (c Contents) HasPolicy() bool { return len(c.Policies)+len(c.FleetPolicies) > 0 }
 
@@ -121,7 +147,7 @@ func (c Contents) ClusterLabels(of Check) labels.Set {
 
 // WithChecksOf returns its policies beside the checks, pools and Clusters of other files.
 func (c Contents) WithChecksOf(other Contents) Contents {
-	c.Checks, c.pools, c.clusters = other.Checks, other.pools, slices.Concat(c.clusters, other.clusters)
+	c.Checks, c.inSeveralNamespaces, c.pools, c.clusters = other.Checks, other.inSeveralNamespaces, other.pools, slices.Concat(c.clusters, other.clusters)
 	return c
 }
 

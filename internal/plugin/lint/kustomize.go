@@ -2,98 +2,113 @@ package lint
 
 import (
 	"cmp"
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
 )
 
-var (
-	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
-	// These can change a pool's size or labels, or a selector.
-	transformers = []string{"patches", "patchesJson6902", "patchesStrategicMerge", "commonLabels", "labels", "replicas", "replacements", "transformers"}
-)
-
-func isKustomization(file, kind string) bool {
-	return kind == "Kustomization" || (kind == "" || kind == "Component") && slices.Contains(kustomizationNames, filepath.Base(file))
-}
-
-// patch is an entry of a kustomization that changes a check or a policy, or may do so.
-type patch struct {
-	file string
-	line int
-	// of is what it changes, or empty if its target leaves that open. path is its own file, if it has one.
-	of, path string
-}
+// PlainKustomization is the one name of a manifest that has no extension.
+const PlainKustomization = "Kustomization"
 
 const embeddedCheck = "health check of a Cluster or a ClusterClass"
 
 var (
+	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", PlainKustomization}
+	// These fields of kustomize, Flux and Argo CD can change a check, or a pool's name, size or labels.
+	transformers = []string{
+		"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers", "target", "targets", "vars",
+		"commonLabels", "labels", "commonMetadata", "replicas", "namePrefix", "nameSuffix", "postBuild",
+	}
+
+	kindInPatch = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	// A JSON patch parts a path with slashes, and a replacement with dots.
 	holderInPatch   = regexp.MustCompile(`spec[/.](topology|controlPlane|workers)\b|kind"?: *["']?Cluster(Class)?\b`)
 	embeddedInPatch = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)\b`)
 )
 
-// kustomization takes kustomize's or Flux's. Its patches to checks and policies may be inline, or no objects, and then get no finding of their own.
+// overlays collects what kustomizations would do, since lint applies none.
+type overlays struct {
+	patches []patch
+	// changing are the kustomizations that have any of the transformers, and placing those that set a namespace.
+	changing, placing []place
+	namespaces        []string
+}
+
+type place struct {
+	file string
+	line int
+}
+
+// patch is a part of a kustomization that is known to change a check or a policy.
+type patch struct {
+	place
+	// of is what it changes, and path its own file, if it has one.
+	of, path string
+}
+
+// isKustomization is also true of the parts of one that may have a file of their own: transformers and replacements.
+func isKustomization(file string, source object) bool {
+	kind, apiVersion := source.field("kind"), source.field("apiVersion")
+	return kind == "Kustomization" || (kind == "" || kind == "Component") && slices.Contains(kustomizationNames, filepath.Base(file)) ||
+		apiVersion == "builtin" || kind == "" && source.has("source") && source.has("targets") ||
+		strings.HasPrefix(apiVersion, "argoproj.io/") && hasKey(source.node, "kustomize")
+}
+
 func (l *Linter) kustomization(file string, source object) {
-	l.pools.someAreUnread = l.pools.someAreUnread || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(source.node, key) })
+	all, here, fields := &l.overlays, place{file, source.line()}, object{node: cmp.Or(source.child("spec"), source.node)}
+	if source.field("apiVersion") == "builtin" || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(fields.node, key) }) {
+		all.changing = append(all.changing, here)
+	} else if namespace := cmp.Or(fields.field("namespace"), fields.field("targetNamespace")); namespace != "" {
+		all.placing, all.namespaces = append(all.placing, here), append(all.namespaces, namespace)
+	}
 	var search func(*yaml.Node)
 	search = func(node *yaml.Node) {
-		of, possibly := patchedBy(object{node: node})
-		if of != "" || possibly {
-			found := patch{file: file, line: source.linesBefore + node.Line, of: of}
-			if path := (object{node: node}).field("path"); path != "" {
-				found.path = filepath.Join(filepath.Dir(file), path)
+		found := patch{place: place{file, source.linesBefore + node.Line}, of: patchedBy(object{node: node})}
+		if found.of == "" {
+			for _, child := range node.Content {
+				search(child)
 			}
-			l.patches = append(l.patches, found)
 			return
 		}
-		for _, child := range node.Content {
-			search(child)
+		if path := (object{node: node}).field("path"); path != "" {
+			found.path = filepath.Join(filepath.Dir(file), path)
 		}
+		all.patches = append(all.patches, found)
 	}
 	search(source.node)
 }
 
-// patchedBy returns what a part of a kustomization changes, if that is one of ours. possibly is true of a target that fits those among others.
-func patchedBy(part object) (of string, possibly bool) {
-	if match := kindInText.FindStringSubmatch(part.node.Value); match != nil {
-		return match[1], false
+// patchedBy returns what a part of a kustomization says that it changes, if that is a check or a policy.
+func patchedBy(part object) string {
+	if target := cmp.Or(part.child("target"), part.child("select")); target != nil {
+		if kind := (object{node: target}).field("kind"); slices.Contains(judgedKinds, kind) {
+			return kind
+		}
+	}
+	if match := kindInPatch.FindStringSubmatch(part.node.Value); match != nil {
+		return match[1]
 	}
 	if holderInPatch.MatchString(part.node.Value) && embeddedInPatch.MatchString(part.node.Value) {
-		return embeddedCheck, false
+		return embeddedCheck
 	}
-	if part.node.Kind != yaml.MappingNode {
-		return "", false
-	}
-	target := object{node: cmp.Or(part.child("target"), part.child("select"))}
-	if target.node == nil || target.node.Kind != yaml.MappingNode {
-		return "", false
-	}
-	if kind := target.field("kind"); slices.Contains(judgedKinds, kind) {
-		return kind, false
-	}
-	return "", slices.ContainsFunc(judgedKinds, func(kind string) bool {
-		return mayFit(target.field("kind"), kind) && mayFit(target.field("group"), groups[kind])
-	})
-}
-
-// mayFit takes a field of a target, which is a regular expression.
-func mayFit(pattern, name string) bool {
-	fits, _ := regexp.MatchString("^(?:"+pattern+")$", name)
-	return fits || pattern == "" || hasVariable(pattern)
+	return ""
 }
 
 // operation takes an entry of a JSON patch that is a file of its own, and so does not show its target.
 func (l *Linter) operation(file string, source object) {
-	if path := source.field("path"); holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)) {
-		l.patches = append(l.patches, patch{file: file, line: source.line(), of: embeddedCheck})
+	all, path := &l.overlays, source.field("path")
+	isKnown := len(all.patches) > 0 && all.patches[len(all.patches)-1].file == file
+	if !isKnown && holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)) {
+		all.patches = append(all.patches, patch{place: place{file, source.line()}, of: embeddedCheck})
 	}
 }
 
-// passOverPatches leaves out one whose own file has such a finding, and one that may change a check where there is none.
+// passOverPatches leaves out one whose own file has such a finding.
 func (l *Linter) passOverPatches() {
 	told := sets.New[string]()
 	for _, finding := range l.report.Findings {
@@ -101,13 +116,33 @@ func (l *Linter) passOverPatches() {
 			told.Insert(filepath.Clean(finding.File))
 		}
 	}
-	for _, p := range l.patches {
-		switch {
-		case told.Has(p.path):
-		case p.of != "":
+	for _, p := range l.overlays.patches {
+		if !told.Has(p.path) {
 			l.passOver(p.file, p.line, Warning, "this is a kustomize patch to a "+p.of+", and is not checked: "+renderOverlay)
-		case l.report.Checked > 0:
-			l.passOver(p.file, p.line, Warning, "the target of this kustomize patch may be a health check or a policy, and the patch is not checked: name one kind there. Or, "+renderOverlay)
 		}
 	}
+}
+
+// doubtOverlays gives one warning for all that may change a check without saying so. One namespace for all objects changes nothing among them.
+func (l *Linter) doubtOverlays(pools []pool) {
+	changing, written := l.overlays.changing, sets.New[string]()
+	for _, p := range pools {
+		written.Insert(p.namespace)
+	}
+	for _, c := range slices.Concat(l.checks, l.classChecks) {
+		written.Insert(c.mhc.Namespace)
+	}
+	if sets.New(l.overlays.namespaces...).Len() > 1 || len(written) > 1 {
+		changing = slices.Concat(changing, l.overlays.placing)
+	}
+	l.pools.someAreUnread = l.pools.someAreUnread || len(changing) > 0
+	if len(changing) == 0 || l.report.Checked == 0 || len(l.overlays.patches) > 0 {
+		return
+	}
+	which := "this kustomization is"
+	if len(changing) > 1 {
+		which = fmt.Sprintf("this kustomization and %d more are", len(changing)-1)
+	}
+	l.note(Finding{File: changing[0].file, Line: changing[0].line, Severity: Warning, isDoubt: true,
+		Message: which + " not applied, and may change the health checks and policies, which are read as they are written: " + renderOverlay})
 }

@@ -27,7 +27,8 @@ type Finding struct {
 	Field    string   `json:"field,omitempty"`
 	Message  string   `json:"message"`
 
-	passesOver bool
+	// isDoubt is true when it tells of something that may change any check.
+	passesOver, isDoubt bool
 }
 
 // Report is the result of a run.
@@ -63,7 +64,7 @@ type Linter struct {
 	specs    []value
 	pools    pools
 	policies policies
-	patches  []patch
+	overlays overlays
 }
 
 // Add lints one file.
@@ -85,7 +86,10 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 		at = embeddedInText.FindIndex(data)
 	}
 	switch {
-	case !bytes.Contains(data, []byte(clusterAPI)):
+	case !bytes.Contains(data, []byte(clusterAPI)) && !kindInText.Match(data):
+	case at != nil && otherAction.Match(data) && !actionPattern.Match(data):
+		l.passOver(file, lineAt(data, at[0]), Warning, "this is a template that has not been rendered (ERB or Terraform): lint what it makes")
+		l.pools.someAreUnread = true
 	case at != nil && !actionPattern.Match(data):
 		l.Add(file, bytes.NewReader(data))
 	case at != nil:
@@ -94,6 +98,11 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 	default:
 		l.pools.someAreUnread = true
 	}
+}
+
+// SkipFolder tells of a link to one.
+func (l *Linter) SkipFolder(link string) {
+	l.note(Finding{File: link, Line: 1, Severity: Warning, Message: "this link to a folder is not followed: pass it with another -f, if it has manifests", isDoubt: true})
 }
 
 func (l *Linter) add(of document, content io.Reader) {
@@ -117,6 +126,7 @@ func (l *Linter) Finish() Report {
 
 func (l *Linter) finish(all []pool, generated []check) Report {
 	l.passOverPatches()
+	l.doubtOverlays(all)
 	l.compare(all, generated)
 	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field))

@@ -38,7 +38,7 @@ func (l *Linter) object(d *document, source object) {
 	case key != nil:
 		l.passOver(d.file, source.linesBefore+key.Line, Error, "there is no field "+key.Value+", so this is not checked: write apiVersion and kind in just these letters")
 		return
-	case isKustomization(d.file, kind):
+	case isKustomization(d.file, source):
 		l.kustomization(d.file, source)
 		return
 	case kind == "" && source.has("op"):

@@ -68,7 +68,6 @@ func TestPoolsAreCountedAsTheSelectorSelectsThem(t *testing.T) {
 func TestAPoolThatTheInputDoesNotShowInFullRaisesNoFalseAlarm(t *testing.T) {
 	wantNoFinding(t,
 		selecting(everyMachine, "20%")+smallPool,
-		selecting("pool: small", "20%")+smallPool+"---\n{kind: Kustomization, replicas: [{name: md, count: 10}]}\n",
 		selecting("pool: large", "1")+strings.Replace(smallPool, "pool: small", "pool: $POOL", 1),
 		selecting("pool: small", "20%")+smallPool+strings.Replace(smallPool, "name: md", "name: other, namespace: default", 1),
 		selecting(controlPlane+", rack: a", "1")+smallPool,

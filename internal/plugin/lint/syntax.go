@@ -17,6 +17,7 @@ const runTogether = "a second object begins here: put --- on a line of its own b
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+	otherAction   = regexp.MustCompile(`<%|%\{|\$\{[a-z_]+[.(\[]`)
 	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)

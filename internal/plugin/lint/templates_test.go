@@ -1,8 +1,6 @@
 package lint
 
 import (
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 )
@@ -51,6 +49,9 @@ var notChecked = map[string][]string{
 	"kind: Kustomization\npatches:\n- patch: '[{op: remove, path: /spec/topology/controlPlane/healthCheck}]'\n":                              {"3 warning", "health check of a Cluster"},
 	"kind: Kustomization\npatches:\n- patch: '{kind: ClusterClass, spec: {controlPlane: {healthCheck: {}}}}'\n":                              {"3 warning", "health check of a Cluster"},
 	"- {op: remove, path: /spec/topology/version}\n- {op: add, path: /spec/workers/machineDeployments/-, value: {machineHealthCheck: {}}}\n": {"2 warning", "health check of a Cluster"},
+	`{kind: Kustomization, patches: [{patch: '{"kind": "MachineHealthCheck"}'}]}`:                                                            {"1 warning", "patch to a MachineHealthCheck"},
+	"{apiVersion: builtin, kind: PatchTransformer, target: {kind: RemediationPolicy}}":                                                       {"1 warning", "patch to a RemediationPolicy"},
+	"- {op: remove, path: /spec/controlPlane/healthCheck/checks}\n- {op: remove, path: /spec/controlPlane/healthCheck}\n":                    {"1 warning", "health check of a Cluster"},
 	"kind: Kustomization\npatchesStrategicMerge:\n- |\n  kind: MachineHealthCheck\n":                                                         {"3 warning", "patch to a MachineHealthCheck"},
 	policy + "  rules: [{name: a, match: '${MATCH}', reportOnly: true}, {name: b, match: {conditionType: A}, reportOnly: true}]\n":           {"6 warning", "block of YAML"},
 	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
@@ -117,52 +118,4 @@ func TestWhatIsOutsideTheSpecIsCheckedToo(t *testing.T) {
 		strings.Replace(policy, "name: p", "name: p, namepsace: a", 1):           {"3 error metadata.namepsace", "write namespace"},
 		strings.Replace(fleet, "name: f", "name: f, annotations: {'a b': c}", 1): {"3 error", "refuses the annotation a b"},
 	})
-}
-
-func TestAPatchWhoseTargetMayBeACheckIsPassedOver(t *testing.T) {
-	patchOf := func(target string) string {
-		return "kind: Kustomization\npatches:\n- {target: {" + target + "}, patch: '[{op: remove, path: /spec/values/healthCheck}]'}\n---\n"
-	}
-	check, want := newer+selector, []string{"3 warning", "may be a health check"}
-	wantOneFinding(t, map[string][]string{
-		patchOf("name: a") + check: want, patchOf("labelSelector: a=b") + check: want, patchOf("kind: Machine.*") + check: want,
-		patchOf("group: healthcheck.cluster.x-k8s.io") + check: want, patchOf("kind: '${KIND}'") + check: want,
-	})
-	wantNoFinding(t, patchOf("group: apps")+check, patchOf("kind: HelmRelease")+check, patchOf("kind: Machine")+check)
-
-	var l Linter
-	l.Add("f", strings.NewReader(patchOf("name: a")+configMap))
-	if found := l.Finish().Findings; len(found) > 0 {
-		t.Errorf("without a check the findings are %+v", found)
-	}
-}
-
-func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
-	var l Linter
-	l.Add("prod/kustomization.yaml", strings.NewReader("patches:\n- {path: ./a.yaml, target: {kind: MachineHealthCheck}}\n- {path: b.json, target: {kind: MachineHealthCheck}}\n"))
-	l.AddPatch("./prod/a.yaml", strings.NewReader(newer))
-	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`))
-	if report := l.Finish(); report.PassedOver != 2 || len(report.Findings) != 2 || report.Findings[1].Line != 3 {
-		t.Errorf("the report is %+v", report)
-	}
-}
-
-func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
-	dir := t.TempDir()
-	kustomization := "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\n"
-	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	var patches Patches
-	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "whole.yaml": false} {
-		if patches.Has(filepath.Join(dir, file)) != want {
-			t.Errorf("%s is a patch: %t", file, !want)
-		}
-	}
-
-	var l Linter
-	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"))
-	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
-		t.Errorf("the findings are %+v", found)
-	}
 }

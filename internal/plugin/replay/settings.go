@@ -26,7 +26,8 @@ type Settings struct {
 	Policies                     []*decode.Policy
 	FleetPolicies                []*v1beta1.FleetRemediationPolicy
 	MachineLabels, ClusterLabels labels.Set
-	// OtherChecks names those of the manifests that select other Machines.
+	// Chosen names the check whose Machines they are, and OtherChecks those of the manifests that select others.
+	Chosen      string
 	OtherChecks []string
 	// HasOwnPolicy is true when the manifests have a RemediationPolicy, in whichever namespace.
 	HasOwnPolicy bool
@@ -42,12 +43,12 @@ func (s Settings) WithoutPolicy() Settings {
 func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
 	first := max(slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return !c.ForControlPlane }), 0)
 	if named != "" {
-		first = slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return manifests.AsWritten(c.Name) == named })
+		first = manifests.Find(named)
 	}
 	if first < 0 {
 		var names []string
 		for _, check := range manifests.Checks {
-			names = append(names, manifests.AsWritten(check.Name))
+			names = append(names, manifests.NameOf(check))
 		}
 		return Settings{}, fmt.Errorf("no MachineHealthCheck is named %s: pass --check with one of %s", named, strings.Join(text.First(names, 10), ", "))
 	}
@@ -56,12 +57,12 @@ func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
 	isBeside := func(namespace string) bool {
 		return namespace == chosen.Namespace || namespace == "" || chosen.Namespace == ""
 	}
-	s := Settings{HasOwnPolicy: len(manifests.Policies) > 0, FleetPolicies: manifests.FleetPolicies, MachineLabels: manifests.MachineLabels(chosen), ClusterLabels: manifests.ClusterLabels(chosen)}
+	s := Settings{Chosen: manifests.NameOf(chosen), HasOwnPolicy: len(manifests.Policies) > 0, FleetPolicies: manifests.FleetPolicies, MachineLabels: manifests.MachineLabels(chosen), ClusterLabels: manifests.ClusterLabels(chosen)}
 	for _, check := range manifests.Checks {
 		selector, err := healthcheck.SelectorOf(&check.MachineHealthCheck)
 		switch {
 		case err != nil || !isBeside(check.Namespace) || !selector.Matches(s.MachineLabels):
-			s.OtherChecks = append(s.OtherChecks, manifests.AsWritten(check.Name))
+			s.OtherChecks = append(s.OtherChecks, manifests.NameOf(check))
 		case slices.ContainsFunc(s.Checks, func(other *decode.HealthCheck) bool { return other.Name == check.Name }):
 			return s, twice("MachineHealthCheck", manifests.AsWritten(check.Name))
 		default:

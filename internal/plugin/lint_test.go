@@ -1,0 +1,46 @@
+package plugin
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
+	const check = "apiVersion: API\nkind: MachineHealthCheck\nmetadata: {name: workers}\n"
+	patch := strings.Replace(check, "API", "cluster.x-k8s.io/v1beta2", 1)
+	for want, files := range map[string]map[string]string{
+		"Kustomization:1: warning: this kustomization is not applied": {"Kustomization": "namePrefix: a-"},
+		"limit.patch:1: warning: this is a kustomize patch":           {"kustomization.yaml": "patches: [{path: limit.patch}]", "limit.patch": patch},
+		"not been rendered (Jinja)":                                   {"b.j2": strings.Replace(check, "API", "{{ api }}", 1)},
+		"b.erb:2: warning: this is a template":                        {"b.erb": patch + "spec: <%= spec %>"},
+		"not been rendered (ERB or Terraform)":                        {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
+		"linked:1: warning: this link to a folder is not followed":    nil,
+	} {
+		t.Run(want, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			write := func(name, content string) {
+				if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+					t.Fatal(err)
+				}
+			}
+			write("a.yaml", replayCheck)
+			write("faults.csv", faultsOf("a 0 60"))
+			for name, content := range files {
+				write(name, content)
+			}
+			if files == nil {
+				if err := os.Symlink(filepath.Dir(t.TempDir()), "linked"); err != nil {
+					t.Fatal(err)
+				}
+			}
+			if stdout, _, _ := runLine(t, "lint -f ."); !strings.Contains(stdout, want) {
+				t.Errorf("lint says:\n%s", stdout)
+			}
+			if _, stderr, _ := runLine(t, "replay -f . --faults faults.csv --machines 10"); !strings.Contains(stderr, want) {
+				t.Errorf("replay says:\n%s", stderr)
+			}
+		})
+	}
+}
