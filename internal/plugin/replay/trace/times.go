@@ -30,6 +30,8 @@ func instantOf(column, written string) (time.Time, error) {
 		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
 	case !ok && eitherOrder.MatchString(written):
 		return at, fmt.Errorf("the %s %s may have the day or the month first: write it like %s", column, quoted(written), timeExample)
+	case !ok && unixTime.MatchString(written):
+		return at, fmt.Errorf("the %s %s may be Unix time, or a date and an hour: give Unix time in milliseconds, or write it like %s", column, quoted(written), timeExample)
 	case !ok && zoneName.MatchString(written) && !strings.HasSuffix(written, "UTC") && !strings.HasSuffix(written, "GMT"):
 		return at, fmt.Errorf("the %s %s names its time zone: write an offset like +01:00, or a time like %s", column, quoted(written), timeExample)
 	case !ok || !isPlausible(at):
