@@ -180,8 +180,9 @@ func (f *replayFlags) writePage(report *replay.Report) error {
 // runAll plays them side by side, and shows how far they are. Each calls progress so many times.
 func runAll(s *session, all []replay.Settings, steps int, play func(_ replay.Settings, progress func()) (*replay.Result, error)) ([]*replay.Result, error) {
 	// Decisions make much garbage beside a small heap. What reading the trace has left must not count as that heap.
-	runtime.GC()
-	defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
+	if runtime.GC(); os.Getenv("GOGC") == "" {
+		defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
+	}
 	var made atomic.Int64
 	var runs sync.WaitGroup
 	results, errs, done := make([]*replay.Result, len(all)), make([]error, len(all)), make(chan struct{})
