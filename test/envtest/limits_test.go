@@ -75,48 +75,6 @@ func TestAStepsCountSurvivesAKillAMoveAndPruningAndEndsWithItsWindow(t *testing.
 	w.WantRequest("a")
 }
 
-func TestARelapseBeforeARepairThatLastedNeverCountsAgain(t *testing.T) {
-	for name, relapseOfSecond := range map[string]func(*rig.World){
-		"when that repair's Machine is gone": func(w *rig.World) {
-			w.Delete(rig.Machine, "lasts")
-			w.Pass(time.Minute)
-			w.Down("second")
-		},
-		"when that Machine fails much later": func(w *rig.World) {
-			w.Down("lasts")
-			w.WantHeld("lasts", healthcheck.HeldByMaxInFlight)
-			w.Down("second")
-		},
-		"when a newer repair seems to last, since a timeout still runs": func(w *rig.World) {
-			w.Delete(rig.Machine, "lasts")
-			w.Pass(59 * time.Minute)
-			w.Pend("second")
-			w.Pass(10 * time.Minute)
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			w := onFakeClock(t)
-			w.Sim.Options.HistoryMaxAge = time.Minute
-			w.Template()
-			w.Pool(3)
-			// The step's limit keeps the records of Machines that exist.
-			w.Policy("p", "pace: {retry: {limit: 2}}", steps(rig.RebootStep(86400), limitedReboot(1, 24*time.Hour)))
-			run(w, some("first", "lasts", "second"))
-			rebootCures(w, "first")
-			w.AllowRequests(2, "first")
-			w.Down("first")
-			w.Pass(time.Minute)
-			rebootCures(w, "lasts")
-			w.Pass(3 * time.Hour)
-			rebootCures(w, "second")
-			w.EditSpec(rig.Policy, "p", "pace: {maxInFlight: 1}")
-			relapseOfSecond(w)
-			inARow := w.WantRecord("second", v1beta1.OutcomeRecovered).Spec.Relapse.InARow
-			w.Must(rig.Require(inARow == 1, "%d relapses in a row", inARow))
-		})
-	}
-}
-
 func TestTwoStepsOfOneTemplateEachHaveTheirOwnLimit(t *testing.T) {
 	w := onFakeClock(t)
 	w.Template()

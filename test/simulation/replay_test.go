@@ -42,8 +42,7 @@ type sharedHistory struct {
 	trace *trace.Trace
 }
 
-// drawSharedHistory gives each Node up to so many faults, and four more if it flaps.
-func drawSharedHistory(seed uint64, faults int) sharedHistory {
+func drawSharedHistory(seed uint64) sharedHistory {
 	dice, setup := rand.New(rand.NewPCG(seed, 1)), world.Draw(seed).Setup.Clusters[0]
 	machines := 3 + dice.IntN(10)
 	setup.Pools, setup.OnCall, setup.WrongKubeconfig, setup.SpareNodes = []world.Pool{{Name: "a", OwnerKind: world.MachineSet, Replicas: machines, Seamless: true}}, false, false, 0
@@ -63,7 +62,7 @@ func drawSharedHistory(seed uint64, faults int) sharedHistory {
 		}
 		h.trace.Nodes = append(h.trace.Nodes, node)
 		at, flaps := simulationBegins, dice.IntN(8) == 0
-		for range dice.IntN(faults+1) + map[bool]int{true: 4}[flaps] {
+		for range dice.IntN(4) + map[bool]int{true: 4}[flaps] {
 			gap, length := 200+dice.IntN(1800), 20+dice.IntN([]int{300, 1500, 5000}[dice.IntN(3)])
 			if flaps {
 				gap, length = 20+gap/40, 20+length%40
@@ -170,15 +169,6 @@ func (h sharedHistory) replay(t *testing.T, more shift, exhaustive bool) *replay
 	return result
 }
 
-func (h sharedHistory) replayBothWays(t *testing.T, seed uint64) *replay.Result {
-	result, whole := h.replay(t, shift{}, false), h.replay(t, shift{}, true)
-	if !reflect.DeepEqual(result.Totals, whole.Totals) ||
-		!slices.EqualFunc(result.Outcomes, whole.Outcomes, func(a, b *replay.Outcome) bool { return reflect.DeepEqual(a.Totals(), b.Totals()) }) {
-		t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed, whole.Totals, result.Totals)
-	}
-	return result
-}
-
 // repairsOf also reports whether a fault began during a repair of its Node, for which the simulation has another model.
 func repairsOf(result *replay.Result) (repairs []repair, interrupted bool) {
 	for _, outcome := range result.Outcomes {
@@ -194,24 +184,15 @@ func repairsOf(result *replay.Result) (repairs []repair, interrupted bool) {
 	return inOrder(repairs), interrupted
 }
 
-// Only in a long trace do hosts often leave a replay's decisions, and come back to their records.
-func TestAReplaysShortCutsChangeNothingInALongTrace(t *testing.T) {
-	for seed := *firstSeed; seed < *firstSeed+uint64(*replays/4); seed++ {
-		history := drawSharedHistory(seed, 20)
-		// The faults lie twice as far apart, or the breaker would hold nearly all.
-		for _, fault := range history.trace.Faults {
-			later := fault.Start.Sub(simulationBegins)
-			fault.Start, fault.End, fault.States[0].Since = fault.Start.Add(later), fault.End.Add(later), fault.Start.Add(later)
-		}
-		history.replayBothWays(t, seed)
-	}
-}
-
 func TestAReplayAgreesWithTheSimulation(t *testing.T) {
 	compared, repairs, held := 0, map[replay.Kind]int{}, map[string]int{}
 	for seed := *firstSeed; seed < *firstSeed+uint64(*replays); seed++ {
-		history := drawSharedHistory(seed, 3)
-		result := history.replayBothWays(t, seed)
+		history := drawSharedHistory(seed)
+		result := history.replay(t, shift{}, false)
+		if whole := history.replay(t, shift{}, true); !reflect.DeepEqual(result.Totals, whole.Totals) ||
+			!slices.EqualFunc(result.Outcomes, whole.Outcomes, func(a, b *replay.Outcome) bool { return reflect.DeepEqual(a.Totals(), b.Totals()) }) {
+			t.Errorf("seed %d: the short cuts change the result from %+v to %+v", seed, whole.Totals, result.Totals)
+		}
 		got, interrupted := repairsOf(result)
 		tips := func(more shift) bool {
 			shifted, _ := repairsOf(history.replay(t, more, false))

@@ -2,12 +2,14 @@ package repair
 
 import (
 	"slices"
+	"sync"
 	"time"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/health"
-	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/record"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/step"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
@@ -25,7 +27,8 @@ func Prune(h History, retention Retention) (pruned map[*record.Record]bool, forS
 	if h.cluster.Paused || h.cluster.Restoring() {
 		return nil, nil
 	}
-	counted, pruned, finished := inStreaks(h), map[*record.Record]bool{}, 0
+	counted := sync.OnceValue(func() sets.Set[*record.Record] { return readByRetry(h) })
+	pruned, finished := map[*record.Record]bool{}, 0
 	for _, r := range slices.Backward(h.Records) {
 		if r.Open() {
 			continue
@@ -33,7 +36,7 @@ func Prune(h History, retention Retention) (pruned map[*record.Record]bool, forS
 		finished++
 		expired := retention.MaxCount > 0 && finished > retention.MaxCount || retention.MaxAge > 0 && h.cluster.Reached(r.FinishedAt.Add(retention.MaxAge))
 		switch {
-		case !expired || r.Stored != nil && r.Stored.DeletionTimestamp != nil || counted[r] || stillNeeded(h, r):
+		case !expired || r.Stored != nil && r.Stored.DeletionTimestamp != nil || stillNeeded(h, r) || counted().Has(r):
 		case h.cluster.Reached(h.countsForStepsUntil(r)):
 			pruned[r] = true
 		case r.Relapse == nil:
@@ -41,29 +44,6 @@ func Prune(h History, retention Retention) (pruned map[*record.Record]bool, forS
 		}
 	}
 	return pruned, forStepLimits
-}
-
-// inStreaks returns the relapses that count, and the repairs without which older ones would count again.
-func inStreaks(h History) map[*record.Record]bool {
-	counted, seen := map[*record.Record]bool{}, map[v1beta1.PoolReference]bool{}
-	for i, oldest := range h.Records {
-		if oldest.Relapse == nil || oldest.Lifted() || seen[oldest.Pool] || h.retryOf(oldest) == nil {
-			continue
-		}
-		seen[oldest.Pool] = true
-		for _, r := range h.streak(oldest.Pool, h.retryOf(oldest)) {
-			counted[r] = true
-		}
-		for _, r := range slices.Backward(h.Records[i:]) {
-			if input.SamePool(r.Pool, oldest.Pool) && h.lasted(r, h.retryOf(oldest)) {
-				// A timeout that runs may yet show that it has not lasted.
-				if counted[r] = true; h.repaired(r) == nil || h.repaired(r).State != health.Pending {
-					break
-				}
-			}
-		}
-	}
-	return counted
 }
 
 func stillNeeded(h History, r *record.Record) bool {
@@ -75,18 +55,8 @@ func stillNeeded(h History, r *record.Record) bool {
 	if m := h.MachineOf(r); h.current[r.MachineName] == r && (m.StoredUnhealthy || m.State != health.Healthy && r.Outcome != v1beta1.OutcomeRecovered || m.State == health.Failed || r.GaveUp() || r.Interrupted()) {
 		return true
 	}
-	retry := h.retryOf(r)
-	switch m := h.repaired(r); {
-	case !h.cluster.Reached(h.countsForOthersUntil(r)):
-		return true
-	case retry == nil:
-		return r.Stored == nil || h.AwaitsTemplate(r)
-	case r.Relapse != nil:
-		// A lift is written first, since it cuts the pool's streak.
-		return h.AwaitsTemplate(r) || r.Changed()
-	default:
-		return r.Stored == nil || m != nil && (!h.cluster.Reached(stableAt(r, retry)) || m.State == health.Pending || m.State == health.Failed)
-	}
+	// A lift is written first, since it cuts the pool's streak.
+	return r.Stored == nil || r.Relapse != nil && r.Changed() || h.AwaitsTemplate(r) || !h.cluster.Reached(h.countsForOthersUntil(r))
 }
 
 // RateCountsUntil returns until when a repair counts for a pace.rate, which may be nil, or zero. Its start has lost up to a second to rounding.

@@ -1,0 +1,102 @@
+package envtest
+
+import (
+	"testing"
+	"time"
+
+	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
+	"github.com/mhc-manager/mhc-manager/test/internal/rig"
+)
+
+// prunedAtOnce has a pool of Machines under a policy, and keeps a record for a minute.
+func prunedAtOnce(t *testing.T, machines []string, policy ...string) *rig.World {
+	w := onFakeClock(t)
+	w.Sim.Options.HistoryMaxAge = time.Minute
+	w.Template()
+	w.Pool(3)
+	w.Policy("p", policy...)
+	run(w, machines)
+	return w
+}
+
+func wantInARow(w *rig.World, machine string, want int32) {
+	w.Helper()
+	got := w.WantRecord(machine, v1beta1.OutcomeRecovered).Spec.Relapse.InARow
+	w.Must(rig.Require(got == want, "%d relapses in a row, want %d", got, want))
+}
+
+func TestARelapseBeforeARepairThatLastedNeverCountsAgain(t *testing.T) {
+	for name, relapseOfSecond := range map[string]func(*rig.World){
+		"when that repair's Machine is gone": func(w *rig.World) {
+			w.Delete(rig.Machine, "lasts")
+			w.Pass(time.Minute)
+			w.Down("second")
+		},
+		"when that Machine fails much later": func(w *rig.World) {
+			w.Down("lasts")
+			w.WantHeld("lasts", healthcheck.HeldByMaxInFlight)
+			w.Down("second")
+		},
+		"when a newer repair seems to last, since a timeout still runs": func(w *rig.World) {
+			w.Delete(rig.Machine, "lasts")
+			w.Pass(59 * time.Minute)
+			w.Pend("second")
+			w.Pass(10 * time.Minute)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			// The step's limit keeps the records of Machines that exist.
+			w := prunedAtOnce(t, some("first", "lasts", "second"), "pace: {retry: {limit: 2}}", steps(rig.RebootStep(86400), limitedReboot(1, 24*time.Hour)))
+			rebootCures(w, "first")
+			w.AllowRequests(2, "first")
+			w.Down("first")
+			w.Pass(time.Minute)
+			rebootCures(w, "lasts")
+			w.Pass(3 * time.Hour)
+			rebootCures(w, "second")
+			w.EditSpec(rig.Policy, "p", "pace: {maxInFlight: 1}")
+			relapseOfSecond(w)
+			wantInARow(w, "second", 1)
+		})
+	}
+}
+
+func TestARepairWhoseMachineIsScaledAwayEndsARowOfRelapsesWhateverIsPruned(t *testing.T) {
+	w := prunedAtOnce(t, some("first", "goes", "second"), "pace: {retry: {limit: 9}}", steps(rig.RebootStep(86400)))
+	rebootCures(w, "first")
+	w.AllowRequests(2, "first")
+	w.Down("first")
+	w.Pass(time.Minute)
+	rebootCures(w, "goes")
+	w.Delete(rig.Machine, "goes")
+	w.Pass(3 * time.Hour)
+	rebootCures(w, "second")
+	w.AllowRequests(2, "second")
+	w.Down("second")
+	wantInARow(w, "second", 1)
+}
+
+func TestPruningForgetsNoRelapseWhileATimeoutRunsPastStableSeconds(t *testing.T) {
+	w := prunedAtOnce(t, some("a"), "pace: {retry: {limit: 2}}", steps(rig.RebootStep(600)))
+	rebootCures(w, "a")
+	rebootCures(w, "a")
+	w.Pass(59 * time.Minute)
+	w.Pend("a")
+	w.Pass(10 * time.Minute)
+	w.WantHeld("a", healthcheck.HeldByRetryLimit)
+
+	w.Heal("a")
+	w.Pass(2 * time.Hour)
+	w.Must(rig.Require(len(w.Records()) == 0, "%d records are kept after the stop has ended", len(w.Records())))
+}
+
+func TestPruningHidesNoHostThatRelapsesOutsideItsStepsWindow(t *testing.T) {
+	w := prunedAtOnce(t, some("a"), "pace: {retry: {limit: 1}}", steps(limitedReboot(1, 15*time.Minute), ownerStep))
+	for range 2 {
+		rebootCures(w, "a")
+		w.Pass(30 * time.Minute)
+	}
+	w.Down("a")
+	w.WantHeld("a", healthcheck.HeldByRetryLimit)
+}
