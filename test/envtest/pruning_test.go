@@ -100,3 +100,36 @@ func TestPruningHidesNoHostThatRelapsesOutsideItsStepsWindow(t *testing.T) {
 	w.Down("a")
 	w.WantHeld("a", healthcheck.HeldByRetryLimit)
 }
+
+func TestPruningForgetsNoRelapseOfAMachineThatIsPausedPastStableSeconds(t *testing.T) {
+	for kind, name := range map[string]string{rig.Machine: "a", rig.Check: "mhc"} {
+		t.Run(kind, func(t *testing.T) {
+			w := prunedAtOnce(t, some("a"), "pace: {retry: {limit: 2}}", steps(rig.RebootStep(600)))
+			rebootCures(w, "a")
+			rebootCures(w, "a")
+			w.Annotate(kind, name, pause, "")
+			w.Pend("a")
+			w.Pass(2 * time.Hour)
+			w.Unannotate(kind, name, pause)
+			w.Pass(10 * time.Minute)
+			w.WantHeld("a", healthcheck.HeldByRetryLimit)
+		})
+	}
+}
+
+func TestPruningForgetsNoRepairWhoseMachineHasAnOlderCauseStillToFailBy(t *testing.T) {
+	w := prunedAtOnce(t, some("a", "busy"), "pace: {maxInFlight: 1, retry: {limit: 2}}", steps(rig.RebootStep(86400)))
+	w.EditSpec(rig.Check, "mhc", acceleratorChecks)
+	rebootCures(w, "a")
+	rebootCures(w, "a")
+	w.AllowRequests(1, "busy")
+	w.Down("busy")
+	w.Pass(59 * time.Minute)
+	w.Detect(gpu, "False", "XID48", 0, "a")
+	w.Pass(2 * time.Minute)
+	w.Pend("a")
+	w.Pass(6 * time.Minute)
+	w.WantHeld("a", healthcheck.HeldByMaxInFlight)
+	w.Pass(3 * time.Minute)
+	w.WantHeld("a", healthcheck.HeldByRetryLimit)
+}

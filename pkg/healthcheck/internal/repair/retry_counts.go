@@ -41,14 +41,14 @@ func readByRetry(h History) sets.Set[*record.Record] {
 	return read
 }
 
+// mayBeFailing is true of one that is paused, or has failed by a newer cause: its trouble may turn out to be older.
 func mayBeFailing(m *verdict.Machine) bool {
-	return m != nil && (m.State == health.Pending || m.State == health.Failed || m.State == health.Unknown)
+	return m != nil && m.State != health.Healthy && m.State != health.Deleting
 }
 
 // mayRelapse reports whether it is not yet known if a repair has lasted.
 func mayRelapse(h History, r *record.Record, retry *v1beta1.Retry) bool {
-	m := h.repaired(r)
-	return r.Relapse == nil && (r.Open() || !h.cluster.Reached(stableAt(r, retry)) || mayBeFailing(m) && (m.State != health.Failed || !h.lasted(r, retry)))
+	return r.Relapse == nil && (r.Open() || !h.cluster.Reached(stableAt(r, retry)) || mayBeFailing(h.repaired(r)))
 }
 
 // readByStreak takes a pool's records. Its streak goes back to the newest repair that has lasted for good, which stays while it hides anything.
