@@ -49,6 +49,7 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 			s.Holds = []v1beta1.HoldRecord{{Rule: "PolicyPaused", Since: minute(9), Seconds: 300}}
 		},
 		"5 50 none": func(s *spec) { s.Outcome, s.FinishedAt, s.Interruptions.PausedAt = "", metav1.Time{}, minute(10) },
+		"5 2 13":    func(s *spec) { s.Interruptions.PausedAt, s.Steps[0].EndedAt = minute(8), minute(10) },
 		"5 0 none":  func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
 		"5 55 none": func(s *spec) {
 			s.Outcome, s.FinishedAt, s.Steps = "", metav1.Time{}, []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(5)}}

@@ -69,7 +69,7 @@ func (r repair) waits(end time.Time) (all, ruled []period) {
 	for _, hold := range r.Holds {
 		ruled = append(ruled, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)})
 	}
-	stillPaused := period{cmp.Or(r.Interruptions.PausedAt.Time, end), end}
+	stillPaused := period{cmp.Or(r.Interruptions.PausedAt.Time, end), cmp.Or(r.Steps[len(r.Steps)-1].EndedAt.Time, end)}
 	return append([]period{{r.failed(), r.StartedAt.Time}, r.interruption(), stillPaused}, ruled...), ruled
 }
 
