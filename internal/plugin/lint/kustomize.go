@@ -21,8 +21,8 @@ var (
 	kustomizationNames = []string{"kustomization.yaml", "kustomization.yml", PlainKustomization}
 	// These fields of kustomize, Flux and Argo CD can change a check, or a pool's name, size or labels.
 	transformers = []string{
-		"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers", "target", "targets", "vars",
-		"commonLabels", "labels", "commonMetadata", "replicas", "namePrefix", "nameSuffix", "postBuild",
+		"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers", "components", "target", "targets", "vars",
+		"commonLabels", "labels", "commonAnnotations", "commonMetadata", "replicas", "namePrefix", "nameSuffix", "postBuild",
 	}
 
 	kindInPatch = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
@@ -34,9 +34,10 @@ var (
 // overlays collects what kustomizations would do, since lint applies none.
 type overlays struct {
 	patches []patch
+	// fragments are the specs of checks that lack all that every whole one has. Beside a kustomization they are patches.
+	fragments []value
 	// changing are the kustomizations that have any of the transformers, and placing those that set a namespace.
 	changing, placing []place
-	namespaces        []string
 }
 
 type place struct {
@@ -63,8 +64,8 @@ func (l *Linter) kustomization(file string, source object) {
 	all, here, fields := &l.overlays, place{file, source.line()}, object{node: cmp.Or(source.child("spec"), source.node)}
 	if source.field("apiVersion") == "builtin" || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(fields.node, key) }) {
 		all.changing = append(all.changing, here)
-	} else if namespace := cmp.Or(fields.field("namespace"), fields.field("targetNamespace")); namespace != "" {
-		all.placing, all.namespaces = append(all.placing, here), append(all.namespaces, namespace)
+	} else if fields.has("namespace") || fields.has("targetNamespace") {
+		all.placing = append(all.placing, here)
 	}
 	var search func(*yaml.Node)
 	search = func(node *yaml.Node) {
@@ -110,6 +111,14 @@ func (l *Linter) operation(file string, source object) {
 
 // passOverPatches leaves out one whose own file has such a finding.
 func (l *Linter) passOverPatches() {
+	for _, spec := range l.overlays.fragments {
+		if len(l.overlays.changing) == 0 {
+			spec.fail("it has neither clusterName nor selector: add them. If this is a kustomize patch, %s", renderOverlay)
+			continue
+		}
+		l.report.Checked--
+		l.passOver(spec.file, spec.line(), Warning, "this seems to be a kustomize patch, so only the fields that it has are checked: "+renderOverlay)
+	}
 	told := sets.New[string]()
 	for _, finding := range l.report.Findings {
 		if finding.passesOver {
@@ -123,20 +132,32 @@ func (l *Linter) passOverPatches() {
 	}
 }
 
-// doubtOverlays gives one warning for all that may change a check without saying so. One namespace for all objects changes nothing among them.
-func (l *Linter) doubtOverlays(pools []pool) {
-	changing, written := l.overlays.changing, sets.New[string]()
+// movesAllAlike reports whether a kustomization's namespace leaves together all that is written in one.
+func (l *Linter) movesAllAlike(kustomization place, pools []pool) bool {
+	written := sets.New[string]()
 	for _, p := range pools {
 		written.Insert(p.namespace)
 	}
 	for _, c := range slices.Concat(l.checks, l.classChecks) {
 		written.Insert(c.mhc.Namespace)
 	}
-	if sets.New(l.overlays.namespaces...).Len() > 1 || len(written) > 1 {
-		changing = slices.Concat(changing, l.overlays.placing)
+	for _, policy := range l.policies.own {
+		written.Insert(policy.Namespace)
+	}
+	return len(written) <= 1 && !slices.ContainsFunc(l.specs, func(spec value) bool {
+		below, err := filepath.Rel(filepath.Dir(kustomization.file), spec.file)
+		return err != nil || !filepath.IsLocal(below)
+	})
+}
+
+// doubtOverlays gives one warning for all that may change a check without saying so.
+func (l *Linter) doubtOverlays(pools []pool) {
+	changing := l.overlays.changing
+	if placing := l.overlays.placing; len(placing) != 1 || !l.movesAllAlike(placing[0], pools) {
+		changing = slices.Concat(changing, placing)
 	}
 	l.pools.someAreUnread = l.pools.someAreUnread || len(changing) > 0
-	if len(changing) == 0 || l.report.Checked == 0 || len(l.overlays.patches) > 0 {
+	if len(changing) == 0 || len(l.overlays.patches) > 0 {
 		return
 	}
 	which := "this kustomization is"
@@ -144,5 +165,5 @@ func (l *Linter) doubtOverlays(pools []pool) {
 		which = fmt.Sprintf("this kustomization and %d more are", len(changing)-1)
 	}
 	l.note(Finding{File: changing[0].file, Line: changing[0].line, Severity: Warning, isDoubt: true,
-		Message: which + " not applied, and may change the health checks and policies, which are read as they are written: " + renderOverlay})
+		Message: which + " not applied, and may change a health check or a policy: " + renderOverlay})
 }

@@ -16,6 +16,9 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 		"{kind: Kustomization, patches: [{target: {kind: Machine.*}, path: p.json}]}",
 		"{kind: Kustomization, replicas: [{name: md, count: 10}]}",
 		"{kind: Kustomization, namePrefix: prod-}",
+		"{kind: Kustomization, components: [../slow]}",
+		"{kind: Kustomization, commonAnnotations: {cluster.x-k8s.io/paused: ''}}",
+		"{kind: Kustomization, namespace: dev}\n---\n" + strings.Replace(policy, "name: p", "name: p, namespace: dev", 1),
 		"{kind: Kustomization, spec: {postBuild: {substitute: {LIMIT: '0'}}}}",
 		"{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {source: {kustomize: {nameSuffix: -a}}}}",
 		"{apiVersion: builtin, kind: PrefixSuffixTransformer, prefix: a-}",
@@ -31,8 +34,28 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 
 	var l Linter
 	l.Add("f", strings.NewReader("{kind: Kustomization, namePrefix: prod-}\n"))
-	if found := l.Finish().Findings; len(found) > 0 {
-		t.Errorf("without a check the findings are %+v", found)
+	if found := l.Finish().Findings; len(found) != 1 {
+		t.Errorf("without its base, an overlay has the findings %+v", found)
+	}
+}
+
+func TestANamespaceForOnlyAPartOfTheInputIsToldOf(t *testing.T) {
+	var l Linter
+	l.Add("check.yaml", strings.NewReader(newer+selector))
+	l.Add("policies/p.yaml", strings.NewReader(policy))
+	l.Add("policies/kustomization.yaml", strings.NewReader("{namespace: other, resources: [p.yaml]}"))
+	if found := l.Finish().Findings; len(found) != 1 || !strings.Contains(found[0].Message, "not applied") {
+		t.Errorf("the findings are %+v", found)
+	}
+}
+
+func TestAPatchThatIsNamedInAnotherWayIsNoError(t *testing.T) {
+	var l Linter
+	l.Add("transformer.yaml", strings.NewReader("{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [a.yaml]}"))
+	l.Add("a.yaml", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 1", 1)))
+	l.AddPatch("b.yaml", strings.NewReader("{apiVersion: v1, kind: MachineHealthCheck, metadata: {name: any}, spec: {maxUnhealthy: 1}}"))
+	if report := l.Finish(); report.Checked != 0 || report.PassedOver != 2 || report.Count(Error) > 0 {
+		t.Errorf("the report is %+v", report)
 	}
 }
 

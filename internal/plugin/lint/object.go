@@ -125,6 +125,8 @@ func (l *Linter) load(d *document, source object, kind, apiVersion, meant string
 		root.fail("the object has no kind: add one")
 	case groups[kind] == "":
 		root.at("kind").fail("there is no kind %s: write %s", kind, meant)
+	case d.isPatch && (group != groups[kind] || !served(kind, version)):
+		// kustomize does not read the version of a patch that has a target.
 	case group != groups[kind] || !served(kind, version):
 		remedy := clusterAPI + "/v1beta2"
 		if groups[kind] != clusterAPI {
@@ -154,8 +156,7 @@ func (l *Linter) judge(root value, kind, version string) {
 	case !spec.present():
 		spec.fail("the %s has no spec: add one", kind)
 	case kind == checkKind && !spec.at("clusterName").present() && !spec.at("selector").present():
-		spec.fail("it has neither clusterName nor selector: add them. If this is a kustomize patch, %s", renderOverlay)
-		root.isPartial = true
+		l.overlays.fragments, root.isPartial = append(l.overlays.fragments, spec), true
 	}
 	if kind == checkKind {
 		lintChecks(spec, layouts[version])
