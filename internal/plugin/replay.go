@@ -69,7 +69,7 @@ func replayCommand(s *session) *cobra.Command {
 	flags.StringVar(&f.faults, "faults", "", "The trace, or - for standard input")
 	flags.IntVar(&f.machines, "machines", 0, "The size of the pool, with the Machines that had no fault")
 	flags.IntVar(&f.zones, "zones", 0, "How many zones the pool has, with those that had no fault. The default is those of the trace")
-	flags.StringVar(&f.check, "check", "", "The MachineHealthCheck whose pool the trace is of. The default is the first that is not for a control plane")
+	flags.StringVar(&f.check, "check", "", "The MachineHealthCheck whose pool the trace is of, as NAME or NAMESPACE/NAME. The default is the first that is not for a control plane")
 	flags.StringVar(&f.html, "html", "", "Also write a page with a timeline for each Node to this file")
 	flags.Var((*text.Duration)(&f.Replacement), "replacement-time", "From the deletion of a Machine until its replacement is ready")
 	flags.Var((*text.Duration)(&f.Startup), "startup-time", "The last part of that, in which the new Machine exists and has no Node")

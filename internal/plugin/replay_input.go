@@ -25,8 +25,8 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		named := f.check
 		switch {
 		case len(manifests.Checks) > 0:
-			if i > 0 && manifests.Find(named) < 0 {
-				named = ""
+			if i > 0 {
+				named = nameAmong(manifests, named)
 			}
 		case i == 0:
 			return nil, nil, fmt.Errorf("%s holds no MachineHealthCheck, and a policy does nothing without one: add its file with another -f", strings.Join(paths, ", "))
@@ -39,7 +39,7 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		if err != nil {
 			return nil, nil, err
 		}
-		if len(settings.OtherChecks) > 0 && f.check == "" && (i == 0 || !slices.Equal(settings.OtherChecks, all[0].OtherChecks)) {
+		if len(settings.OtherChecks) > 0 && named == "" && (i == 0 || f.check != "" || !slices.Equal(settings.OtherChecks, all[0].OtherChecks)) {
 			s.warn(fmt.Sprintf("the trace is taken to be of the pool that %s selects, and not that of %s: choose with --check",
 				settings.Chosen, strings.Join(text.First(settings.OtherChecks, 5), ", ")))
 		}
@@ -52,6 +52,16 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		}
 	}
 	return all, manifests.AsWritten, nil
+}
+
+// nameAmong returns how other manifests have a check, which may be in another namespace there, or "".
+func nameAmong(manifests lint.Contents, named string) string {
+	for _, name := range []string{named, named[strings.LastIndex(named, "/")+1:]} {
+		if len(manifests.Find(name)) > 0 {
+			return name
+		}
+	}
+	return ""
 }
 
 // nameOf leaves out a run's folders, unless they tell it from another.

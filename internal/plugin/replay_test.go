@@ -33,6 +33,10 @@ func policyWith(fields string) string {
 	return `{apiVersion: healthcheck.cluster.x-k8s.io/v1beta1, kind: RemediationPolicy, metadata: {name: p}, spec: {healthCheckSelector: {}, ` + fields + "}}\n---\n"
 }
 
+func inNamespace(namespace, check string) string {
+	return strings.Replace(check, "name: workers", "name: workers, namespace: "+namespace, 1)
+}
+
 // faultsOf takes rows like "a 0 60 GpuOk,False,Xid,east", with times in minutes.
 func faultsOf(rows ...string) string {
 	table := "node,start,end,condition,status,reason,zone\n"
@@ -140,9 +144,6 @@ const (
 )
 
 func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
-	inNamespace := func(namespace, check string) string {
-		return strings.Replace(check, "name: workers", "name: workers, namespace: "+namespace, 1)
-	}
 	quick := strings.NewReplacer("name: workers", "name: quick", "300", "120").Replace(replayCheck)
 	controlPlane := strings.NewReplacer("name: workers", "name: cp", "pool: a", `cluster.x-k8s.io/control-plane: ""`, "300", "60").Replace(replayCheck)
 	for name, c := range map[string]struct{ a, b, flags, want, warning string }{
@@ -158,6 +159,8 @@ func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
 		"a pool that is named":       {a: controlPlane + replayCheck, flags: "--check cp", want: "1 1 0 0 11"},
 		"one name in two namespaces": {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), want: "1 1 0 0 15", warning: "that dev/workers selects, and not that of prod/workers"},
 		"and the second is named":    {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), flags: "--check prod/workers", want: "1 1 0 0 11"},
+		"against it in no namespace": {a: inNamespace("dev", replayCheck), b: strings.Replace(quick, "pool: a", "pool: b", 1) + replayCheck, flags: "--check dev/workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 15"},
+		"against pools without it":   {a: replayCheck, b: controlPlane + quick, flags: "--check workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12", warning: "the pool that quick selects"},
 		"against a policy":           {a: replayCheck + policyWith("priority: 1"), b: policyWith("mode: Observe"), flags: "--against b.yaml --against a.yaml", want: "1 1 0 0 15 | 1 1 0 0 15 | 1 0 0 0 60 | 1 1 0 0 15"},
 		"against another check":      {a: replayCheck, b: quick, flags: "--against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12"},
 		"a policy that misses":       {a: replayCheck + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "no policy selects MachineHealthCheck workers"},
@@ -194,6 +197,7 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"spec.priority: a variable without a default":       {a: replayCheck + policyWith(`priority: "${RANK}"`)},
 		"this is a kustomize patch":                         {a: replayCheck + policyWith("$patch: delete")},
 		"MachineHealthCheck workers is there twice":         {a: replayCheck + replayCheck},
+		"with one of dev/workers, prod/workers":             {inNamespace("dev", replayCheck) + inNamespace("prod", replayCheck), "--check workers"},
 		"pass --check with one of workers":                  {replayCheck, "--check wrokers"},
 		"--machines is 1, and the trace has faults on 2":    {replayCheck, "--machines 1"},
 		"b.yaml has no flag":                                {replayCheck, "--against a.yaml b.yaml"},

@@ -117,10 +117,10 @@ func (c Contents) NameOf(check Check) string {
 	return c.AsWritten(check.Name)
 }
 
-// Find returns the place of the first check with a name, which may have the namespace before it, or -1.
-func (c Contents) Find(name string) int {
-	return slices.IndexFunc(c.Checks, func(check Check) bool {
-		return c.AsWritten(check.Name) == name || c.AsWritten(check.Namespace+"/"+check.Name) == name
+// Find returns the checks with a name, which may have the namespace before it.
+func (c Contents) Find(name string) []Check {
+	return slices.DeleteFunc(slices.Clone(c.Checks), func(check Check) bool {
+		return c.AsWritten(check.Name) != name && c.AsWritten(check.Namespace+"/"+check.Name) != name
 	})
 }
 

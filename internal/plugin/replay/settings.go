@@ -41,18 +41,10 @@ func (s Settings) WithoutPolicy() Settings {
 
 // SettingsOf takes the Machines of the check that is named, or else of the first that is not for a control plane. The manifests must have a check.
 func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
-	first := max(slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return !c.ForControlPlane }), 0)
-	if named != "" {
-		first = manifests.Find(named)
+	chosen, err := choose(manifests, named)
+	if err != nil {
+		return Settings{}, err
 	}
-	if first < 0 {
-		var names []string
-		for _, check := range manifests.Checks {
-			names = append(names, manifests.NameOf(check))
-		}
-		return Settings{}, fmt.Errorf("no MachineHealthCheck is named %s: pass --check with one of %s", named, strings.Join(text.First(names, 10), ", "))
-	}
-	chosen := manifests.Checks[first]
 	// An object without a namespace is in whichever it is applied to.
 	isBeside := func(namespace string) bool {
 		return namespace == chosen.Namespace || namespace == "" || chosen.Namespace == ""
@@ -82,6 +74,23 @@ func SettingsOf(manifests lint.Contents, named string) (Settings, error) {
 		s.Policies = append(s.Policies, policy)
 	}
 	return s, nil
+}
+
+func choose(manifests lint.Contents, named string) (lint.Check, error) {
+	if named == "" {
+		return manifests.Checks[max(slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return !c.ForControlPlane }), 0)], nil
+	}
+	found, problem := manifests.Find(named), "several MachineHealthChecks are"
+	if len(found) == 0 {
+		found, problem = manifests.Checks, "no MachineHealthCheck is"
+	} else if !slices.ContainsFunc(found, func(c lint.Check) bool { return c.Namespace != found[0].Namespace }) {
+		return found[0], nil
+	}
+	var names []string
+	for _, check := range found {
+		names = append(names, manifests.NameOf(check))
+	}
+	return lint.Check{}, fmt.Errorf("%s named %s: pass --check with one of %s", problem, named, strings.Join(text.First(names, 10), ", "))
 }
 
 func twice(kind, name string) error {
