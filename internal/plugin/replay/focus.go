@@ -115,6 +115,9 @@ func (r *run) narrowFocus(plan *healthcheck.Plan) {
 	for _, record := range r.snapshot.Records {
 		if !ownOnly.Has(record.Name) {
 			delete(done, record.Spec.MachineName)
+		}
+		// A repair that has ended well learns nothing more from its replacement until that has a fault.
+		if !record.Spec.ReplacementHealthy || record.Spec.Relapse != nil {
 			delete(done, record.Spec.Replacement)
 		}
 	}
