@@ -31,7 +31,7 @@ func outranks(m *input.Machine, a, b check.Assessment) bool {
 // stepsOf returns the policy that gives a Machine's steps, or nil, and the steps. A repair under way keeps its policy while that exists.
 func stepsOf(m *Machine) (*v1beta1.RemediationPolicy, step.List) {
 	inForce := m.By.Policy
-	if began := m.RecordedPolicy(); began != nil && (m.Record.Open() || m.Interrupted()) && began.Spec.Mode != v1beta1.ModeObserve && ValidatePolicy(began) == nil {
+	if began := m.RecordedPolicy(); began != nil && began != inForce && (m.Record.Open() || m.Interrupted()) && began.Spec.Mode != v1beta1.ModeObserve && ValidatePolicy(began) == nil {
 		inForce = began
 	}
 	if inForce != nil {
