@@ -76,7 +76,7 @@ func (r repair) waits(end time.Time) (all, ruled []period) {
 // interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.
 func (r repair) interruption() period {
 	length, stops := time.Duration(r.Interruptions.PausedSeconds)*time.Second, r.Interruptions
-	until := cmp.Or(instant.Latest(instant.Latest(stops.ResumedAt.Time, stops.RepeatedAt.Time), r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
+	until := cmp.Or(instant.Latest(stops.ResumedAt.Time, stops.RepeatedAt.Time, r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
 	return period{until.Add(-length), until}
 }
 

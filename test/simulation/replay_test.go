@@ -22,6 +22,7 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay"
 	"github.com/mhc-manager/mhc-manager/internal/plugin/replay/trace"
 	"github.com/mhc-manager/mhc-manager/internal/shared/decode"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/test/simulation/oracle"
 	"github.com/mhc-manager/mhc-manager/test/simulation/world"
 )
@@ -74,7 +75,7 @@ func drawSharedHistory(seed uint64) sharedHistory {
 				fault.Condition = world.GPUFault
 			}
 			fault.States, at, h.trace.Faults = []trace.State{state}, fault.End, append(h.trace.Faults, fault)
-			h.trace.Until = slices.MaxFunc([]time.Time{at, h.trace.Until}, time.Time.Compare)
+			h.trace.Until = instant.Latest(at, h.trace.Until)
 		}
 	}
 	slices.SortStableFunc(h.trace.Faults, func(a, b *trace.Fault) int { return a.Start.Compare(b.Start) })

@@ -11,6 +11,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 )
 
 const (
@@ -44,7 +45,7 @@ func (c *Counts) Count(r Repair) {
 	switch place := c.place(r.FleetRepair); {
 	case !r.InFlight:
 	case place >= 0:
-		c.Status.Slots[place].Since.Time = latest(c.Status.Slots[place].Since.Time, r.MovedAt)
+		c.Status.Slots[place].Since.Time = instant.Latest(c.Status.Slots[place].Since.Time, r.MovedAt)
 	case !r.Stuck(c.Now) && len(c.Status.Slots) < maxCounted:
 		c.Status.Slots = append(c.Status.Slots, v1beta1.FleetSlot{FleetRepair: r.FleetRepair, Since: metav1.NewTime(r.MovedAt)})
 	}
@@ -72,7 +73,7 @@ func (c *Counts) countStart(repair v1beta1.FleetRepair, at time.Time) {
 		return
 	}
 	if i := c.start(repair); i >= 0 {
-		c.Status.Starts[i].At.Time = latest(c.Status.Starts[i].At.Time, at)
+		c.Status.Starts[i].At.Time = instant.Latest(c.Status.Starts[i].At.Time, at)
 	} else {
 		c.Status.Starts = append(c.Status.Starts, v1beta1.FleetStart{FleetRepair: repair, At: metav1.NewTime(at)})
 	}

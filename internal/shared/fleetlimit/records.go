@@ -7,6 +7,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 )
 
@@ -44,9 +45,9 @@ func RepairOf(record *v1beta1.MachineRemediation) Repair {
 		afterApproval = step.Type == v1beta1.StepApproval
 	}
 	if !afterApproval {
-		r.InFlight, r.BegunAt = spec.Outcome == "", latest(r.BegunAt, spec.ReopenedAt.Time)
+		r.InFlight, r.BegunAt = spec.Outcome == "", instant.Latest(r.BegunAt, spec.ReopenedAt.Time)
 	}
-	r.MovedAt = latest(r.BegunAt, last.StartedAt.Time, last.RequestedAt.Time, last.EndedAt.Time, spec.Interruptions.RepeatedAt.Time, spec.HealthySince.Time)
+	r.MovedAt = instant.Latest(r.BegunAt, last.StartedAt.Time, last.RequestedAt.Time, last.EndedAt.Time, spec.Interruptions.RepeatedAt.Time, spec.HealthySince.Time)
 	return r
 }
 
@@ -65,8 +66,4 @@ func GoesFirst(machine *clusterv1.Machine, records []*v1beta1.MachineRemediation
 // Stuck reports whether a repair in flight has lost its slot to time.
 func (r Repair) Stuck(now time.Time) bool {
 	return r.InFlight && !now.Before(r.MovedAt.Add(SlotTime))
-}
-
-func latest(times ...time.Time) time.Time {
-	return slices.MaxFunc(times, time.Time.Compare)
 }

@@ -11,10 +11,12 @@ func Earliest(a, b time.Time) time.Time {
 	return a
 }
 
-// Latest returns the last of two instants.
-func Latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
+// Latest returns the last of some instants.
+func Latest(last time.Time, others ...time.Time) time.Time {
+	for _, other := range others {
+		if other.After(last) {
+			last = other
+		}
 	}
-	return a
+	return last
 }

@@ -24,7 +24,7 @@ func withMove(c Cluster, healthChecks []*HealthCheck) Cluster {
 	// `clusterctl move` points owner references at the new Cluster, and keeps it paused until all has come.
 	restored := func(object metav1.Object) {
 		if !slices.ContainsFunc(object.GetOwnerReferences(), func(owner metav1.OwnerReference) bool { return owner.UID == cluster.UID }) {
-			c.RestoredAt = instant.Latest(c.RestoredAt, instant.Latest(object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time))
+			c.RestoredAt = instant.Latest(c.RestoredAt, object.GetCreationTimestamp().Time, cluster.CreationTimestamp.Time)
 		}
 	}
 	// A paused check keeps its old annotation, and must not make the move last.

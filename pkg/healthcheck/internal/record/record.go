@@ -83,7 +83,7 @@ func (r *Record) NeverBegun() bool {
 
 // LastBegun returns when the last step last had its mark or its request made.
 func (r *Record) LastBegun() time.Time {
-	return slices.MaxFunc([]time.Time{r.Step().StartedAt.Time, r.Step().RequestedAt.Time, r.Interruptions.RepeatedAt.Time}, time.Time.Compare)
+	return instant.Latest(r.Step().StartedAt.Time, r.Step().RequestedAt.Time, r.Interruptions.RepeatedAt.Time)
 }
 
 // BegunAt returns when the repair began, or began again. It is zero for one that never did.
