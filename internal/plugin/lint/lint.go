@@ -83,21 +83,22 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 	data, _ := io.ReadAll(io.LimitReader(content, maxBytes+1))
 	at := kindInText.FindIndex(data)
 	if at == nil {
+		if !bytes.Contains(data, []byte(clusterAPI)) {
+			return
+		}
 		at = embeddedInText.FindIndex(data)
 	}
 	switch {
-	case !bytes.Contains(data, []byte(clusterAPI)) && !kindInText.Match(data):
-	case at != nil && otherAction.Match(data) && !actionPattern.Match(data):
-		l.passOver(file, lineAt(data, at[0]), Warning, "this is a template that has not been rendered (ERB or Terraform): lint what it makes")
-		l.pools.someAreUnread = true
-	case at != nil && !actionPattern.Match(data):
-		l.Add(file, bytes.NewReader(data))
-	case at != nil:
+	case at == nil:
+	case actionPattern.Match(data):
 		l.passOver(file, lineAt(data, at[0]), Warning, renderFirst(data))
-		fallthrough
+	case otherAction.Match(data):
+		l.passOver(file, lineAt(data, at[0]), Warning, "this is a template that has not been rendered (ERB or Terraform): lint what it makes")
 	default:
-		l.pools.someAreUnread = true
+		l.Add(file, bytes.NewReader(data))
+		return
 	}
+	l.pools.someAreUnread = true
 }
 
 // SkipFolder tells of a link to one.
