@@ -54,10 +54,10 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 	return all, manifests.AsWritten, nil
 }
 
-// nameAmong returns how other manifests have a check, which may be in another namespace there, or "".
+// nameAmong returns how other manifests have a check, which may be in another namespace there, or "" unless just one fits.
 func nameAmong(manifests lint.Contents, named string) string {
 	for _, name := range []string{named, named[strings.LastIndex(named, "/")+1:]} {
-		if len(manifests.Find(name)) > 0 {
+		if len(manifests.Find(name)) == 1 {
 			return name
 		}
 	}

@@ -111,7 +111,7 @@ func (c check) typed() *decode.HealthCheck {
 
 // NameOf returns a check's name as it is written, behind its namespace if other checks are in others.
 func (c Contents) NameOf(check Check) string {
-	if c.inSeveralNamespaces && check.Namespace != "" {
+	if c.inSeveralNamespaces {
 		return c.AsWritten(check.Namespace + "/" + check.Name)
 	}
 	return c.AsWritten(check.Name)

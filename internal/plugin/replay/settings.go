@@ -81,10 +81,13 @@ func choose(manifests lint.Contents, named string) (lint.Check, error) {
 		return manifests.Checks[max(slices.IndexFunc(manifests.Checks, func(c lint.Check) bool { return !c.ForControlPlane }), 0)], nil
 	}
 	found, problem := manifests.Find(named), "several MachineHealthChecks are"
-	if len(found) == 0 {
+	switch {
+	case len(found) == 0:
 		found, problem = manifests.Checks, "no MachineHealthCheck is"
-	} else if !slices.ContainsFunc(found, func(c lint.Check) bool { return c.Namespace != found[0].Namespace }) {
+	case len(found) == 1:
 		return found[0], nil
+	case found[0].Namespace == found[1].Namespace:
+		return lint.Check{}, twice("MachineHealthCheck", named)
 	}
 	var names []string
 	for _, check := range found {
