@@ -66,11 +66,11 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		if err != nil {
 			return fmt.Errorf("%w: check the path and its permissions", err)
 		}
-		switch {
+		switch isPatch, hasTarget := patches.Find(path); {
 		case path != root && hasExtension(path, templateExtensions):
 			linter.AddTemplate(path, file)
-		case patches.Has(path):
-			linter.AddPatch(path, file)
+		case isPatch:
+			linter.AddPatch(path, file, hasTarget)
 		default:
 			linter.Add(path, file)
 		}
@@ -83,7 +83,7 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 	found := false
 	// The separator makes the walk follow a root that is a link.
 	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch {
+		switch isPatch, _ := patches.Find(path); {
 		case err != nil:
 			errs = errors.Join(errs, err)
 		case entry.IsDir() && entry.Name() == ".git":
@@ -91,7 +91,7 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		case entry.IsDir():
 		case entry.Type()&fs.ModeSymlink != 0 && isDir(path):
 			linter.SkipFolder(path)
-		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || patches.Has(path):
+		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || isPatch:
 			found, errs = true, errors.Join(errs, add(path))
 		}
 		return nil

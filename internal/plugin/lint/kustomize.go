@@ -34,10 +34,8 @@ var (
 // overlays collects what kustomizations would do, since lint applies none.
 type overlays struct {
 	patches []patch
-	// fragments are the specs of checks that lack all that every whole one has. Beside a kustomization they are patches.
-	fragments []value
-	// changing are the kustomizations that have any of the transformers, and placing those that set a namespace.
-	changing, placing []place
+	// changing are the kustomizations that have any of the transformers, or set a namespace.
+	changing []place
 }
 
 type place struct {
@@ -62,11 +60,12 @@ func isKustomization(file string, source object) bool {
 
 func (l *Linter) kustomization(file string, source object) {
 	all, here, fields := &l.overlays, place{file, source.line()}, object{node: cmp.Or(source.child("spec"), source.node)}
-	if source.field("apiVersion") == "builtin" || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(fields.node, key) }) {
+	transforms := source.field("apiVersion") == "builtin" || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(fields.node, key) })
+	if transforms || fields.has("namespace") || fields.has("targetNamespace") {
 		all.changing = append(all.changing, here)
-	} else if fields.has("namespace") || fields.has("targetNamespace") {
-		all.placing = append(all.placing, here)
 	}
+	// A namespace changes no pool's size or labels.
+	l.pools.someAreUnread = l.pools.someAreUnread || transforms
 	var search func(*yaml.Node)
 	search = func(node *yaml.Node) {
 		found := patch{place: place{file, source.linesBefore + node.Line}, of: patchedBy(object{node: node})}
@@ -111,14 +110,6 @@ func (l *Linter) operation(file string, source object) {
 
 // passOverPatches leaves out one whose own file has such a finding.
 func (l *Linter) passOverPatches() {
-	for _, spec := range l.overlays.fragments {
-		if len(l.overlays.changing) == 0 {
-			spec.fail("it has neither clusterName nor selector: add them. If this is a kustomize patch, %s", renderOverlay)
-			continue
-		}
-		l.report.Checked--
-		l.passOver(spec.file, spec.line(), Warning, "this seems to be a kustomize patch, so only the fields that it has are checked: "+renderOverlay)
-	}
 	told := sets.New[string]()
 	for _, finding := range l.report.Findings {
 		if finding.passesOver {
@@ -132,31 +123,9 @@ func (l *Linter) passOverPatches() {
 	}
 }
 
-// movesAllAlike reports whether a kustomization's namespace leaves together all that is written in one.
-func (l *Linter) movesAllAlike(kustomization place, pools []pool) bool {
-	written := sets.New[string]()
-	for _, p := range pools {
-		written.Insert(p.namespace)
-	}
-	for _, c := range slices.Concat(l.checks, l.classChecks) {
-		written.Insert(c.mhc.Namespace)
-	}
-	for _, policy := range l.policies.own {
-		written.Insert(policy.Namespace)
-	}
-	return len(written) <= 1 && !slices.ContainsFunc(l.specs, func(spec value) bool {
-		below, err := filepath.Rel(filepath.Dir(kustomization.file), spec.file)
-		return err != nil || !filepath.IsLocal(below)
-	})
-}
-
 // doubtOverlays gives one warning for all that may change a check without saying so.
-func (l *Linter) doubtOverlays(pools []pool) {
+func (l *Linter) doubtOverlays() {
 	changing := l.overlays.changing
-	if placing := l.overlays.placing; len(placing) != 1 || !l.movesAllAlike(placing[0], pools) {
-		changing = slices.Concat(changing, placing)
-	}
-	l.pools.someAreUnread = l.pools.someAreUnread || len(changing) > 0
 	if len(changing) == 0 || len(l.overlays.patches) > 0 {
 		return
 	}

@@ -3,6 +3,7 @@ package lint
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 )
@@ -18,18 +19,15 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 		"{kind: Kustomization, namePrefix: prod-}",
 		"{kind: Kustomization, components: [../slow]}",
 		"{kind: Kustomization, commonAnnotations: {cluster.x-k8s.io/paused: ''}}",
-		"{kind: Kustomization, namespace: dev}\n---\n" + strings.Replace(policy, "name: p", "name: p, namespace: dev", 1),
 		"{kind: Kustomization, spec: {postBuild: {substitute: {LIMIT: '0'}}}}",
 		"{apiVersion: argoproj.io/v1alpha1, kind: Application, spec: {source: {kustomize: {nameSuffix: -a}}}}",
 		"{apiVersion: builtin, kind: PrefixSuffixTransformer, prefix: a-}",
 		"{source: {kind: ConfigMap}, targets: [{select: {name: a}}]}",
-		"{kind: Kustomization, namespace: dev}\n---\n{kind: Kustomization, spec: {targetNamespace: prod}}",
-		"{kind: Kustomization, namespace: dev}\n" + strings.Replace(smallPool, "name: md", "name: more, namespace: dev", 1),
 	} {
 		cases[overlay+"\n"+tooSmall] = []string{"1 warning", "not applied"}
 	}
-	cases["{kind: Kustomization, namespace: dev, resources: [a], metadata: {labels: {a: b}}, spec: {}}\n"+tooSmall] = []string{"9 warning", "rounds down"}
-	cases["{kind: Kustomization, namespace: dev, resources: [a], images: [{name: a}]}\n"+tooSmall] = []string{"9 warning", "rounds down"}
+	cases["{kind: Kustomization, resources: [a], metadata: {labels: {a: b}}, spec: {}}\n"+tooSmall] = []string{"9 warning", "rounds down"}
+	cases["{kind: Kustomization, resources: [a], images: [{name: a}]}\n"+tooSmall] = []string{"9 warning", "rounds down"}
 	wantOneFinding(t, cases)
 
 	var l Linter
@@ -39,22 +37,32 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 	}
 }
 
-func TestANamespaceForOnlyAPartOfTheInputIsToldOf(t *testing.T) {
-	var l Linter
-	l.Add("check.yaml", strings.NewReader(newer+selector))
-	l.Add("policies/p.yaml", strings.NewReader(policy))
-	l.Add("policies/kustomization.yaml", strings.NewReader("{namespace: other, resources: [p.yaml]}"))
-	if found := l.Finish().Findings; len(found) != 1 || !strings.Contains(found[0].Message, "not applied") {
-		t.Errorf("the findings are %+v", found)
+func TestANamespaceIsToldOfAndHidesNoWarningAboutAPool(t *testing.T) {
+	for _, overlay := range []string{"{namespace: other, resources: [../base]}", "{kind: Kustomization, spec: {targetNamespace: other}}"} {
+		var l Linter
+		l.Add("base/all.yaml", strings.NewReader(selecting("pool: small", "20%")+smallPool))
+		l.Add("prod/kustomization.yaml", strings.NewReader(overlay))
+		if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "rounds down") || !strings.Contains(found[1].Message, "not applied") {
+			t.Errorf("the findings are %+v", found)
+		}
 	}
 }
 
-func TestAPatchThatIsNamedInAnotherWayIsNoError(t *testing.T) {
+func TestOnlyAPatchMayLackItsFieldsAndOnlyOneWithATargetItsVersion(t *testing.T) {
+	const anyVersion = "{apiVersion: v1, kind: MachineHealthCheck, metadata: {name: any}, spec: {maxUnhealthy: 1}}"
 	var l Linter
-	l.Add("transformer.yaml", strings.NewReader("{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [a.yaml]}"))
-	l.Add("a.yaml", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 1", 1)))
-	l.AddPatch("b.yaml", strings.NewReader("{apiVersion: v1, kind: MachineHealthCheck, metadata: {name: any}, spec: {maxUnhealthy: 1}}"))
-	if report := l.Finish(); report.Checked != 0 || report.PassedOver != 2 || report.Count(Error) > 0 {
+	l.Add("a/kustomization.yaml", strings.NewReader("{resources: [whole.yaml], namePrefix: a-}"))
+	l.Add("a/whole.yaml", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 1", 1)))
+	l.AddPatch("b.yaml", strings.NewReader(anyVersion), false)
+	l.AddPatch("c.yaml", strings.NewReader(anyVersion), true)
+	report := l.Finish()
+	var failed []string
+	for _, finding := range report.Findings {
+		if finding.Severity == Error {
+			failed = append(failed, finding.File)
+		}
+	}
+	if last := report.Findings[len(report.Findings)-1]; !slices.Equal(failed, []string{"a/whole.yaml", "b.yaml"}) || !strings.Contains(last.Message, "no field of this patch is checked") {
 		t.Errorf("the report is %+v", report)
 	}
 }
@@ -62,8 +70,8 @@ func TestAPatchThatIsNamedInAnotherWayIsNoError(t *testing.T) {
 func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
 	var l Linter
 	l.Add("prod/kustomization.yaml", strings.NewReader("patches:\n- {path: ./a.yaml, target: {kind: MachineHealthCheck}}\n- {path: b.json, target: {kind: MachineHealthCheck}}\n"))
-	l.AddPatch("./prod/a.yaml", strings.NewReader(newer))
-	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`))
+	l.AddPatch("./prod/a.yaml", strings.NewReader(newer), true)
+	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`), true)
 	if report := l.Finish(); report.PassedOver != 2 || len(report.Findings) != 2 || report.Findings[1].Line != 3 {
 		t.Errorf("the report is %+v", report)
 	}
@@ -71,19 +79,24 @@ func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
 
 func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	dir := t.TempDir()
-	kustomization := "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\n"
-	if err := os.WriteFile(filepath.Join(dir, "kustomization.yaml"), []byte(kustomization), 0o600); err != nil {
-		t.Fatal(err)
+	for name, content := range map[string]string{
+		"kustomization.yaml": "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\ntransformers: [one.yaml, many.yaml]\n",
+		"one.yaml":           "{apiVersion: builtin, kind: PatchTransformer, path: aimed.yaml, target: {name: a}}",
+		"many.yaml":          "{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [merged.yaml]}",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
 	}
 	var patches Patches
-	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "whole.yaml": false} {
-		if patches.Has(filepath.Join(dir, file)) != want {
-			t.Errorf("%s is a patch: %t", file, !want)
+	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "aimed.yaml": true, "merged.yaml": true, "whole.yaml": false} {
+		if found, hasTarget := patches.Find(filepath.Join(dir, file)); found != want || hasTarget != (file == "aimed.yaml") {
+			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
 		}
 	}
 
 	var l Linter
-	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"))
+	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"), false)
 	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
 		t.Errorf("the findings are %+v", found)
 	}

@@ -72,9 +72,9 @@ func (l *Linter) Add(file string, content io.Reader) {
 	l.add(document{linter: l, file: file}, content)
 }
 
-// AddPatch lints a file that kustomize lays over others.
-func (l *Linter) AddPatch(file string, content io.Reader) {
-	l.add(document{linter: l, file: file, isPatch: true}, content)
+// AddPatch lints a file that kustomize lays over others. With a target, its own version is not read.
+func (l *Linter) AddPatch(file string, content io.Reader, hasTarget bool) {
+	l.add(document{linter: l, file: file, isPatch: true, hasTarget: hasTarget}, content)
 }
 
 // AddTemplate takes a file whose name says that it is to be rendered, and which may be anything.
@@ -127,7 +127,7 @@ func (l *Linter) Finish() Report {
 
 func (l *Linter) finish(all []pool, generated []check) Report {
 	l.passOverPatches()
-	l.doubtOverlays(all)
+	l.doubtOverlays()
 	l.compare(all, generated)
 	slices.SortStableFunc(l.report.Findings, func(a, b Finding) int {
 		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.Field, b.Field))

@@ -125,8 +125,8 @@ func (l *Linter) load(d *document, source object, kind, apiVersion, meant string
 		root.fail("the object has no kind: add one")
 	case groups[kind] == "":
 		root.at("kind").fail("there is no kind %s: write %s", kind, meant)
-	case d.isPatch && (group != groups[kind] || !served(kind, version)):
-		// kustomize does not read the version of a patch that has a target.
+	case d.hasTarget && (group != groups[kind] || !served(kind, version)):
+		root.at("apiVersion").warn("no %s is served as %q, so no field of this patch is checked: write the version of its target", kind, apiVersion)
 	case group != groups[kind] || !served(kind, version):
 		remedy := clusterAPI + "/v1beta2"
 		if groups[kind] != clusterAPI {
@@ -156,7 +156,8 @@ func (l *Linter) judge(root value, kind, version string) {
 	case !spec.present():
 		spec.fail("the %s has no spec: add one", kind)
 	case kind == checkKind && !spec.at("clusterName").present() && !spec.at("selector").present():
-		l.overlays.fragments, root.isPartial = append(l.overlays.fragments, spec), true
+		spec.fail("it has neither clusterName nor selector: add them. If this is a kustomize patch, %s", renderOverlay)
+		root.isPartial = true
 	}
 	if kind == checkKind {
 		lintChecks(spec, layouts[version])

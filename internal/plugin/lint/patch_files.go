@@ -13,11 +13,13 @@ const maxPatchDepth = 2
 
 // Patches tells which files a kustomization uses as patches. The zero value is ready.
 type Patches struct {
-	read, files sets.Set[string]
+	read sets.Set[string]
+	// files has for each whether it is given a target.
+	files map[string]bool
 }
 
-// Has reports whether a kustomization beside or above a file names it as a patch.
-func (p *Patches) Has(file string) bool {
+// Find reports whether a kustomization beside or above a file, or a transformer of it, names the file as a patch.
+func (p *Patches) Find(file string) (found, hasTarget bool) {
 	file, _ = filepath.Abs(file)
 	dir := file
 	for range maxPatchDepth + 1 {
@@ -25,31 +27,46 @@ func (p *Patches) Has(file string) bool {
 			p.readFolder(dir)
 		}
 	}
-	return p.files.Has(file)
+	hasTarget, found = p.files[file]
+	return found, hasTarget
+}
+
+// patchEntry is one of a kustomization's patches, or a transformer.
+type patchEntry struct {
+	Path   string
+	Paths  []string
+	Target *struct{}
 }
 
 func (p *Patches) readFolder(dir string) {
 	if p.read == nil {
-		p.read, p.files = sets.New[string](), sets.New[string]()
+		p.read, p.files = sets.New[string](), map[string]bool{}
 	}
 	p.read.Insert(dir)
 	for _, name := range kustomizationNames {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() || info.Size() > maxBytes {
-			continue
-		}
 		var kustomization struct {
-			Patches               []struct{ Path string }
-			PatchesStrategicMerge []string
+			Patches                             []patchEntry
+			PatchesStrategicMerge, Transformers []string
 		}
-		// What cannot be read names no patch.
+		readYAML(filepath.Join(dir, name), &kustomization)
+		entries := append([]patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, kustomization.Patches...)
+		for _, file := range kustomization.Transformers {
+			var transformer patchEntry
+			readYAML(filepath.Join(dir, file), &transformer)
+			entries = append(entries, transformer)
+		}
+		for _, entry := range entries {
+			for _, path := range append(entry.Paths, entry.Path) {
+				p.files[filepath.Join(dir, path)] = entry.Target != nil
+			}
+		}
+	}
+}
+
+// readYAML gives no error, since what cannot be read names no patch.
+func readYAML(path string, into any) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxBytes {
 		data, _ := os.ReadFile(path)
-		_ = yaml.Unmarshal(data, &kustomization)
-		for _, patch := range kustomization.Patches {
-			p.files.Insert(filepath.Join(dir, patch.Path))
-		}
-		for _, patch := range kustomization.PatchesStrategicMerge {
-			p.files.Insert(filepath.Join(dir, patch))
-		}
+		_ = yaml.Unmarshal(data, into)
 	}
 }

@@ -27,6 +27,8 @@ type document struct {
 	failed  bool
 	// isJudged is true of a check or a policy. Other kinds may hold shell scripts.
 	isJudged bool
+	// hasTarget is true of a patch that is applied whatever its version.
+	hasTarget bool
 	// isPartial is true when fields may be missing, as in a patch.
 	isPatch, isPartial bool
 }
