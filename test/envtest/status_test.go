@@ -233,3 +233,23 @@ func TestAMachineThatIsPendingAgainIsNotSaidToBeHeld(t *testing.T) {
 	said := meta.FindStatusCondition(w.GetMachine("a").Status.Conditions, verdict).Message
 	w.Must(rig.Require(!strings.Contains(said, "Held by"), "the verdict says %q", said))
 }
+
+func TestARecordFollowsTheStatusAndTheStartOfItsCause(t *testing.T) {
+	both(t, func(w *rig.World) {
+		w.Template()
+		run(w, some("a", "b"), rig.Reboot, `checks: {unhealthyNodeConditions: [{type: GPU, status: "True", timeoutSeconds: 0}, {type: GPU, status: Unknown, timeoutSeconds: 0}]}`)
+		first := w.Now().Truncate(time.Second)
+		for _, cause := range []struct {
+			status corev1.ConditionStatus
+			since  time.Time
+		}{{"True", first}, {"Unknown", first}, {"Unknown", first.Add(time.Second)}} {
+			w.Reach(cause.since)
+			w.Report("a", corev1.NodeCondition{Type: "GPU", Status: cause.status, LastTransitionTime: metav1.NewTime(cause.since), LastHeartbeatTime: metav1.NewTime(w.Now())})
+			w.WantRequest("a")
+			w.Await(func() error {
+				failed := w.WantRecord("a", "").Spec.FailedChecks
+				return rig.Require(len(failed) == 1 && failed[0].Status == string(cause.status) && !failed[0].Since.Time.Before(cause.since), "the record has %+v", failed)
+			})
+		}
+	})
+}

@@ -109,11 +109,11 @@ func (h History) LimitsRepairs() bool {
 	return h.limiting
 }
 
-// each returns what edit makes of the records. edit returns nil for one that stays as it is.
+// each returns what edit makes of the records. edit returns nil, or the record itself, for one that stays as it is.
 func (h History) each(edit func(*record.Record) *record.Record) []*record.Record {
 	var edited []*record.Record
 	for _, r := range h.Records {
-		if changed := edit(r); changed != nil {
+		if changed := edit(r); changed != nil && changed != r {
 			edited = append(edited, changed)
 		}
 	}

@@ -40,7 +40,7 @@ func endDeletedSteps(h History) []*record.Record {
 			return nil
 		}
 		r = r.WithStepEnded(v1beta1.StepMachineDeleted, h.cluster.Now)
-		if replacement := h.cluster.Machine(r.Replacement); replacement == nil || replacement.Deleting {
+		if replacement := h.cluster.Machine(r.Replacement); r.Replacement != "" && (replacement == nil || replacement.Deleting) {
 			return r.With(func(r *record.Record) { r.Replacement = "" })
 		}
 		return r

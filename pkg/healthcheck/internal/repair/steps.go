@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
@@ -157,10 +156,16 @@ func withFailedChecks(r Repair) Repair {
 			failed = append(failed, earlier)
 		}
 	}
-	if equality.Semantic.DeepEqual(failed, r.Record.FailedChecks) {
+	if slices.EqualFunc(failed, r.Record.FailedChecks, sameFailedCheck) {
 		return r
 	}
 	return r.withRecord(r.Record.With(func(edited *record.Record) { edited.FailedChecks = failed }))
+}
+
+func sameFailedCheck(a, b v1beta1.FailedCheck) bool {
+	sameTime := a.Since.Equal(&b.Since)
+	a.Since = b.Since
+	return sameTime && a == b
 }
 
 // withHolds brings the record up to date with what has held the Machine, which its MachineHealthCheck's timers add up.
