@@ -140,6 +140,25 @@ func Parse(annotation string) Set {
 
 // Encode returns the annotation, which is empty when there is no timer.
 func (s Set) Encode() string {
+	encoded, err := json.Marshal(s)
+	if err == nil && len(encoded) > maxBytes {
+		s.Machines = maps.Clone(s.Machines)
+		for uids := s.byNeed(); err == nil && len(encoded) > maxBytes && len(uids) > 0; encoded, err = json.Marshal(s) {
+			keep := len(uids) * 9 / 10
+			for _, uid := range uids[keep:] {
+				delete(s.Machines, uid)
+			}
+			uids = uids[:keep]
+		}
+	}
+	if err != nil || string(encoded) == "{}" {
+		return ""
+	}
+	return string(encoded)
+}
+
+// byNeed ends with the Machines whose timers are the first to go for lack of room.
+func (s Set) byNeed() []types.UID {
 	var needed, reporting []types.UID
 	for _, uid := range slices.Sorted(maps.Keys(s.Machines)) {
 		if s.Machines[uid].onlyReports() {
@@ -148,21 +167,7 @@ func (s Set) Encode() string {
 			needed = append(needed, uid)
 		}
 	}
-	for uids := slices.Concat(needed, reporting); ; {
-		encoded, err := json.Marshal(s)
-		if err != nil || string(encoded) == "{}" {
-			return ""
-		}
-		if len(encoded) <= maxBytes || len(uids) == 0 {
-			return string(encoded)
-		}
-		keep := len(uids) * 9 / 10
-		s.Machines = maps.Clone(s.Machines)
-		for _, uid := range uids[keep:] {
-			delete(s.Machines, uid)
-		}
-		uids = uids[:keep]
-	}
+	return slices.Concat(needed, reporting)
 }
 
 // Start is now rounded up, so that a stored timer never runs out early.
