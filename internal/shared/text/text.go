@@ -13,9 +13,11 @@ const ellipsis = "…"
 
 // Line returns s as one printable line of at most limit bytes, where limit is at least 3.
 func Line(s string, limit int) string {
+	if isPlain(s) {
+		return Cut(s, limit)
+	}
 	return Cut(strings.Map(func(r rune) rune {
 		switch {
-		case ' ' <= r && r <= '~':
 		case unicode.IsSpace(r):
 			return ' '
 		case r == utf8.RuneError || !unicode.IsPrint(r):
@@ -23,6 +25,16 @@ func Line(s string, limit int) string {
 		}
 		return r
 	}, s), limit)
+}
+
+// isPlain is true of nearly all names, of which each decision has many.
+func isPlain(s string) bool {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // Reason quotes another controller's condition on one line. Its message may be empty.

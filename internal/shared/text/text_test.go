@@ -10,6 +10,9 @@ import (
 func FuzzLine(f *testing.F) {
 	f.Add("\x1b[2J\n\u202e\xff", uint8(40))
 	f.Add("ééééé", uint8(3))
+	f.Add("a\x7f", uint8(40))
+	f.Add("a\x1f", uint8(40))
+	f.Add("plain text", uint8(3))
 	f.Fuzz(func(t *testing.T, s string, room uint8) {
 		limit := int(room) + len(ellipsis)
 		if line := Line(s, limit); len(line) > limit || !utf8.ValidString(line) || strings.ContainsFunc(line, func(r rune) bool { return !unicode.IsPrint(r) }) {
