@@ -16,7 +16,7 @@ import (
 // Each write can lead to another, but no repair has nearly so many at one instant.
 const maxPasses = 100
 
-// settle decides, and acts on the Plan, until one moves no repair on. A message, a status or a timer only tells of the decision that was just made.
+// settle decides, and acts on the Plan, until one moves no repair on. A message, a status, a timer or a record only tells of the decision that was just made.
 func (r *run) settle(ctx context.Context) (*healthcheck.Plan, error) {
 	for range maxPasses {
 		for _, h := range r.hosts.inFocus {

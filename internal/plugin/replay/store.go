@@ -118,9 +118,11 @@ func (s *store) decide(ctx context.Context, now time.Time) (*healthcheck.Plan, e
 func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bool) {
 	for _, change := range plan.Records {
 		s.writeRecord(change)
-		moved = true
+		reported = true
 	}
 	for _, m := range plan.Machines {
+		// A Plan goes by the records that it writes, but a hold may last until they are stored.
+		moved = moved || m.Hold != nil && len(plan.Records) > 0
 		if change := m.Change; change != nil {
 			moved, reported = moved || movesOn(m.Machine, change), true
 			s.changeMachine(m.Machine, change, now)
