@@ -79,11 +79,15 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 	if !isDir(root) {
 		return add(root)
 	}
+	isPatch := func(path string) bool {
+		named, _ := patches.Find(path)
+		return named
+	}
 	var errs error
 	found := false
 	// The separator makes the walk follow a root that is a link.
 	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		switch isPatch, _ := patches.Find(path); {
+		switch {
 		case err != nil:
 			errs = errors.Join(errs, err)
 		case entry.IsDir() && entry.Name() == ".git":
@@ -91,7 +95,7 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		case entry.IsDir():
 		case entry.Type()&fs.ModeSymlink != 0 && isDir(path):
 			linter.SkipFolder(path)
-		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || isPatch:
+		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || isPatch(path):
 			found, errs = true, errors.Join(errs, add(path))
 		}
 		return nil

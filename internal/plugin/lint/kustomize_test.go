@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -99,5 +100,21 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"), false)
 	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
 		t.Errorf("the findings are %+v", found)
+	}
+}
+
+func TestAPatchIsKnownThroughALink(t *testing.T) {
+	t.Chdir(t.TempDir())
+	if err := errors.Join(
+		os.MkdirAll("site/prod/patches", 0o700), os.WriteFile("site/prod/patches/a.yaml", nil, 0o600), os.WriteFile("site/prod/b.yaml", nil, 0o600),
+		os.WriteFile("site/prod/kustomization.yaml", []byte("patches: [{path: patches/a.yaml}, {path: linked.yaml}]"), 0o600),
+		os.Symlink("site/prod/patches", "folder"), os.Symlink("site/prod/patches/a.yaml", "file.yaml"), os.Symlink("b.yaml", "site/prod/linked.yaml"),
+	); err != nil {
+		t.Fatal(err)
+	}
+	for _, file := range []string{"folder/a.yaml", "file.yaml", "site/prod/linked.yaml", "site/prod/b.yaml"} {
+		if found, _ := new(Patches).Find(file); !found {
+			t.Errorf("%s is taken for a whole manifest", file)
+		}
 	}
 }

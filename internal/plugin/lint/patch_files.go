@@ -1,6 +1,7 @@
 package lint
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 
@@ -21,14 +22,22 @@ type Patches struct {
 // Find reports whether a kustomization beside or above a file, or a transformer of it, names the file as a patch.
 func (p *Patches) Find(file string) (found, hasTarget bool) {
 	file, _ = filepath.Abs(file)
-	dir := file
-	for range maxPatchDepth + 1 {
-		if dir = filepath.Dir(dir); !p.read.Has(dir) {
-			p.readFolder(dir)
+	resolved := withoutLinks(file)
+	for _, dir := range []string{file, resolved} {
+		for range maxPatchDepth + 1 {
+			if dir = filepath.Dir(dir); !p.read.Has(dir) {
+				p.readFolder(dir)
+			}
 		}
 	}
-	hasTarget, found = p.files[file]
+	hasTarget, found = p.files[resolved]
 	return found, hasTarget
+}
+
+func withoutLinks(path string) string {
+	// It is empty for a file that is missing.
+	resolved, _ := filepath.EvalSymlinks(path)
+	return cmp.Or(resolved, path)
 }
 
 // patchEntry is one of a kustomization's patches, or a transformer.
@@ -57,7 +66,7 @@ func (p *Patches) readFolder(dir string) {
 		}
 		for _, entry := range entries {
 			for _, path := range append(entry.Paths, entry.Path) {
-				p.files[filepath.Join(dir, path)] = entry.Target != nil
+				p.files[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
 			}
 		}
 	}
