@@ -15,7 +15,7 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 		"limit.patch:1: warning: this is a kustomize patch":           {"kustomization.yaml": "patches: [{path: limit.patch}]", "limit.patch": patch},
 		"not been rendered (Jinja)":                                   {"b.j2": strings.Replace(check, "API", "{{ api }}", 1)},
 		"b.erb:2: warning: this is a template":                        {"b.erb": patch + "spec: <%= spec %>"},
-		"not been rendered (ERB or Terraform)":                        {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
+		"not been rendered (Terraform)":                               {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
 		"linked:1: warning: this link to a folder is not followed":    nil,
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -90,10 +90,10 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 	}
 	switch {
 	case at == nil:
-	case actionPattern.Match(data):
+	case actionPattern.Match(data) || openAction.Match(data):
 		l.passOver(file, lineAt(data, at[0]), Warning, renderFirst(data))
-	case otherAction.Match(data):
-		l.passOver(file, lineAt(data, at[0]), Warning, "this is a template that has not been rendered (ERB or Terraform): lint what it makes")
+	case terraformAction.Match(data):
+		l.passOver(file, lineAt(data, at[0]), Warning, renderTerraform)
 	default:
 		l.Add(file, bytes.NewReader(data))
 		return

@@ -12,27 +12,35 @@ import (
 
 // These say what a file is when it is not YAML.
 
-const runTogether = "a second object begins here: put --- on a line of its own before it"
+const (
+	runTogether     = "a second object begins here: put --- on a line of its own before it"
+	renderTerraform = "this is a template that has not been rendered (Terraform): lint what it makes"
+)
 
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
-	otherAction   = regexp.MustCompile(`<%|%\{|\$\{[a-z_]+[.(\[]`)
-	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
+	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|<%.*?%>`)
+	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\}|<%.*%>)[ \t\r]*$`)
+	// Scripts have these too, so they count only where a file's name says that it is a template.
+	terraformAction = regexp.MustCompile(`%\{|\$\{[a-z_]+[.(\[]`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
 	goPattern    = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
 	fencePattern = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
-	// An action of Jinja's that goes on in the next line, and a first line without a colon.
-	openAction   = regexp.MustCompile(`(?m)^[ \t]*\{%[^%\n]*$`)
-	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
-	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
+	// An action that goes on in the next line, a directive of Terraform's, and a first line without a colon.
+	openAction       = regexp.MustCompile(`(?m)^[ \t]*[{<]%[^%\n]*$`)
+	directivePattern = regexp.MustCompile(`(?m)^[ \t]*%\{~?\s*(if|for) `)
+	titlePattern     = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
+	gluedPattern     = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
 )
 
 // renderFirst names the language of the template that some text is a part of.
 func renderFirst(template []byte) string {
-	if helmPattern.Match(template) || goPattern.Match(template) {
+	switch {
+	case helmPattern.Match(template) || goPattern.Match(template):
 		return notRendered("Go or Helm", "helm template CHART")
+	case bytes.Contains(template, []byte("<%")):
+		return notRendered("ERB", "erb FILE")
 	}
 	return notRendered("Jinja", "jinja2 FILE")
 }
@@ -70,6 +78,9 @@ func explainSyntax(data []byte, err error) refusal {
 	}
 	if at := openAction.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[0]), renderFirst(data)}
+	}
+	if at := directivePattern.FindIndex(data); at != nil {
+		return refusal{lineAt(data, at[0]), renderTerraform}
 	}
 	if at := titlePattern.FindSubmatchIndex(data); at != nil {
 		return refusal{lineAt(data, at[4]), "this is text above the manifest: remove it, or begin the line with #"}
