@@ -26,11 +26,7 @@ func lintCommand(s *session) *cobra.Command {
 				return errors.New("name what to lint with -f FILE, -f DIR or -f -")
 			}
 			var linter lint.Linter
-			var patches lint.Patches
-			var unread error
-			for _, path := range paths {
-				unread = errors.Join(unread, lintPath(s, &linter, &patches, path))
-			}
+			unread := lintPaths(s, &linter, paths)
 			report := linter.Finish()
 			if err := errors.Join(unread, s.show(report, func() { printFindings(s, report) })); err != nil || report.Count(lint.Error) == 0 {
 				return err
@@ -56,35 +52,53 @@ func isDir(path string) bool {
 	return err == nil && info.IsDir()
 }
 
-func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root string) error {
-	if root == "-" {
-		linter.Add("<stdin>", s.in)
-		return nil
-	}
-	add := func(path string) error {
-		file, err := os.Open(path)
-		if err != nil {
-			return fmt.Errorf("%w: check the path and its permissions", err)
+// lintPaths lists all files first, since the last may say that the first is a patch.
+func lintPaths(s *session, linter *lint.Linter, roots []string) error {
+	files, errs := make([][]string, len(roots)), make([]error, len(roots))
+	for i, root := range roots {
+		if root != "-" {
+			files[i], errs[i] = filesUnder(root, linter)
 		}
-		switch isPatch, hasTarget := patches.Find(path); {
-		case path != root && hasExtension(path, templateExtensions):
-			linter.AddTemplate(path, file)
-		case isPatch:
-			linter.AddPatch(path, file, hasTarget)
-		default:
-			linter.Add(path, file)
-		}
-		return file.Close()
 	}
+	patches := lint.PatchesAround(slices.Concat(files...))
+	for i, root := range roots {
+		if root == "-" {
+			linter.Add("<stdin>", s.in)
+			continue
+		}
+		found := false
+		for _, path := range files[i] {
+			isPatch, hasTarget := patches.Find(path)
+			isTemplate := path != root && hasExtension(path, templateExtensions)
+			if path != root && !isPatch && !isTemplate && !hasExtension(path, manifestExtensions) && filepath.Base(path) != lint.PlainKustomization {
+				continue
+			}
+			found = true
+			file, err := os.Open(path)
+			switch {
+			case err != nil:
+				errs = append(errs, fmt.Errorf("%w: check the path and its permissions", err))
+				continue
+			case isTemplate:
+				linter.AddTemplate(path, file)
+			case isPatch:
+				linter.AddPatch(path, file, hasTarget)
+			default:
+				linter.Add(path, file)
+			}
+			errs = append(errs, file.Close())
+		}
+		if !found && errs[i] == nil {
+			errs[i] = fmt.Errorf("%s holds no .yaml, .yml or .json file: check the path", root)
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func filesUnder(root string, linter *lint.Linter) (files []string, errs error) {
 	if !isDir(root) {
-		return add(root)
+		return []string{root}, nil
 	}
-	isPatch := func(path string) bool {
-		named, _ := patches.Find(path)
-		return named
-	}
-	var errs error
-	found := false
 	// The separator makes the walk follow a root that is a link.
 	_ = filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		switch {
@@ -95,15 +109,12 @@ func lintPath(s *session, linter *lint.Linter, patches *lint.Patches, root strin
 		case entry.IsDir():
 		case entry.Type()&fs.ModeSymlink != 0 && isDir(path):
 			linter.SkipFolder(path)
-		case hasExtension(path, manifestExtensions) || hasExtension(path, templateExtensions) || entry.Name() == lint.PlainKustomization || isPatch(path):
-			found, errs = true, errors.Join(errs, add(path))
+		default:
+			files = append(files, path)
 		}
 		return nil
 	})
-	if !found && errs == nil {
-		return fmt.Errorf("%s holds no .yaml, .yml or .json file: check the path", root)
-	}
-	return errs
+	return files, errs
 }
 
 func printFinding(p *printer, f lint.Finding) {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 	for want, files := range map[string]map[string]string{
 		"Kustomization:1: warning: this kustomization is not applied": {"Kustomization": "namePrefix: a-"},
 		"limit.patch:1: warning: this is a kustomize patch":           {"kustomization.yaml": "patches: [{path: limit.patch}]", "limit.patch": patch},
+		"b.yaml:1: warning: this is a kustomize patch":                {"z/kustomization.yaml": "patches: [{path: ../b.yaml}]", "b.yaml": patch + "spec: {}"},
 		"not been rendered (Jinja)":                                   {"b.j2": strings.Replace(check, "API", "{{ api }}", 1)},
 		"b.erb:2: warning: this is a template":                        {"b.erb": patch + "spec: <%= spec %>"},
 		"not been rendered (Terraform)":                               {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
@@ -21,7 +23,7 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			t.Chdir(t.TempDir())
 			write := func(name, content string) {
-				if err := os.WriteFile(name, []byte(content), 0o600); err != nil {
+				if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600)); err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -75,11 +75,8 @@ func (f *replayFlags) nameOf(path string) string {
 // readManifests refuses those that lint has an error for, or cannot read in full.
 func readManifests(s *session, paths []string, earlier lint.Contents) (lint.Contents, error) {
 	linter := earlier.NextLinter()
-	var patches lint.Patches
-	for _, path := range paths {
-		if err := lintPath(s, linter, &patches, path); err != nil {
-			return lint.Contents{}, err
-		}
+	if err := lintPaths(s, linter, paths); err != nil {
+		return lint.Contents{}, err
 	}
 	contents, obstacles, doubts := linter.Contents()
 	for _, finding := range slices.Concat(obstacles, doubts) {

@@ -81,16 +81,18 @@ func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
 func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"kustomization.yaml": "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\ntransformers: [one.yaml, many.yaml]\n",
-		"one.yaml":           "{apiVersion: builtin, kind: PatchTransformer, path: aimed.yaml, target: {name: a}}",
-		"many.yaml":          "{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [merged.yaml]}",
+		"kustomization.yaml":        "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\ntransformers: [one.yaml, many.yaml, folder, '{path: inline.yaml}']\n",
+		"folder/kustomization.yaml": "resources: [t.yaml, .]",
+		"folder/t.yaml":             "{apiVersion: builtin, kind: PatchTransformer, path: of-folder.yaml}",
+		"one.yaml":                  "{apiVersion: builtin, kind: PatchTransformer, path: aimed.yaml, target: {name: a}}",
+		"many.yaml":                 "{apiVersion: builtin, kind: LabelTransformer}\n---\n{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [merged.yaml]}",
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Join(dir, "folder"), 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
-	var patches Patches
-	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "aimed.yaml": true, "merged.yaml": true, "whole.yaml": false} {
+	patches := PatchesAround([]string{filepath.Join(dir, "patches/new.yaml")})
+	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "whole.yaml": false} {
 		if found, hasTarget := patches.Find(filepath.Join(dir, file)); found != want || hasTarget != (file == "aimed.yaml") {
 			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
 		}
@@ -113,7 +115,7 @@ func TestAPatchIsKnownThroughALink(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, file := range []string{"folder/a.yaml", "file.yaml", "site/prod/linked.yaml", "site/prod/b.yaml"} {
-		if found, _ := new(Patches).Find(file); !found {
+		if found, _ := PatchesAround([]string{file}).Find(file); !found {
 			t.Errorf("%s is taken for a whole manifest", file)
 		}
 	}

@@ -1,40 +1,46 @@
 package lint
 
 import (
+	"bytes"
 	"cmp"
 	"os"
 	"path/filepath"
 
+	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/yaml"
 )
 
-// A patch is this many folders below its kustomization at most.
+// A kustomization that is not in the input is looked for so many folders above a file.
 const maxPatchDepth = 2
 
-// Patches tells which files a kustomization uses as patches. The zero value is ready.
-type Patches struct {
-	read sets.Set[string]
-	// files has for each whether it is given a target.
-	files map[string]bool
-}
+// Patches has the files that kustomizations use as patches, and for each whether it is given a target.
+type Patches map[string]bool
 
-// Find reports whether a kustomization beside or above a file, or a transformer of it, names the file as a patch.
-func (p *Patches) Find(file string) (found, hasTarget bool) {
-	file, _ = filepath.Abs(file)
-	resolved := withoutLinks(file)
-	for _, dir := range []string{file, resolved} {
-		for range maxPatchDepth + 1 {
-			if dir = filepath.Dir(dir); !p.read.Has(dir) {
-				p.readFolder(dir)
+// PatchesAround reads the kustomizations beside and above some files. One may name a patch in any folder.
+func PatchesAround(files []string) Patches {
+	patches, read := Patches{}, sets.New[string]()
+	for _, file := range files {
+		file, _ = filepath.Abs(file)
+		for _, dir := range []string{file, withoutLinks(file)} {
+			for range maxPatchDepth + 1 {
+				if dir = filepath.Dir(dir); !read.Has(dir) {
+					read.Insert(dir)
+					patches.readFolder(dir)
+				}
 			}
 		}
 	}
-	hasTarget, found = p.files[resolved]
+	return patches
+}
+
+// Find reports whether a file is a patch.
+func (p Patches) Find(file string) (found, hasTarget bool) {
+	hasTarget, found = p[withoutLinks(file)]
 	return found, hasTarget
 }
 
 func withoutLinks(path string) string {
+	path, _ = filepath.Abs(path)
 	// It is empty for a file that is missing.
 	resolved, _ := filepath.EvalSymlinks(path)
 	return cmp.Or(resolved, path)
@@ -47,35 +53,62 @@ type patchEntry struct {
 	Target *struct{}
 }
 
-func (p *Patches) readFolder(dir string) {
-	if p.read == nil {
-		p.read, p.files = sets.New[string](), map[string]bool{}
-	}
-	p.read.Insert(dir)
-	for _, name := range kustomizationNames {
-		var kustomization struct {
-			Patches                             []patchEntry
-			PatchesStrategicMerge, Transformers []string
-		}
-		readYAML(filepath.Join(dir, name), &kustomization)
-		entries := append([]patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, kustomization.Patches...)
-		for _, file := range kustomization.Transformers {
-			var transformer patchEntry
-			readYAML(filepath.Join(dir, file), &transformer)
-			entries = append(entries, transformer)
-		}
-		for _, entry := range entries {
+type kustomizationFile struct {
+	Patches                 []patchEntry
+	Merged                  []string `yaml:"patchesStrategicMerge"`
+	Transformers, Resources []string
+}
+
+func (p Patches) readFolder(dir string) {
+	for _, kustomization := range kustomizationsIn(dir) {
+		entries := append(kustomization.Patches, patchEntry{Paths: kustomization.Merged})
+		for _, entry := range append(entries, transformersOf(dir, kustomization.Transformers, sets.New[string]())...) {
 			for _, path := range append(entry.Paths, entry.Path) {
-				p.files[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
+				p[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
 			}
 		}
 	}
 }
 
-// readYAML gives no error, since what cannot be read names no patch.
-func readYAML(path string, into any) {
+func kustomizationsIn(dir string) (all []kustomizationFile) {
+	for _, name := range kustomizationNames {
+		all = append(all, documentsOf[kustomizationFile](contentOf(filepath.Join(dir, name)))...)
+	}
+	return all
+}
+
+// transformersOf takes entries that are each YAML, a file of it, or a folder whose resources are the transformers.
+func transformersOf(dir string, entries []string, seen sets.Set[string]) (all []patchEntry) {
+	for _, entry := range entries {
+		path := withoutLinks(filepath.Join(dir, entry))
+		if seen.Has(path) {
+			continue
+		}
+		seen.Insert(path)
+		all = append(append(all, documentsOf[patchEntry]([]byte(entry))...), documentsOf[patchEntry](contentOf(path))...)
+		for _, kustomization := range kustomizationsIn(path) {
+			all = append(all, transformersOf(path, kustomization.Resources, seen)...)
+		}
+	}
+	return all
+}
+
+// contentOf and documentsOf give no error, since what cannot be read names no patch.
+func contentOf(path string) (data []byte) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxBytes {
-		data, _ := os.ReadFile(path)
-		_ = yaml.Unmarshal(data, into)
+		data, _ = os.ReadFile(path)
+	}
+	return data
+}
+
+func documentsOf[T any](data []byte) (all []T) {
+	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
+		var node yaml.Node
+		if decoder.Decode(&node) != nil {
+			return all
+		}
+		var document T
+		_ = node.Decode(&document)
+		all = append(all, document)
 	}
 }
