@@ -16,6 +16,7 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 		"limit.patch:1: warning: this is a kustomize patch":           {"kustomization.yaml": "patches: [{path: limit.patch}]", "limit.patch": patch},
 		"b.yaml:1: warning: this is a kustomize patch":                {"z/kustomization.yaml": "patches: [{path: ../b.yaml}]", "b.yaml": patch + "spec: {}"},
 		"not been rendered (Jinja)":                                   {"b.j2": strings.Replace(check, "API", "{{ api }}", 1)},
+		"not been rendered (ERB)":                                     {"b.erb": "<% limit = '40%'\n%>\n" + patch + "spec: {a: '{{ b }}'}"},
 		"b.erb:2: warning: this is a template":                        {"b.erb": patch + "spec: <%= spec %>"},
 		"not been rendered (Terraform)":                               {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
 		"linked:1: warning: this link to a folder is not followed":    nil,

@@ -88,12 +88,10 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 		}
 		at = embeddedInText.FindIndex(data)
 	}
-	switch {
+	switch why := whyUnrendered(data); {
 	case at == nil:
-	case actionPattern.Match(data) || openAction.Match(data):
-		l.passOver(file, lineAt(data, at[0]), Warning, renderFirst(data))
-	case terraformAction.Match(data):
-		l.passOver(file, lineAt(data, at[0]), Warning, renderTerraform)
+	case why != "":
+		l.passOver(file, lineAt(data, at[0]), Warning, why)
 	default:
 		l.Add(file, bytes.NewReader(data))
 		return

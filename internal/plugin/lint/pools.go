@@ -74,7 +74,7 @@ func (all *pools) add(root value, kind string) {
 	p := pool{namespace: root.at("metadata.namespace").text(), replicas: sizeOf(spec.at("replicas")), labels: labels.Set{clusterv1.ClusterNameLabel: spec.at("clusterName").text()}}
 	template := spec.at("template.metadata.labels")
 	switch {
-	case root.isPatch || actionPattern.Match(fmt.Append(nil, name, p.labels, template.data)):
+	case root.isPatch || whyUnrendered(fmt.Append(nil, name, p.labels, template.data)) != "":
 		all.someAreUnread = true
 		return
 	case strings.HasSuffix(kind, "ControlPlane"):

@@ -12,37 +12,51 @@ import (
 
 // These say what a file is when it is not YAML.
 
-const (
-	runTogether     = "a second object begins here: put --- on a line of its own before it"
-	renderTerraform = "this is a template that has not been rendered (Terraform): lint what it makes"
-)
+const runTogether = "a second object begins here: put --- on a line of its own before it"
 
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}|<%.*?%>`)
-	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\}|<%.*%>)[ \t\r]*$`)
-	// Scripts have these too, so they count only where a file's name says that it is a template.
-	terraformAction = regexp.MustCompile(`%\{|\$\{[a-z_]+[.(\[]`)
+	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+	// No match runs past the start of another of its kind, or replacing them all would take quadratic time.
+	erbOrTerraform = regexp.MustCompile(`<%([^<]|<[^%])*?%>|%\{~?\s*(if|for|else|endif|endfor)\b[^%}\n]*\}|\$\{[a-z_]+[.(\[][^$}\n]*\}`)
+	ownLineAction  = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
 	goPattern    = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
 	fencePattern = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
-	// An action that goes on in the next line, a directive of Terraform's, and a first line without a colon.
-	openAction       = regexp.MustCompile(`(?m)^[ \t]*[{<]%[^%\n]*$`)
-	directivePattern = regexp.MustCompile(`(?m)^[ \t]*%\{~?\s*(if|for) `)
-	titlePattern     = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
-	gluedPattern     = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
+	// An action of Jinja's that goes on in the next line, and a first line without a colon.
+	openAction   = regexp.MustCompile(`(?m)^[ \t]*\{%[^%\n]*$`)
+	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
+	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
 )
 
 // renderFirst names the language of the template that some text is a part of.
 func renderFirst(template []byte) string {
-	switch {
-	case helmPattern.Match(template) || goPattern.Match(template):
+	if helmPattern.Match(template) || goPattern.Match(template) {
 		return notRendered("Go or Helm", "helm template CHART")
-	case bytes.Contains(template, []byte("<%")):
-		return notRendered("ERB", "erb FILE")
 	}
 	return notRendered("Jinja", "jinja2 FILE")
+}
+
+// renderOther takes a match of erbOrTerraform.
+func renderOther(action []byte) string {
+	if action[0] == '<' {
+		return notRendered("ERB", "erb FILE")
+	}
+	return "this is a template that has not been rendered (Terraform): lint what it makes"
+}
+
+// whyUnrendered is empty unless some text has the action of a template.
+func whyUnrendered(written []byte) string {
+	other := erbOrTerraform.Find(written)
+	switch {
+	// A script may have ${list[0]}, and cloud-init {{ }}.
+	case other != nil && (other[0] != '$' || !actionPattern.Match(written)):
+		return renderOther(other)
+	case bytes.Contains(written, []byte("{{")) || actionPattern.Match(written):
+		return renderFirst(written)
+	}
+	return ""
 }
 
 func notRendered(language, command string) string {
@@ -79,8 +93,8 @@ func explainSyntax(data []byte, err error) refusal {
 	if at := openAction.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[0]), renderFirst(data)}
 	}
-	if at := directivePattern.FindIndex(data); at != nil {
-		return refusal{lineAt(data, at[0]), renderTerraform}
+	if at := erbOrTerraform.FindIndex(data); at != nil && isYAML(erbOrTerraform.ReplaceAll(data, nil)) {
+		return refusal{lineAt(data, at[0]), renderOther(data[at[0]:])}
 	}
 	if at := titlePattern.FindSubmatchIndex(data); at != nil {
 		return refusal{lineAt(data, at[4]), "this is text above the manifest: remove it, or begin the line with #"}

@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -171,13 +170,12 @@ func (v value) warn(format string, args ...any) { v.report(Warning, fmt.Sprintf(
 
 // unrendered reports a template's action inside a quoted string.
 func unrendered(v value) bool {
-	written := fmt.Append(nil, v.data)
-	found := bytes.Contains(written, []byte("{{")) || actionPattern.Match(written)
-	if found {
+	why := whyUnrendered(fmt.Append(nil, v.data))
+	if why != "" {
 		v.settled[v.path] = false
-		v.fail("%s", renderFirst(written))
+		v.fail("%s", why)
 	}
-	return found
+	return why != ""
 }
 
 func (v value) failIf(message string) {
