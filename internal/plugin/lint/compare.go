@@ -101,6 +101,7 @@ func (l *Linter) compare(all []pool, generated []check) {
 		acting[0].written.warn("the selectors are too many and too broad to compare, so overlaps and pools were not checked: lint one Cluster at a time")
 		return
 	}
+	l.pools.someAreUnread = l.pools.someAreUnread || l.overlays.mayJoinNamespaces(acting, all)
 	l.report.PoolsPassedOver = l.pools.someAreUnread && len(all) > 0 && len(acting) > 0
 	for place, c := range acting {
 		r := reaches[place]

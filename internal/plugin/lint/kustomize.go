@@ -64,7 +64,6 @@ func (l *Linter) kustomization(file string, source object) {
 	if transforms || fields.has("namespace") || fields.has("targetNamespace") {
 		all.changing = append(all.changing, here)
 	}
-	// A namespace changes no pool's size or labels.
 	l.pools.someAreUnread = l.pools.someAreUnread || transforms
 	var search func(*yaml.Node)
 	search = func(node *yaml.Node) {
@@ -121,6 +120,18 @@ func (l *Linter) passOverPatches() {
 			l.passOver(p.file, p.line, Warning, "this is a kustomize patch to a "+p.of+", and is not checked: "+renderOverlay)
 		}
 	}
+}
+
+// mayJoinNamespaces reports whether a kustomization may bring a check and a pool together that are written apart.
+func (o overlays) mayJoinNamespaces(checks []check, all []pool) bool {
+	namespaces := sets.New[string]()
+	for _, c := range checks {
+		namespaces.Insert(c.mhc.Namespace)
+	}
+	for _, p := range all {
+		namespaces.Insert(p.namespace)
+	}
+	return len(o.changing) > 0 && len(namespaces.Delete("")) > 1
 }
 
 // doubtOverlays gives one warning for all that may change a check without saying so.

@@ -49,6 +49,15 @@ func TestANamespaceIsToldOfAndHidesNoWarningAboutAPool(t *testing.T) {
 	}
 }
 
+func TestANamespaceMayBringACheckAndItsPoolTogether(t *testing.T) {
+	const apart = "{apiVersion: cluster.x-k8s.io/v1beta2, kind: MachineDeployment, metadata: {name: b, namespace: old}, spec: {clusterName: demo, template: {metadata: {labels: {pool: apart}}}}}"
+	manifests := "\n---\n" + strings.ReplaceAll(selecting("pool: apart", "1")+smallPool, "metadata: {name:", "metadata: {namespace: new, name:") + "---\n" + apart
+	wantOneFinding(t, map[string][]string{
+		"{kind: Kustomization, namespace: prod}" + manifests: {"1 warning", "not applied"},
+		"{kind: Kustomization}" + manifests:                  {"8 warning", "matches none"},
+	})
+}
+
 func TestOnlyAPatchMayLackItsFieldsAndOnlyOneWithATargetItsVersion(t *testing.T) {
 	const anyVersion = "{apiVersion: v1, kind: MachineHealthCheck, metadata: {name: any}, spec: {maxUnhealthy: 1}}"
 	var l Linter

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -61,8 +62,8 @@ type kustomizationFile struct {
 
 func (p Patches) readFolder(dir string) {
 	for _, kustomization := range kustomizationsIn(dir) {
-		entries := append(kustomization.Patches, patchEntry{Paths: kustomization.Merged})
-		for _, entry := range append(entries, transformersOf(dir, kustomization.Transformers, sets.New[string]())...) {
+		transformers := transformersOf(dir, kustomization.Transformers, sets.New[string]())
+		for _, entry := range slices.Concat(kustomization.Patches, []patchEntry{{Paths: kustomization.Merged}}, transformers) {
 			for _, path := range append(entry.Paths, entry.Path) {
 				p[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
 			}
