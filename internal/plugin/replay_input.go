@@ -25,8 +25,10 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		named := f.check
 		switch {
 		case len(manifests.Checks) > 0:
-			if i > 0 {
-				named = nameAmong(manifests, named)
+			if i > 0 && named != "" {
+				if named = nameAmong(manifests, named); named != "" && len(manifests.Find(named)) > 1 {
+					return nil, nil, fmt.Errorf("%s has several MachineHealthChecks named %s: pass --against only the one to compare", paths[0], named)
+				}
 			}
 		case i == 0:
 			return nil, nil, fmt.Errorf("%s holds no MachineHealthCheck, and a policy does nothing without one: add its file with another -f", strings.Join(paths, ", "))
@@ -40,8 +42,11 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 			return nil, nil, err
 		}
 		if len(settings.OtherChecks) > 0 && named == "" && (i == 0 || f.check != "" || !slices.Equal(settings.OtherChecks, all[0].OtherChecks)) {
-			s.warn(fmt.Sprintf("the trace is taken to be of the pool that %s selects, and not that of %s: choose with --check",
-				settings.Chosen, strings.Join(text.First(settings.OtherChecks, 5), ", ")))
+			remedy := "choose with --check"
+			if f.check != "" {
+				remedy = fmt.Sprintf("%s has no check named %s, so pass --against only the one to compare", paths[0], f.check)
+			}
+			s.warn(fmt.Sprintf("the trace is taken to be of the pool that %s selects, and not that of %s: %s", settings.Chosen, strings.Join(text.First(settings.OtherChecks, 5), ", "), remedy))
 		}
 		if settings.Name = f.nameOf(paths[0]); i == 0 {
 			base, settings.Name = manifests, "with policy"
@@ -54,10 +59,10 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 	return all, manifests.AsWritten, nil
 }
 
-// nameAmong returns how other manifests have a check, which may be in another namespace there, or "" unless just one fits.
+// nameAmong returns how other manifests have a check, which may be in another namespace there, or "" if they have none of its name.
 func nameAmong(manifests lint.Contents, named string) string {
 	for _, name := range []string{named, named[strings.LastIndex(named, "/")+1:]} {
-		if len(manifests.Find(name)) == 1 {
+		if len(manifests.Find(name)) > 0 {
 			return name
 		}
 	}

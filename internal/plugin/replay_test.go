@@ -160,8 +160,7 @@ func TestAReplayTakesChecksAsPeopleKeepThem(t *testing.T) {
 		"one name in two namespaces": {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), want: "1 1 0 0 15", warning: "that dev/workers selects, and not that of prod/workers"},
 		"and the second is named":    {a: inNamespace("dev", replayCheck) + inNamespace("prod", strings.Replace(replayCheck, "300", "60", 1)), flags: "--check prod/workers", want: "1 1 0 0 11"},
 		"against it in no namespace": {a: inNamespace("dev", replayCheck), b: strings.Replace(quick, "pool: a", "pool: b", 1) + replayCheck, flags: "--check dev/workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 15"},
-		"against pools without it":   {a: replayCheck, b: controlPlane + quick, flags: "--check workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12", warning: "the pool that quick selects"},
-		"against two of its name":    {a: inNamespace("prod", replayCheck), b: inNamespace("dev", replayCheck) + inNamespace("test", replayCheck), flags: "--check prod/workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 15", warning: "the pool that dev/workers selects"},
+		"against pools without it":   {a: replayCheck, b: controlPlane + quick, flags: "--check workers --against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12", warning: "the pool that quick selects, and not that of cp: b.yaml has no check named workers"},
 		"against a policy":           {a: replayCheck + policyWith("priority: 1"), b: policyWith("mode: Observe"), flags: "--against b.yaml --against a.yaml", want: "1 1 0 0 15 | 1 1 0 0 15 | 1 0 0 0 60 | 1 1 0 0 15"},
 		"against another check":      {a: replayCheck, b: quick, flags: "--against b.yaml", want: "1 1 0 0 15 | 1 1 0 0 12"},
 		"a policy that misses":       {a: replayCheck + strings.Replace(policyWith("mode: Observe"), "{}", "{matchLabels: {a: b}}", 1), want: "1 1 0 0 15 | 1 1 0 0 15", warning: "no policy selects MachineHealthCheck workers"},
@@ -218,6 +217,14 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 				t.Errorf("it exits with %d, and prints:\n%s%s", code, stdout, stderr)
 			}
 		})
+	}
+}
+
+func TestAReplayDoesNotGuessWhichOfTwoNamesakesToCompare(t *testing.T) {
+	two := inNamespace("dev", replayCheck) + inNamespace("test", replayCheck)
+	if _, stderr, code := replayed(t, inNamespace("prod", replayCheck), two, faultsOf("a 0 60"), "--check prod/workers --against b.yaml"); code != 1 ||
+		!strings.Contains(stderr, "b.yaml has several MachineHealthChecks named workers: pass --against only") {
+		t.Errorf("it exits with %d, and prints:\n%s", code, stderr)
 	}
 }
 
