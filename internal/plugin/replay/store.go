@@ -118,11 +118,10 @@ func (s *store) decide(ctx context.Context, now time.Time) (*healthcheck.Plan, e
 func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bool) {
 	for _, change := range plan.Records {
 		s.writeRecord(change)
-		reported = true
+		// A Plan goes by the records that it writes. A fleet's limits go by those that are stored.
+		moved, reported = len(s.snapshot.Slots.Refusals) > 0, true
 	}
 	for _, m := range plan.Machines {
-		// A Plan goes by the records that it writes, but a hold may last until they are stored.
-		moved = moved || m.Hold != nil && len(plan.Records) > 0
 		if change := m.Change; change != nil {
 			moved, reported = moved || movesOn(m.Machine, change), true
 			s.changeMachine(m.Machine, change, now)
