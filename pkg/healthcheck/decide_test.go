@@ -261,3 +261,18 @@ func TestAMarkThatIsTakenBackAloneLeavesTheVerdictOnlyWhereThePlanWould(t *testi
 		}
 	}
 }
+
+func TestAChangeToHowLongARepairWasHeldChangesNoTimer(t *testing.T) {
+	const missing, held = `"missingSince":"2030-01-01T00:00:00Z"`, `"held":[{"rule":"Breaker","since":"2030-01-01T00:00:00Z"}]`
+	with := func(timers string) *clusterv1.MachineHealthCheck {
+		return &clusterv1.MachineHealthCheck{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1beta1.ClocksAnnotation: `{"machines":{"a":{` + timers + `}}}`}}}
+	}
+	for _, c := range []struct {
+		stored, desired string
+		want            bool
+	}{{missing, missing, false}, {"", held, false}, {missing, missing + "," + held, false}, {held, missing + "," + held, true}, {missing, "", true}} {
+		if got := (&CheckPlan{Stored: with(c.stored), Desired: with(c.desired)}).ChangesTimers(); got != c.want {
+			t.Errorf("from {%s} to {%s} it is %t", c.stored, c.desired, got)
+		}
+	}
+}

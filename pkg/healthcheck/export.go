@@ -121,7 +121,7 @@ func exportHealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) *Che
 		Stored: h.Object, Desired: report.Desired, Policy: h.Policy, Paused: h.Paused || p.Paused, Observes: h.Observes(),
 		Breaker: Breaker(h.Breaker), States: map[State]int{}, Held: map[Rule]int{}, Holds: map[Rule]int{},
 		Reported: render.Reported(h), Affected: render.Affected(p, h),
-		Unrepaired: render.Unrepaired(p, h), Warnings: report.Warnings, WarningMessages: report.WarningMessages, OnlyHistoryChanges: report.OnlyHistoryChanges,
+		Unrepaired: render.Unrepaired(p, h), Warnings: report.Warnings, WarningMessages: report.WarningMessages,
 		StatusAfterMetadata: report.StatusAfterMetadata, MetadataEvents: events(report.MetadataEvents), StatusEvents: events(report.StatusEvents),
 	}
 	for _, r := range render.Stops(p, h) {

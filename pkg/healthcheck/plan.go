@@ -10,6 +10,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
+	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/timers"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
 )
 
@@ -236,8 +237,12 @@ type CheckPlan struct {
 	// StatusAfterMetadata forbids the status until the metadata is written: the stored
 	// status is the only other trace of what starts a cooldown.
 	StatusAfterMetadata bool
-	// OnlyHistoryChanges is true when no decision depends on the change to the timers.
-	OnlyHistoryChanges bool
 	// MetadataEvents tell of the change to the metadata, and StatusEvents of that to the status.
 	MetadataEvents, StatusEvents []Event
+}
+
+// ChangesTimers reports whether Desired has a change to the timers on which decisions depend.
+func (c *CheckPlan) ChangesTimers() bool {
+	stored, desired := c.Stored.Annotations[v1beta1.ClocksAnnotation], c.Desired.Annotations[v1beta1.ClocksAnnotation]
+	return stored != desired && timers.Parse(stored).WithoutHistory().Encode() != timers.Parse(desired).WithoutHistory().Encode()
 }

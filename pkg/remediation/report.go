@@ -12,7 +12,6 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
 	"github.com/mhc-manager/mhc-manager/pkg/targets"
@@ -39,7 +38,7 @@ func (r *run) report(ctx context.Context, check *healthcheck.CheckPlan) {
 			return
 		default:
 			// Metadata passes through Cluster API's webhook, which is down when its manager is.
-			if stored.Annotations[v1beta1.ClocksAnnotation] != desired.Annotations[v1beta1.ClocksAnnotation] && !check.OnlyHistoryChanges {
+			if check.ChangesTimers() {
 				r.refuse(stored.UID, targets.Refusal{Message: "its timers cannot be saved on the MachineHealthCheck: " + text.Line(err.Error(), 300)})
 			}
 			if check.StatusAfterMetadata {

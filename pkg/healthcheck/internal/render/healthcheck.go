@@ -30,11 +30,11 @@ const maxTargets = 10000
 
 // Report is a MachineHealthCheck as it should be. healthcheck.CheckPlan describes the fields.
 type Report struct {
-	Desired                                 *clusterv1.MachineHealthCheck
-	StatusAfterMetadata, OnlyHistoryChanges bool
-	Warnings                                map[string]int
-	WarningMessages                         []string
-	MetadataEvents, StatusEvents            []Event
+	Desired                      *clusterv1.MachineHealthCheck
+	StatusAfterMetadata          bool
+	Warnings                     map[string]int
+	WarningMessages              []string
+	MetadataEvents, StatusEvents []Event
 }
 
 // HealthCheck returns the report on a MachineHealthCheck. marker begins the message of its Paused condition.
@@ -55,8 +55,6 @@ func HealthCheck(p *plan.Plan, h *verdict.HealthCheck, marker string) Report {
 	if !paused && p.Snapshot.Cluster != nil {
 		desired.ObjectMeta = metadata(desired.ObjectMeta, p.Snapshot.Cluster, p.TimersOf(h), identity(p, h))
 		report.StatusAfterMetadata = h.Timers.CooldownFrom.After(h.StoredTimers.CooldownFrom)
-		report.OnlyHistoryChanges = desired.Annotations[v1beta1.ClocksAnnotation] != h.Object.Annotations[v1beta1.ClocksAnnotation] &&
-			h.Timers.WithoutHistory().Encode() == h.StoredTimers.WithoutHistory().Encode()
 	} else if !p.Paused && h.Identity.ClusterUID != "" {
 		// A protection must not outlast its cause for as long as the check is paused.
 		kept := h.Identity
