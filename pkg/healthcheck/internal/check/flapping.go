@@ -115,7 +115,9 @@ func flappingFailure(in Input, listed Result, limit v1beta1.Flapping, excused bo
 	if len(failures.At) == 0 {
 		return result
 	}
-	result.Evidence = fmt.Sprintf("Node condition %s has turned unhealthy %d of the %d times within %s that make it flapping", listed.Name, len(failures.At), limit.Failures, window)
+	if in.explains {
+		result.Evidence = fmt.Sprintf("Node condition %s has turned unhealthy %d of the %d times within %s that make it flapping", listed.Name, len(failures.At), limit.Failures, window)
+	}
 	if result.Changes = failures.At[len(failures.At)-1].Add(window); failures.Unhealthy {
 		result.Changes = time.Time{}
 	}

@@ -11,7 +11,12 @@ import (
 // reportedBy names the rule that only reports a condition, or is empty.
 func reportedBy(in Input, conditionType, reason string) string {
 	for _, h := range [...]*input.HealthCheck{in.Machine.PolicyCheck(in.HealthCheck), in.HealthCheck} {
-		if rules, i := h.Rules.Rules, rpol.RuleFor(h.Rules.Rules, conditionType, reason); i < len(rules) && rules[i].ReportOnly {
+		// The rules after the last that only reports need not be matched.
+		rules := h.Rules.Rules
+		for len(rules) > 0 && !rules[len(rules)-1].ReportOnly {
+			rules = rules[:len(rules)-1]
+		}
+		if i := rpol.RuleFor(rules, conditionType, reason); i < len(rules) && rules[i].ReportOnly {
 			return rules[i].Name
 		}
 	}
