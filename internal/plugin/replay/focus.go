@@ -65,6 +65,10 @@ func (r *run) focusOn(place int) *host {
 	if i, found := slices.BinarySearchFunc(r.hosts.inFocus, place, func(h *host, place int) int { return cmp.Compare(h.place, place) }); !found {
 		r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, r.withHealthyMachine(h, h.machineName()))
 		r.snapshot.Records, h.records = append(r.snapshot.Records, h.records...), nil
+		for _, stored := range h.timers {
+			editTimers(stored.check, func(timers map[string]json.RawMessage) { timers[h.machine.Name] = stored.own })
+		}
+		h.timers = nil
 	}
 	return h
 }
@@ -103,7 +107,7 @@ func (r *run) gather() {
 	}
 }
 
-// narrowFocus drops the hosts that are healthy, and that no record or timer names. Records that matter only to a host's next repair go with it.
+// narrowFocus drops the hosts that are healthy, and that no record names. Its timers, and the records that matter only to its next repair, go with each.
 func (r *run) narrowFocus(plan *healthcheck.Plan) {
 	done := map[string]*host{}
 	for _, m := range plan.Machines {
@@ -122,12 +126,15 @@ func (r *run) narrowFocus(plan *healthcheck.Plan) {
 		}
 	}
 	for i := 0; i < len(r.snapshot.HealthChecks) && len(done) > 0; i++ {
-		// The keys are UIDs, which here are the names.
-		var timers struct{ Machines map[string]struct{} }
-		_ = json.Unmarshal([]byte(r.snapshot.HealthChecks[i].Annotations[v1beta1.ClocksAnnotation]), &timers)
-		for name := range timers.Machines {
-			delete(done, name)
-		}
+		check := r.snapshot.HealthChecks[i]
+		editTimers(check, func(timers map[string]json.RawMessage) {
+			for name, h := range done {
+				if own, found := timers[name]; found {
+					h.timers = append(h.timers, storedTimers{check, own})
+					delete(timers, name)
+				}
+			}
+		})
 	}
 	r.hosts.inFocus = slices.DeleteFunc(r.hosts.inFocus, func(h *host) bool { return done[h.machine.Name] != nil })
 	r.snapshot.Records = slices.DeleteFunc(r.snapshot.Records, func(record *v1beta1.MachineRemediation) bool {
@@ -139,5 +146,25 @@ func (r *run) narrowFocus(plan *healthcheck.Plan) {
 	})
 	for _, h := range done {
 		h.machine, h.node, h.history = nil, nil, targets.NodeHistory{}
+	}
+}
+
+// storedTimers are those of one Machine, as a check's annotation has them.
+type storedTimers struct {
+	check *clusterv1.MachineHealthCheck
+	own   json.RawMessage
+}
+
+// editTimers gives edit those of each Machine. The keys are UIDs, which here are the names.
+func editTimers(check *clusterv1.MachineHealthCheck, edit func(map[string]json.RawMessage)) {
+	// The annotation is the decision's own JSON, or absent.
+	all, machines := map[string]json.RawMessage{}, map[string]json.RawMessage{}
+	_ = json.Unmarshal([]byte(check.Annotations[v1beta1.ClocksAnnotation]), &all)
+	_ = json.Unmarshal(all["machines"], &machines)
+	before := len(machines)
+	if edit(machines); len(machines) != before {
+		all["machines"], _ = json.Marshal(machines)
+		encoded, _ := json.Marshal(all)
+		metav1.SetMetaDataAnnotation(&check.ObjectMeta, v1beta1.ClocksAnnotation, string(encoded))
 	}
 }

@@ -26,8 +26,9 @@ type host struct {
 	machine *clusterv1.Machine
 	node    *corev1.Node
 	history targets.NodeHistory
-	// records are kept here while the host is not in focus.
+	// records and timers are kept here while the host is not in focus.
 	records []*v1beta1.MachineRemediation
+	timers  []storedTimers
 
 	// faults are on now. open also has those whose reboot or replacement goes on, and last is the newest of all.
 	faults, open []*Outcome
