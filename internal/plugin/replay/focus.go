@@ -63,7 +63,9 @@ func (r *run) focusOn(place int) *host {
 		r.hosts.byPlace[place] = h
 	}
 	if i, found := slices.BinarySearchFunc(r.hosts.inFocus, place, func(h *host, place int) int { return cmp.Compare(h.place, place) }); !found {
-		r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, r.withHealthyMachine(h, h.machineName()))
+		if r.hosts.inFocus = slices.Insert(r.hosts.inFocus, i, h); h.machine == nil {
+			r.withHealthyMachine(h, h.machineName())
+		}
 		r.snapshot.Records, h.records = append(r.snapshot.Records, h.records...), nil
 		for _, stored := range h.timers {
 			editTimers(stored.check, func(timers map[string]json.RawMessage) { timers[h.machine.Name] = stored.own })
@@ -145,7 +147,10 @@ func (r *run) narrowFocus(plan *healthcheck.Plan) {
 		return h != nil
 	})
 	for _, h := range done {
-		h.machine, h.node, h.history = nil, nil, targets.NodeHistory{}
+		// Failures that still count for flapping are also read from the Node's history.
+		if len(h.timers) == 0 {
+			h.machine, h.node, h.history = nil, nil, targets.NodeHistory{}
+		}
 	}
 }
 

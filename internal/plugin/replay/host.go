@@ -22,7 +22,7 @@ type host struct {
 	place, replacements int
 	zone                string
 
-	// machine is nil while the host is not in focus, and node also while its Machine starts.
+	// machine is nil while the host is not in focus and has no timers, and node also while its Machine starts.
 	machine *clusterv1.Machine
 	node    *corev1.Node
 	history targets.NodeHistory

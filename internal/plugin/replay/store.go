@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -116,12 +117,18 @@ func (s *store) decide(ctx context.Context, now time.Time) (*healthcheck.Plan, e
 
 // apply stores a Plan's writes, and reports whether any moves a repair on, and whether any only tells of the decision.
 func (s *store) apply(plan *healthcheck.Plan, now time.Time) (moved, reported bool) {
+	recorded := sets.New[string]()
 	for _, change := range plan.Records {
 		s.writeRecord(change)
-		// A Plan goes by the records that it writes. A fleet's limits go by those that are stored.
-		moved, reported = len(s.snapshot.Slots.Refusals) > 0, true
+		if change.Record != nil {
+			recorded.Insert(change.Record.Spec.MachineName)
+		}
 	}
+	// A Plan goes by the records that it writes, but a fleet's limits and the rule of a step that waits go by those that are stored.
+	reported = len(plan.Records) > 0
+	moved = reported && len(s.snapshot.Slots.Refusals) > 0
 	for _, m := range plan.Machines {
+		moved = moved || m.Hold != nil && recorded.Has(m.Machine.Name)
 		if change := m.Change; change != nil {
 			moved, reported = moved || movesOn(m.Machine, change), true
 			s.changeMachine(m.Machine, change, now)
