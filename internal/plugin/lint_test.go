@@ -18,7 +18,7 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 		"not been rendered (Jinja)":                                   {"b.j2": strings.Replace(check, "API", "{{ api }}", 1)},
 		"not been rendered (ERB)":                                     {"b.erb": "<% limit = '40%'\n%>\n" + patch + "spec: {a: '{{ b }}'}"},
 		"b.erb:2: warning: this is a template":                        {"b.erb": patch + "spec: <%= spec %>"},
-		"not been rendered (Terraform)":                               {"b.tftpl": patch + "spec: ${yamlencode(spec)}"},
+		"not been rendered (Terraform)":                               {"b.tftpl": patch + "spec: ${yamlencode({\n  a = \"${b}\"\n})}"},
 		"linked:1: warning: this link to a folder is not followed":    nil,
 	} {
 		t.Run(want, func(t *testing.T) {

@@ -15,10 +15,9 @@ import (
 const runTogether = "a second object begins here: put --- on a line of its own before it"
 
 var (
-	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
-	// No match runs past the start of another of its kind, or replacing them all would take quadratic time.
-	erbOrTerraform = regexp.MustCompile(`<%([^<]|<[^%])*?%>|%\{~?\s*(if|for|else|endif|endfor)\b[^%}\n]*\}|\$\{[a-z_]+[.(\[][^$}\n]*\}`)
+	linePattern    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	actionPattern  = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+	erbOrTerraform = regexp.MustCompile(`<%|%\{~?\s*(if|for)\b|\$\{[a-z_]+[.(\[]`)
 	ownLineAction  = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
@@ -93,8 +92,8 @@ func explainSyntax(data []byte, err error) refusal {
 	if at := openAction.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[0]), renderFirst(data)}
 	}
-	if at := erbOrTerraform.FindIndex(data); at != nil && isYAML(erbOrTerraform.ReplaceAll(data, nil)) {
-		return refusal{lineAt(data, at[0]), renderOther(data[at[0]:])}
+	if other := otherActionAt(data, line); other != nil {
+		return *other
 	}
 	if at := titlePattern.FindSubmatchIndex(data); at != nil {
 		return refusal{lineAt(data, at[4]), "this is text above the manifest: remove it, or begin the line with #"}
@@ -114,6 +113,23 @@ func actionNear(data []byte, from int) (found int) {
 	for line := range bytes.Lines(data) {
 		if number++; found < from && actionPattern.Match(line) {
 			found = number
+		}
+	}
+	return found
+}
+
+// otherActionAt looks for ERB or Terraform in the document that has a line. Since scripts have ${list[0]}, that counts only at the line itself.
+func otherActionAt(data []byte, line int) (found *refusal) {
+	number := 0
+	for text := range bytes.Lines(data) {
+		if number++; bytes.HasPrefix(text, []byte("---")) {
+			if number > line {
+				break
+			}
+			found = nil
+		}
+		if action := erbOrTerraform.Find(text); found == nil && action != nil && (action[0] != '$' || number == line || number == line+1) {
+			found = &refusal{number, renderOther(action)}
 		}
 	}
 	return found
