@@ -130,7 +130,7 @@ func printFindings(s *session, report lint.Report) {
 		printFinding(s.printer, finding)
 	}
 	if report.PoolsPassedOver {
-		s.line(plain, "Selectors and limits were not compared with the pools, which a patch, a template or an unreadable file may change.")
+		s.line(plain, "Selectors and limits were not compared with the pools, which a kustomization, a template or an unreadable file may change.")
 	}
 	passedOver := ""
 	if report.PassedOver > 0 {

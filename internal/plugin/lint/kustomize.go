@@ -36,6 +36,8 @@ type overlays struct {
 	patches []patch
 	// changing are the kustomizations that have any of the transformers, or set a namespace.
 	changing []place
+	// namespaces are those that they set.
+	namespaces []string
 }
 
 type place struct {
@@ -64,6 +66,7 @@ func (l *Linter) kustomization(file string, source object) {
 	if transforms || fields.has("namespace") || fields.has("targetNamespace") {
 		all.changing = append(all.changing, here)
 	}
+	all.namespaces = append(all.namespaces, fields.field("namespace"), fields.field("targetNamespace"))
 	l.pools.someAreUnread = l.pools.someAreUnread || transforms
 	var search func(*yaml.Node)
 	search = func(node *yaml.Node) {
@@ -131,7 +134,7 @@ func (o overlays) mayJoinNamespaces(checks []check, all []pool) bool {
 	for _, p := range all {
 		namespaces.Insert(p.namespace)
 	}
-	return len(o.changing) > 0 && len(namespaces.Delete("")) > 1
+	return len(o.changing) > 0 && len(namespaces.Delete("")) > 1 && len(namespaces.Delete(o.namespaces...)) > 0
 }
 
 // doubtOverlays gives one warning for all that may change a check without saying so.

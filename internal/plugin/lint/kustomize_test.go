@@ -58,6 +58,17 @@ func TestANamespaceMayBringACheckAndItsPoolTogether(t *testing.T) {
 	})
 }
 
+func TestKustomizationsThatMoveNothingHideNoWarningAboutAPool(t *testing.T) {
+	var l Linter
+	for _, team := range []string{"a", "b"} {
+		l.Add(team+"/kustomization.yaml", strings.NewReader("namespace: "+team))
+		l.Add(team+"/z.yaml", strings.NewReader(strings.ReplaceAll(selecting("pool: smal", "1")+smallPool, "metadata: {name:", "metadata: {namespace: "+team+", name:")))
+	}
+	if found := l.Finish().Findings; len(found) != 3 || !strings.Contains(found[1].Message, "matches none") || !strings.Contains(found[2].Message, "matches none") {
+		t.Errorf("the findings are %+v", found)
+	}
+}
+
 func TestOnlyAPatchMayLackItsFieldsAndOnlyOneWithATargetItsVersion(t *testing.T) {
 	const anyVersion = "{apiVersion: v1, kind: MachineHealthCheck, metadata: {name: any}, spec: {maxUnhealthy: 1}}"
 	var l Linter
@@ -90,7 +101,7 @@ func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
 func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	dir := t.TempDir()
 	for name, content := range map[string]string{
-		"kustomization.yaml":        "resources: [whole.yaml]\npatches: [{path: patches/new.yaml}]\npatchesStrategicMerge: [old.yaml]\ntransformers: [one.yaml, many.yaml, folder, '{path: inline.yaml}']\n",
+		"kustomization.yaml":        "resources: [whole.yaml]\npatches: [bare.yaml, {path: patches/new.yaml}]\npatchesstrategicmerge: [old.yaml]\nnamespace: a\nnamespace: b\ntransformers: [one.yaml, many.yaml, folder, '{path: inline.yaml}']\n",
 		"folder/kustomization.yaml": "resources: [t.yaml, .]",
 		"folder/t.yaml":             "{apiVersion: builtin, kind: PatchTransformer, path: of-folder.yaml}",
 		"one.yaml":                  "{apiVersion: builtin, kind: PatchTransformer, path: aimed.yaml, target: {name: a}}",
@@ -101,7 +112,7 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 		}
 	}
 	patches := PatchesAround([]string{filepath.Join(dir, "patches/new.yaml")})
-	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "whole.yaml": false} {
+	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "bare.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "one.yaml": false, "whole.yaml": false} {
 		if found, hasTarget := patches.Find(filepath.Join(dir, file)); found != want || hasTarget != (file == "aimed.yaml") {
 			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
 		}

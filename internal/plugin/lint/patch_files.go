@@ -3,12 +3,15 @@ package lint
 import (
 	"bytes"
 	"cmp"
+	"encoding/json"
+	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // A kustomization that is not in the input is looked for so many folders above a file.
@@ -54,16 +57,26 @@ type patchEntry struct {
 	Target *struct{}
 }
 
+// patchList also takes bare paths, as kustomize did before version 5.
+type patchList []patchEntry
+
+func (l *patchList) UnmarshalJSON(data []byte) error {
+	var paths []string
+	// Each skips the entries of the other form.
+	_, _ = json.Unmarshal(data, (*[]patchEntry)(l)), json.Unmarshal(data, &paths)
+	*l = append(*l, patchEntry{Paths: paths})
+	return nil
+}
+
 type kustomizationFile struct {
-	Patches                 []patchEntry
-	Merged                  []string `yaml:"patchesStrategicMerge"`
-	Transformers, Resources []string
+	Patches                                        patchList
+	PatchesStrategicMerge, Transformers, Resources []string
 }
 
 func (p Patches) readFolder(dir string) {
 	for _, kustomization := range kustomizationsIn(dir) {
 		transformers := transformersOf(dir, kustomization.Transformers, sets.New[string]())
-		for _, entry := range slices.Concat(kustomization.Patches, []patchEntry{{Paths: kustomization.Merged}}, transformers) {
+		for _, entry := range slices.Concat(kustomization.Patches, []patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, transformers) {
 			for _, path := range append(entry.Paths, entry.Path) {
 				p[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
 			}
@@ -103,13 +116,12 @@ func contentOf(path string) (data []byte) {
 }
 
 func documentsOf[T any](data []byte) (all []T) {
-	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		var node yaml.Node
-		if decoder.Decode(&node) != nil {
+	// This reads as kustomize does: in any letter case, and with keys that are repeated.
+	for decoder := yaml.NewYAMLToJSONDecoder(bytes.NewReader(data)); ; {
+		var document T
+		if errors.Is(decoder.Decode(&document), io.EOF) {
 			return all
 		}
-		var document T
-		_ = node.Decode(&document)
 		all = append(all, document)
 	}
 }
