@@ -133,3 +133,37 @@ func TestPruningForgetsNoRepairWhoseMachineHasAnOlderCauseStillToFailBy(t *testi
 	w.Pass(3 * time.Minute)
 	w.WantHeld("a", healthcheck.HeldByRetryLimit)
 }
+
+func TestPruningLetsNoOlderRepairRelapseAfterAResume(t *testing.T) {
+	for machine, firstRepair := range map[string]func(*rig.World){
+		"a": func(w *rig.World) { rebootCures(w, "a") },
+		"a2": func(w *rig.World) {
+			w.EditSpec(rig.Policy, "p", steps(ownerStep))
+			w.Down("a")
+			w.Replace("a", "a2")
+			w.Join("a2")
+			w.EditSpec(rig.Policy, "p", steps(rig.RebootStep(600)))
+		},
+	} {
+		t.Run(machine, func(t *testing.T) {
+			w := prunedAtOnce(t, some("a", "b", "c"), steps(rig.RebootStep(600)))
+			w.Sim.Options.HistoryMaxAge = 0
+			firstRepair(w)
+			rebootCures(w, machine)
+			w.EditSpec(rig.Policy, "p", "pace: {retry: {limit: 1}}")
+			w.Down(machine)
+			w.WantHeld(machine, healthcheck.HeldByRetryLimit)
+			w.Heal(machine)
+			w.Pass(2 * time.Minute)
+
+			w.Sim.Options.HistoryMaxAge = time.Minute
+			for _, r := range w.Records() {
+				if r.Spec.Relapse != nil {
+					w.Annotate(rig.Record, r.Name, v1beta1.ResumeAnnotation, "")
+				}
+			}
+			w.Pass(2 * time.Minute)
+			rebootCures(w, machine)
+		})
+	}
+}

@@ -43,6 +43,15 @@ func Prune(h History, retention Retention) (pruned map[*record.Record]bool, forS
 			forStepLimits = append(forStepLimits, r)
 		}
 	}
+	// A Machine's newest record stays while an older one does, which would otherwise be blamed for its next failure.
+	for _, r := range h.Records {
+		if pruned[r] {
+			continue
+		}
+		if delete(pruned, h.current[r.Replacement]); r.HasMachine {
+			delete(pruned, h.current[r.MachineName])
+		}
+	}
 	return pruned, forStepLimits
 }
 
