@@ -15,9 +15,10 @@ import (
 const runTogether = "a second object begins here: put --- on a line of its own before it"
 
 var (
-	linePattern    = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	actionPattern  = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
-	erbOrTerraform = regexp.MustCompile(`<%|%\{~?\s*(if|for)\b|\$\{[a-z_]+[.(\[]`)
+	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
+	// A script's printf "<%s>" and ${list[0]} are neither.
+	erbOrTerraform = regexp.MustCompile(`<%[=#\s-]|%\{~?\s*(if|for)\b|\$\{[a-z_]+[.(]`)
 	ownLineAction  = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
@@ -49,8 +50,8 @@ func renderOther(action []byte) string {
 func whyUnrendered(written []byte) string {
 	other := erbOrTerraform.Find(written)
 	switch {
-	// A script may have ${list[0]}, and cloud-init {{ }}.
-	case other != nil && (other[0] != '$' || !actionPattern.Match(written)):
+	// These come first, since any template may have cloud-init's {{ }}.
+	case other != nil:
 		return renderOther(other)
 	case bytes.Contains(written, []byte("{{")) || actionPattern.Match(written):
 		return renderFirst(written)
@@ -118,7 +119,7 @@ func actionNear(data []byte, from int) (found int) {
 	return found
 }
 
-// otherActionAt looks for ERB or Terraform in the document that has a line. Since scripts have ${list[0]}, that counts only at the line itself.
+// otherActionAt looks for ERB or Terraform in the document that has a line.
 func otherActionAt(data []byte, line int) (found *refusal) {
 	number := 0
 	for text := range bytes.Lines(data) {
@@ -128,7 +129,7 @@ func otherActionAt(data []byte, line int) (found *refusal) {
 			}
 			found = nil
 		}
-		if action := erbOrTerraform.Find(text); found == nil && action != nil && (action[0] != '$' || number == line || number == line+1) {
+		if action := erbOrTerraform.Find(text); found == nil && action != nil {
 			found = &refusal{number, renderOther(action)}
 		}
 	}

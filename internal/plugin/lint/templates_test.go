@@ -32,7 +32,7 @@ var notManifests = map[string][]string{
 	configMap + "data:\n  page: |\n    <%\n    a %>\n---\n" + newer + "\tselector: {}\n": {"14 error", "not valid YAML"},
 	configMap + "data:\n<% all.each do |k, v| %>\n  <%= k %>: <%= v %>\n<% end %>\n":     {"6 error", "not been rendered (ERB)"},
 	"<% pools.each do |pool| %>\n---\n" + newer + selector:                               {"1 error", "not been rendered (ERB)"},
-	configMap + "data:\n  script: echo ${list[0]}\n  a: b\n  c: d\n e: f\n":              {"8 error", "not valid YAML"},
+	configMap + "data:\n  script: printf '<%s>' ${list[0]}\n e: f\n":                     {"6 error", "not valid YAML"},
 	"~~~\n": {"1 error", "Markdown code fence"},
 	older + selector + "  maxUnhealthy: 1---\n" + configMap:                                            {"8 error", "--- on a line of its own"},
 	newer + strings.TrimSuffix(selector, "\n") + "---\n" + configMap:                                   {"7 error", "--- on a line of its own"},
