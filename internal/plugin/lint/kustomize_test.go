@@ -103,16 +103,17 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	for name, content := range map[string]string{
 		"kustomization.yaml":        "resources: [whole.yaml]\npatches: [bare.yaml, {path: patches/new.yaml}]\npatchesstrategicmerge: [old.yaml]\nnamespace: a\nnamespace: b\ntransformers: [one.yaml, many.yaml, folder, '{path: inline.yaml}']\n",
 		"folder/kustomization.yaml": "resources: [t.yaml, .]",
+		"patches/kustomization.yml": "\xff\xfe" + strings.Join(strings.Split("patches:\r\n- path: wide.yaml\r\n", ""), "\x00") + "\x00",
 		"folder/t.yaml":             "{apiVersion: builtin, kind: PatchTransformer, path: of-folder.yaml}",
 		"one.yaml":                  "{apiVersion: builtin, kind: PatchTransformer, path: aimed.yaml, target: {name: a}}",
 		"many.yaml":                 "{apiVersion: builtin, kind: LabelTransformer}\n---\n{apiVersion: builtin, kind: PatchStrategicMergeTransformer, paths: [merged.yaml]}",
 	} {
-		if err := errors.Join(os.MkdirAll(filepath.Join(dir, "folder"), 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o700), os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	patches := PatchesAround([]string{filepath.Join(dir, "patches/new.yaml")})
-	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "bare.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "one.yaml": false, "whole.yaml": false} {
+	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "bare.yaml": true, "patches/wide.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "one.yaml": false, "whole.yaml": false} {
 		if found, hasTarget := patches.Find(filepath.Join(dir, file)); found != want || hasTarget != (file == "aimed.yaml") {
 			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
 		}

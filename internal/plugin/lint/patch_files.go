@@ -111,6 +111,7 @@ func transformersOf(dir string, entries []string, seen sets.Set[string]) (all []
 func contentOf(path string) (data []byte) {
 	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Size() <= maxBytes {
 		data, _ = os.ReadFile(path)
+		data, _ = toUTF8(data)
 	}
 	return data
 }

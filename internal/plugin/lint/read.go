@@ -77,7 +77,7 @@ func read(content io.Reader, known *variables) ([]object, *refusal) {
 		return nil, &refusal{1, "the input is larger than 32 MiB: split it, or pass only the manifests"}
 	}
 	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+		data, err = toUTF8(data)
 	}
 	if err != nil {
 		return nil, &refusal{1, "it cannot be read: " + err.Error()}
@@ -95,6 +95,11 @@ func read(content io.Reader, known *variables) ([]object, *refusal) {
 		r.linesBefore += bytes.Count(part, []byte("\n"))
 	}
 	return r.objects, nil
+}
+
+func toUTF8(data []byte) ([]byte, error) {
+	data, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
+	return data, err
 }
 
 // splitJSON makes YAML of a stream of JSON values. Any other input stays whole.
