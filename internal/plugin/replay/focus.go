@@ -109,7 +109,7 @@ func (r *run) gather() {
 	}
 }
 
-// narrowFocus drops the hosts that are healthy, and that no record names. Its timers, and the records that matter only to its next repair, go with each.
+// narrowFocus drops the hosts that are healthy, and that no record names. Each takes its timers along, and the records that matter only to its next repair.
 func (r *run) narrowFocus(plan *healthcheck.Plan) {
 	done := map[string]*host{}
 	for _, m := range plan.Machines {
