@@ -24,6 +24,7 @@ var (
 		"patches", "patchesJson6902", "patchesStrategicMerge", "replacements", "transformers", "components", "target", "targets", "vars",
 		"commonLabels", "labels", "commonAnnotations", "commonMetadata", "replicas", "namePrefix", "nameSuffix", "postBuild",
 	}
+	kustomizeFields = append([]string{"namespace", "kind", "path", "select"}, transformers...)
 
 	kindInPatch = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	// A JSON patch parts a path with slashes, and a replacement with dots.
@@ -61,6 +62,7 @@ func isKustomization(file string, source object) bool {
 }
 
 func (l *Linter) kustomization(file string, source object) {
+	normalizeFields(source.node)
 	all, here, fields := &l.overlays, place{file, source.line()}, object{node: cmp.Or(source.child("spec"), source.node)}
 	transforms := source.field("apiVersion") == "builtin" || slices.ContainsFunc(transformers, func(key string) bool { return hasKey(fields.node, key) })
 	if transforms || fields.has("namespace") || fields.has("targetNamespace") {
@@ -83,6 +85,17 @@ func (l *Linter) kustomization(file string, source object) {
 		all.patches = append(all.patches, found)
 	}
 	search(source.node)
+}
+
+// normalizeFields spells the fields that are looked for in one way, since kustomize takes them in any letter case.
+func normalizeFields(node *yaml.Node) {
+	for i, child := range node.Content {
+		if node.Kind != yaml.MappingNode || i%2 == 1 {
+			normalizeFields(child)
+		} else if at := slices.IndexFunc(kustomizeFields, func(field string) bool { return strings.EqualFold(field, child.Value) }); at >= 0 {
+			child.Value = kustomizeFields[at]
+		}
+	}
 }
 
 // patchedBy returns what a part of a kustomization says that it changes, if that is a check or a policy.

@@ -18,6 +18,8 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 		"{kind: Kustomization, patches: [{target: {kind: Machine.*}, path: p.json}]}",
 		"{kind: Kustomization, replicas: [{name: md, count: 10}]}",
 		"{kind: Kustomization, namePrefix: prod-}",
+		"{kind: Kustomization, NamePrefix: prod-}",
+		"{kind: Kustomization, patchesJSON6902: [{path: p.json}]}",
 		"{kind: Kustomization, components: [../slow]}",
 		"{kind: Kustomization, commonAnnotations: {cluster.x-k8s.io/paused: ''}}",
 		"{kind: Kustomization, spec: {postBuild: {substitute: {LIMIT: '0'}}}}",
@@ -29,6 +31,7 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 	}
 	cases["{kind: Kustomization, resources: [a], metadata: {labels: {a: b}}, spec: {}}\n"+tooSmall] = []string{"9 warning", "rounds down"}
 	cases["{kind: Kustomization, resources: [a], images: [{name: a}]}\n"+tooSmall] = []string{"9 warning", "rounds down"}
+	cases["{kind: Kustomization, Patches: [{Path: p.json, Target: {Kind: MachineHealthCheck}}]}\n"+tooSmall] = []string{"1 warning", "patch to a MachineHealthCheck"}
 	wantOneFinding(t, cases)
 
 	var l Linter
@@ -39,7 +42,7 @@ func TestAKustomizationThatMayChangeACheckIsNeverPassedInSilence(t *testing.T) {
 }
 
 func TestANamespaceIsToldOfAndHidesNoWarningAboutAPool(t *testing.T) {
-	for _, overlay := range []string{"{namespace: other, resources: [../base]}", "{kind: Kustomization, spec: {targetNamespace: other}}"} {
+	for _, overlay := range []string{"{namespace: other, resources: [../base]}", "{Namespace: other}", "{kind: Kustomization, spec: {targetNamespace: other}}"} {
 		var l Linter
 		l.Add("base/all.yaml", strings.NewReader(selecting("pool: small", "20%")+smallPool))
 		l.Add("prod/kustomization.yaml", strings.NewReader(overlay))
