@@ -3,6 +3,7 @@ package plugin
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -60,7 +61,7 @@ func lintPaths(s *session, linter *lint.Linter, roots []string) error {
 			files[i], errs[i] = filesUnder(root, linter)
 		}
 	}
-	patches := lint.PatchesAround(slices.Concat(files...))
+	patches := lint.PatchesAmong(slices.Concat(files...))
 	for i, root := range roots {
 		if root == "-" {
 			linter.Add("<stdin>", s.in)
@@ -68,31 +69,37 @@ func lintPaths(s *session, linter *lint.Linter, roots []string) error {
 		}
 		found := false
 		for _, path := range files[i] {
-			isPatch, hasTarget := patches.Find(path)
-			isTemplate := path != root && hasExtension(path, templateExtensions)
-			if path != root && !isPatch && !isTemplate && !hasExtension(path, manifestExtensions) && filepath.Base(path) != lint.PlainKustomization {
-				continue
+			if add := adderOf(linter, path, path == root, patches); add != nil {
+				found, errs = true, append(errs, addFile(path, add))
 			}
-			found = true
-			file, err := os.Open(path)
-			switch {
-			case err != nil:
-				errs = append(errs, fmt.Errorf("%w: check the path and its permissions", err))
-				continue
-			case isTemplate:
-				linter.AddTemplate(path, file)
-			case isPatch:
-				linter.AddPatch(path, file, hasTarget)
-			default:
-				linter.Add(path, file)
-			}
-			errs = append(errs, file.Close())
 		}
 		if !found && errs[i] == nil {
 			errs[i] = fmt.Errorf("%s holds no .yaml, .yml or .json file: check the path", root)
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// adderOf returns how a file is linted, or nil for one that is no manifest. A file that the user has named is taken for one.
+func adderOf(linter *lint.Linter, path string, isNamed bool, patches lint.Patches) func(string, io.Reader) {
+	switch hasTarget, isPatch := patches[path]; {
+	case !isNamed && hasExtension(path, templateExtensions):
+		return linter.AddTemplate
+	case isPatch:
+		return func(path string, content io.Reader) { linter.AddPatch(path, content, hasTarget) }
+	case isNamed, hasExtension(path, manifestExtensions), filepath.Base(path) == lint.PlainKustomization:
+		return linter.Add
+	}
+	return nil
+}
+
+func addFile(path string, add func(string, io.Reader)) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return fmt.Errorf("%w: check the path and its permissions", err)
+	}
+	add(path, file)
+	return file.Close()
 }
 
 func filesUnder(root string, linter *lint.Linter) (files []string, errs error) {

@@ -115,9 +115,9 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	patches := PatchesAround([]string{filepath.Join(dir, "patches/new.yaml")})
 	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "bare.yaml": true, "patches/wide.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "one.yaml": false, "whole.yaml": false} {
-		if found, hasTarget := patches.Find(filepath.Join(dir, file)); found != want || hasTarget != (file == "aimed.yaml") {
+		path := filepath.Join(dir, file)
+		if hasTarget, found := PatchesAmong([]string{path})[path]; found != want || hasTarget != (file == "aimed.yaml") {
 			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
 		}
 	}
@@ -139,7 +139,7 @@ func TestAPatchIsKnownThroughALink(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, file := range []string{"folder/a.yaml", "file.yaml", "site/prod/linked.yaml", "site/prod/b.yaml"} {
-		if found, _ := PatchesAround([]string{file}).Find(file); !found {
+		if _, found := PatchesAmong([]string{file})[file]; !found {
 			t.Errorf("%s is taken for a whole manifest", file)
 		}
 	}

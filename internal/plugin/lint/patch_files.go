@@ -20,27 +20,28 @@ const maxPatchDepth = 2
 // Patches has the files that kustomizations use as patches, and for each whether it is given a target.
 type Patches map[string]bool
 
-// PatchesAround reads the kustomizations beside and above some files. One may name a patch in any folder.
-func PatchesAround(files []string) Patches {
-	patches, read := Patches{}, sets.New[string]()
-	for _, file := range files {
+// PatchesAmong reads the kustomizations beside and above some files. One may name a patch in any folder.
+func PatchesAmong(files []string) Patches {
+	named, read, resolved := Patches{}, sets.New[string](), make([]string, len(files))
+	for i, file := range files {
 		file, _ = filepath.Abs(file)
-		for _, dir := range []string{file, withoutLinks(file)} {
+		resolved[i] = withoutLinks(file)
+		for _, dir := range []string{file, resolved[i]} {
 			for range maxPatchDepth + 1 {
 				if dir = filepath.Dir(dir); !read.Has(dir) {
 					read.Insert(dir)
-					patches.readFolder(dir)
+					named.readFolder(dir)
 				}
 			}
 		}
 	}
+	patches := Patches{}
+	for i, file := range files {
+		if hasTarget, found := named[resolved[i]]; found {
+			patches[file] = hasTarget
+		}
+	}
 	return patches
-}
-
-// Find reports whether a file is a patch.
-func (p Patches) Find(file string) (found, hasTarget bool) {
-	hasTarget, found = p[withoutLinks(file)]
-	return found, hasTarget
 }
 
 func withoutLinks(path string) string {
