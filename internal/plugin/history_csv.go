@@ -58,7 +58,7 @@ var repairsAsCSV = []column[timedRepair]{
 		}
 		return *r.RepairSeconds
 	}},
-	{heading: "heldBy", cell: func(r timedRepair) any { return strings.Join(r.holders, " ") }},
+	{heading: "heldBy", cell: func(r timedRepair) any { return strings.Join(r.heldBy(r.asOf), " ") }},
 	{heading: "replacement", cell: func(r timedRepair) any { return r.Replacement }},
 	{heading: "failedAgainAt", cell: func(r timedRepair) any { return timeCell(r.FailedAgainAt) }},
 	{heading: "evidence", cell: func(r timedRepair) any { return r.Causes[0].Message }},

@@ -22,7 +22,8 @@ type timedRepair struct {
 	// RepairSeconds is nil unless the Machine, or its replacement, became healthy.
 	RepairSeconds *int64 `json:"repairSeconds,omitempty"`
 
-	holders []string
+	// asOf is the end of what still goes on.
+	asOf time.Time
 }
 
 func timed(r repair, now time.Time) timedRepair {
@@ -33,7 +34,7 @@ func timed(r repair, now time.Time) timedRepair {
 			waits = append(waits, period{step.RequestedAt.Time, cmp.Or(step.EndedAt.Time, end)})
 		}
 	}
-	t := timedRepair{repair: r, holders: r.heldBy(now), DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
+	t := timedRepair{repair: r, asOf: now, DetectSeconds: seconds(failed.Sub(r.UnhealthySince.Time)), HeldSeconds: seconds(covered(waits, period{failed, end}))}
 	if r.succeeded() {
 		t.RepairSeconds = new(max(seconds(end.Sub(failed))-t.HeldSeconds, 0))
 	}

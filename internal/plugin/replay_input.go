@@ -26,7 +26,8 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 		switch {
 		case len(manifests.Checks) > 0:
 			if i > 0 && named != "" {
-				if named = nameAmong(manifests, named); named != "" && len(manifests.Find(named)) > 1 {
+				var matches int
+				if named, matches = nameAmong(manifests, named); matches > 1 {
 					return nil, nil, fmt.Errorf("%s has several MachineHealthChecks named %s: pass --against only the one to compare", paths[0], named)
 				}
 			}
@@ -60,13 +61,13 @@ func (f *replayFlags) readSettings(s *session) (all []replay.Settings, asWritten
 }
 
 // nameAmong returns how other manifests have a check, which may be in another namespace there, or "" if they have none of its name.
-func nameAmong(manifests lint.Contents, named string) string {
+func nameAmong(manifests lint.Contents, named string) (_ string, matches int) {
 	for _, name := range []string{named, named[strings.LastIndex(named, "/")+1:]} {
-		if len(manifests.Find(name)) > 0 {
-			return name
+		if found := manifests.Find(name); len(found) > 0 {
+			return name, len(found)
 		}
 	}
-	return ""
+	return "", 0
 }
 
 // nameOf leaves out a run's folders, unless they tell it from another.

@@ -88,13 +88,13 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 		}
 		at = embeddedInText.FindIndex(data)
 	}
-	switch why := whyUnrendered(data); {
-	case at == nil:
-	case why != "":
+	if at != nil {
+		why := whyUnrendered(data)
+		if why == "" {
+			l.Add(file, bytes.NewReader(data))
+			return
+		}
 		l.passOver(file, lineAt(data, at[0]), Warning, why)
-	default:
-		l.Add(file, bytes.NewReader(data))
-		return
 	}
 	l.pools.someAreUnread = true
 }

@@ -1,6 +1,8 @@
 package check
 
 import (
+	"slices"
+
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck/internal/input"
@@ -10,7 +12,7 @@ import (
 
 // reportedBy names the rule that only reports a condition, or is empty.
 func reportedBy(in Input, conditionType, reason string) string {
-	for _, h := range [...]*input.HealthCheck{in.Machine.PolicyCheck(in.HealthCheck), in.HealthCheck} {
+	for _, h := range slices.Compact([]*input.HealthCheck{in.Machine.PolicyCheck(in.HealthCheck), in.HealthCheck}) {
 		// The rules after the last that only reports need not be matched.
 		rules := h.Rules.Rules
 		for len(rules) > 0 && !rules[len(rules)-1].ReportOnly {
