@@ -39,12 +39,7 @@ func lintCommand(s *session) *cobra.Command {
 	return s.prints(command)
 }
 
-var (
-	manifestExtensions = []string{".yaml", ".yml", ".json"}
-	templateExtensions = []string{".j2", ".jinja", ".jinja2", ".tmpl", ".tpl", ".gotmpl", ".template", ".tftpl", ".erb"}
-)
-
-func hasExtension(path string, extensions []string) bool {
+func hasExtension(path string, extensions ...string) bool {
 	return slices.Contains(extensions, strings.ToLower(filepath.Ext(path)))
 }
 
@@ -83,11 +78,11 @@ func lintPaths(s *session, linter *lint.Linter, roots []string) error {
 // adderOf returns how a file is linted, or nil for one that is no manifest. A file that the user has named is taken for one.
 func adderOf(linter *lint.Linter, path string, isNamed bool, patches lint.Patches) func(string, io.Reader) {
 	switch hasTarget, isPatch := patches[path]; {
-	case !isNamed && hasExtension(path, templateExtensions):
+	case !isNamed && lint.IsTemplate(path):
 		return linter.AddTemplate
 	case isPatch:
 		return func(path string, content io.Reader) { linter.AddPatch(path, content, hasTarget) }
-	case isNamed, hasExtension(path, manifestExtensions), filepath.Base(path) == lint.PlainKustomization:
+	case isNamed, hasExtension(path, ".yaml", ".yml", ".json"), filepath.Base(path) == lint.PlainKustomization:
 		return linter.Add
 	}
 	return nil

@@ -77,7 +77,7 @@ func (l *Linter) AddPatch(file string, content io.Reader, hasTarget bool) {
 	l.add(document{linter: l, file: file, isPatch: true, hasTarget: hasTarget}, content)
 }
 
-// AddTemplate takes a file whose name says that it is to be rendered, and which may be anything.
+// AddTemplate takes a file of which IsTemplate is true, and which may be anything.
 func (l *Linter) AddTemplate(file string, content io.Reader) {
 	// What cannot be read has no check.
 	data, _ := io.ReadAll(io.LimitReader(content, maxBytes+1))
@@ -94,7 +94,7 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 			l.Add(file, bytes.NewReader(data))
 			return
 		}
-		l.passOver(file, lineAt(data, at[0]), Warning, why)
+		l.passOver(file, lineAt(data, at[0]), Warning, cmp.Or(renderByExtension[extensionOf(file)], why))
 	}
 	l.pools.someAreUnread = true
 }

@@ -142,7 +142,8 @@ func (r *reader) parse(data []byte) *refusal {
 		}
 		for _, node := range document.Content {
 			if node.Kind == yaml.ScalarNode && node.Tag != "!!null" {
-				return cmp.Or(fenceIn(data), otherActionAt(data, r.linesBefore+node.Line), &refusal{r.linesBefore + node.Line, "this is plain text, not a Kubernetes object: pass a manifest in YAML or JSON"})
+				why := cmp.Or(whyUnrendered([]byte(node.Value)), "this is plain text, not a Kubernetes object: pass a manifest in YAML or JSON")
+				return cmp.Or(fenceIn(data), &refusal{r.linesBefore + node.Line, why})
 			}
 			r.collect(node)
 		}

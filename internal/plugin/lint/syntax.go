@@ -3,6 +3,7 @@ package lint
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"regexp"
 	"strconv"
@@ -16,52 +17,14 @@ const runTogether = "a second object begins here: put --- on a line of its own b
 
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
-	// A script's printf "<%s>" and ${list[0]} are neither.
-	erbOrTerraform = regexp.MustCompile(`<%[=#\s-]|%\{~?\s*(if|for)\b|\$\{[a-z_]+[.(]`)
-	ownLineAction  = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
-	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
-	helmPattern  = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
-	goPattern    = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
-	fencePattern = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
-	// An action of Jinja's that goes on in the next line, and a first line without a colon.
+	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
+	fencePattern  = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
+	// An action of Jinja's and a call of Terraform's that go on in the next line, and a first line without a colon.
 	openAction   = regexp.MustCompile(`(?m)^[ \t]*\{%[^%\n]*$`)
+	openCall     = regexp.MustCompile(`(?m)\$\{[a-z_]+\([^}\n]*$`)
 	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
 	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
 )
-
-// renderFirst names the language of the template that some text is a part of.
-func renderFirst(template []byte) string {
-	if helmPattern.Match(template) || goPattern.Match(template) {
-		return notRendered("Go or Helm", "helm template CHART")
-	}
-	return notRendered("Jinja", "jinja2 FILE")
-}
-
-// renderOther takes a match of erbOrTerraform.
-func renderOther(action []byte) string {
-	if action[0] == '<' {
-		return notRendered("ERB", "erb FILE")
-	}
-	return "this is a template that has not been rendered (Terraform): lint what it makes"
-}
-
-// whyUnrendered is empty unless some text has the action of a template.
-func whyUnrendered(written []byte) string {
-	other := erbOrTerraform.Find(written)
-	switch {
-	// These come first, since any template may have cloud-init's {{ }}.
-	case other != nil:
-		return renderOther(other)
-	case bytes.Contains(written, []byte("{{")) || actionPattern.Match(written):
-		return renderFirst(written)
-	}
-	return ""
-}
-
-func notRendered(language, command string) string {
-	return "this is a template that has not been rendered (" + language + "): render it first, as in `" + command + " | kubectl mhc lint -f -`"
-}
 
 func lineAt(data []byte, offset int) int {
 	return bytes.Count(data[:offset], []byte("\n")) + 1
@@ -87,13 +50,13 @@ func explainSyntax(data []byte, err error) refusal {
 		line, _ = strconv.Atoi(match[1])
 		line, message = max(line, 1), message[len(match[0]):]
 	}
-	if action := actionNear(data, line); action > 0 && isYAML(actionPattern.ReplaceAll(ownLineAction.ReplaceAll(data, nil), []byte("x"))) {
+	if action := actionNear(data, line); action > 0 && syntaxError(actionPattern.ReplaceAll(ownLineAction.ReplaceAll(data, nil), []byte("x"))) == nil {
 		return refusal{action, renderFirst(data)}
 	}
 	if at := openAction.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[0]), renderFirst(data)}
 	}
-	if other := otherActionAt(data, line); other != nil {
+	if other := otherActionBehind(data, line, err); other != nil {
 		return *other
 	}
 	if at := titlePattern.FindSubmatchIndex(data); at != nil {
@@ -119,27 +82,38 @@ func actionNear(data []byte, from int) (found int) {
 	return found
 }
 
-// otherActionAt looks for ERB or Terraform in the document that has a line.
-func otherActionAt(data []byte, line int) (found *refusal) {
-	number := 0
-	for text := range bytes.Lines(data) {
-		if number++; bytes.HasPrefix(text, []byte("---")) {
-			if number > line {
-				break
-			}
-			found = nil
-		}
-		if action := erbOrTerraform.Find(text); found == nil && action != nil {
-			found = &refusal{number, renderOther(action)}
-		}
+// otherActionBehind blames ERB or Terraform for an error at a line, if the parser says something else without their actions.
+func otherActionBehind(data []byte, line int, err error) *refusal {
+	if at := openCall.FindIndex(data); at != nil {
+		return &refusal{lineAt(data, at[0]), renderTerraform}
 	}
-	return found
+	var nearest *refusal
+	rendered, done, number := []byte{}, 0, 1
+	for _, at := range erbOrTerraform.FindAllIndex(data, -1) {
+		before, action := data[done:at[0]], data[at[0]:at[1]]
+		if number += bytes.Count(before, []byte("\n")); nearest == nil || nearest.line < line && number <= line+1 {
+			nearest = &refusal{number, renderOther(action)}
+		}
+		// An action within a line stands for a value, and each line keeps its number.
+		rendered = append(rendered, before...)
+		if indent := bytes.TrimRight(before, " \t"); len(indent) > 0 && indent[len(indent)-1] != '\n' {
+			rendered = append(rendered, 'x')
+		}
+		lines := bytes.Count(action, []byte("\n"))
+		rendered, done, number = append(rendered, bytes.Repeat([]byte("\n"), lines)...), at[1], number+lines
+	}
+	if nearest == nil || fmt.Sprint(syntaxError(append(rendered, data[done:]...))) == err.Error() {
+		return nil
+	}
+	return nearest
 }
 
-func isYAML(data []byte) bool {
+func syntaxError(data []byte) error {
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
-		if err := decoder.Decode(&yaml.Node{}); err != nil {
-			return errors.Is(err, io.EOF)
+		if err := decoder.Decode(&yaml.Node{}); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
 		}
 	}
 }

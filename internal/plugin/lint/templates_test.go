@@ -33,6 +33,13 @@ var notManifests = map[string][]string{
 	configMap + "data:\n<% all.each do |k, v| %>\n  <%= k %>: <%= v %>\n<% end %>\n":     {"6 error", "not been rendered (ERB)"},
 	"<% pools.each do |pool| %>\n---\n" + newer + selector:                               {"1 error", "not been rendered (ERB)"},
 	configMap + "data:\n  script: printf '<%s>' ${list[0]}\n e: f\n":                     {"6 error", "not valid YAML"},
+	configMap + "data:\n  a: ${user.home}\n  b: c\n\td: e\n":                             {"7 error", "not valid YAML"},
+	configMap + "data: {a: '${user.home}', b: c}\n\td: e\n":                              {"6 error", "not valid YAML"},
+	newer + selector + "  checks: {nodeStartupTimeoutSeconds: '${timeouts[0]}'}\n":       {"4 error", "not been rendered (Terraform)"},
+	newer + "${extra[\"checks\"]}\n" + selector:                                          {"6 error", "not been rendered (Terraform)"},
+	newer + "  selector: ${yamlencode({\n  a = 1\n})}\n":                                 {"6 error", "not been rendered (Terraform)"},
+	configMap + "data:\n  a: ${user.home}\n    b: c\n":                                   {"7 error", "not valid YAML"},
+	"<%if small%>\n" + newer + selector + "<%end%>\n":                                    {"1 error", "not been rendered (ERB)"},
 	"~~~\n": {"1 error", "Markdown code fence"},
 	older + selector + "  maxUnhealthy: 1---\n" + configMap:                                            {"8 error", "--- on a line of its own"},
 	newer + strings.TrimSuffix(selector, "\n") + "---\n" + configMap:                                   {"7 error", "--- on a line of its own"},
@@ -119,6 +126,17 @@ func TestATemplateInAFolderCountsIfItHasACheck(t *testing.T) {
 	report := l.Finish()
 	if found := report.Findings; report.Checked != 1 || report.PassedOver != 2 || !report.PoolsPassedOver || len(found) != 2 || found[0].Line != 2 || !strings.Contains(found[0].Message, "(Jinja)") {
 		t.Errorf("the report is %+v", report)
+	}
+}
+
+func TestATemplateIsOfTheLanguageThatItsNameSays(t *testing.T) {
+	const others = "---\n" + configMap + "data: {a: '${user.home}', b: '{{ ds.meta_data.hostname }}'}\n"
+	for file, language := range map[string]string{"a.J2": "(Jinja)", "a.tftpl": "(Terraform)", "a.erb": "(ERB)", "a.gotmpl": "(Go or Helm)", "a.tmpl": "(Jinja)"} {
+		var l Linter
+		l.AddTemplate(file, strings.NewReader(newer+selector+others))
+		if found := l.Finish().Findings; len(found) != 1 || !strings.Contains(found[0].Message, language) {
+			t.Errorf("%s has the findings %+v", file, found)
+		}
 	}
 }
 
