@@ -125,7 +125,8 @@ func hasKey(node *yaml.Node, key string) bool {
 }
 
 var (
-	embeddedInText = regexp.MustCompile(`(?m)^[ \t-]*(healthCheck|machineHealthCheck):`)
+	embeddedInText = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)"?:`)
+	kindAnywhere   = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	kindInText     = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
 	specInText     = regexp.MustCompile(`(?m)^[ \t-]*spec:`)
 )

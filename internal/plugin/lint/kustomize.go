@@ -26,7 +26,6 @@ var (
 	}
 	kustomizeFields = append([]string{"namespace", "kind", "path", "select"}, transformers...)
 
-	kindInPatch = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	// A JSON patch parts a path with slashes, and a replacement with dots.
 	holderInPatch   = regexp.MustCompile(`spec[/.](topology|controlPlane|workers)\b|kind"?: *["']?Cluster(Class)?\b`)
 	embeddedInPatch = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)\b`)
@@ -105,7 +104,7 @@ func patchedBy(part object) string {
 			return kind
 		}
 	}
-	if match := kindInPatch.FindStringSubmatch(part.node.Value); match != nil {
+	if match := kindAnywhere.FindStringSubmatch(part.node.Value); match != nil {
 		return match[1]
 	}
 	if holderInPatch.MatchString(part.node.Value) && embeddedInPatch.MatchString(part.node.Value) {

@@ -69,19 +69,22 @@ type Linter struct {
 
 // Add lints one file.
 func (l *Linter) Add(file string, content io.Reader) {
-	l.add(document{linter: l, file: file}, content)
+	if data, ok := l.textOf(file, content); ok {
+		l.add(document{linter: l, file: file}, data)
+	}
 }
 
 // AddPatch lints a file that kustomize lays over others. With a target, its own version is not read.
 func (l *Linter) AddPatch(file string, content io.Reader, hasTarget bool) {
-	l.add(document{linter: l, file: file, isPatch: true, hasTarget: hasTarget}, content)
+	if data, ok := l.textOf(file, content); ok {
+		l.add(document{linter: l, file: file, isPatch: true, hasTarget: hasTarget}, data)
+	}
 }
 
 // AddTemplate takes a file of which IsTemplate is true, and which may be anything.
 func (l *Linter) AddTemplate(file string, content io.Reader) {
-	// What cannot be read has no check.
-	data, _ := io.ReadAll(io.LimitReader(content, maxBytes+1))
-	at := kindInText.FindIndex(data)
+	data, _ := l.textOf(file, content)
+	at := kindAnywhere.FindIndex(data)
 	if at == nil {
 		if !bytes.Contains(data, []byte(clusterAPI)) {
 			return
@@ -91,7 +94,7 @@ func (l *Linter) AddTemplate(file string, content io.Reader) {
 	if at != nil {
 		why := whyUnrendered(data)
 		if why == "" {
-			l.Add(file, bytes.NewReader(data))
+			l.add(document{linter: l, file: file}, data)
 			return
 		}
 		l.passOver(file, lineAt(data, at[0]), Warning, cmp.Or(renderByExtension[extensionOf(file)], why))
@@ -104,17 +107,28 @@ func (l *Linter) SkipFolder(link string) {
 	l.note(Finding{File: link, Line: 1, Severity: Warning, Message: "this link to a folder is not followed: pass it with another -f, if it has manifests", isDoubt: true})
 }
 
-func (l *Linter) add(of document, content io.Reader) {
-	objects, refusal := read(content, &l.variables)
+func (l *Linter) textOf(file string, content io.Reader) ([]byte, bool) {
+	data, refused := readText(content)
+	if refused != nil {
+		l.refuse(file, *refused)
+	}
+	return data, refused == nil
+}
+
+func (l *Linter) refuse(file string, why refusal) {
+	l.pools.someAreUnread = true
+	l.note(Finding{File: file, Line: why.line, Severity: Error, Message: why.message})
+}
+
+func (l *Linter) add(of document, data []byte) {
+	objects, refused := read(data, &l.variables)
 	for _, node := range objects {
 		l.object(new(of), node)
 	}
-	if len(objects) == 0 && refusal == nil {
+	if refused != nil {
+		l.refuse(of.file, *refused)
+	} else if len(objects) == 0 {
 		l.note(Finding{File: of.file, Line: 1, Severity: Warning, Message: "it holds no object: check whatever made it"})
-	}
-	if refusal != nil {
-		l.pools.someAreUnread = true
-		l.note(Finding{File: of.file, Line: refusal.line, Severity: Error, Message: refusal.message})
 	}
 }
 

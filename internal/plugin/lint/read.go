@@ -70,8 +70,7 @@ func resolve(node *yaml.Node) *yaml.Node {
 	return node
 }
 
-// read returns the objects that come before any refusal.
-func read(content io.Reader, known *variables) ([]object, *refusal) {
+func readText(content io.Reader) ([]byte, *refusal) {
 	data, err := io.ReadAll(io.LimitReader(content, maxBytes+1))
 	if err == nil && len(data) > maxBytes {
 		return nil, &refusal{1, "the input is larger than 32 MiB: split it, or pass only the manifests"}
@@ -83,7 +82,11 @@ func read(content io.Reader, known *variables) ([]object, *refusal) {
 		return nil, &refusal{1, "it cannot be read: " + err.Error()}
 	}
 	// Files that were joined with cat keep their byte-order marks.
-	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
+	return bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n")), nil
+}
+
+// read returns the objects that come before any refusal.
+func read(data []byte, known *variables) ([]object, *refusal) {
 	data, blocks := known.substitute(data)
 
 	r := &reader{data: data, sizes: map[*yaml.Node]int{}}

@@ -3,6 +3,8 @@ package lint
 import (
 	"strings"
 	"testing"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 const configMap = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: other\n"
@@ -126,6 +128,22 @@ func TestATemplateInAFolderCountsIfItHasACheck(t *testing.T) {
 	report := l.Finish()
 	if found := report.Findings; report.Checked != 1 || report.PassedOver != 2 || !report.PoolsPassedOver || len(found) != 2 || found[0].Line != 2 || !strings.Contains(found[0].Message, "(Jinja)") {
 		t.Errorf("the report is %+v", report)
+	}
+}
+
+func TestTheFormOfATemplateHidesNoCheck(t *testing.T) {
+	const template = "kind: MachineHealthCheck\nspec: {{ spec }}\n"
+	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(template)
+	for _, form := range []string{wide, "\ufeff" + template, `{"kind": "MachineHealthCheck", "spec": {{ spec }}}`, `{"apiVersion": "cluster.x-k8s.io/v1beta2", "healthCheck": {{ check }}}`} {
+		var l Linter
+		if l.AddTemplate("a.j2", strings.NewReader(form)); l.Finish().PassedOver != 1 {
+			t.Errorf("%q gives %+v", form, l.report)
+		}
+	}
+	var l Linter
+	l.AddTemplate("a.j2", endless{})
+	if found := l.Finish().Findings; len(found) != 1 || !strings.Contains(found[0].Message, "32 MiB") {
+		t.Errorf("an endless template has the findings %+v", found)
 	}
 }
 
