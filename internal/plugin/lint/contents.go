@@ -1,7 +1,6 @@
 package lint
 
 import (
-	"maps"
 	"slices"
 	"time"
 
@@ -66,14 +65,7 @@ func (l *Linter) Contents() (_ Contents, obstacles, doubts []Finding) {
 }
 
 func firstVariable(v value) (value, bool) {
-	inner := v.items()
-	fields, _ := v.data.(map[string]any)
-	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		if !slices.Contains(namingFields, name) {
-			inner = append(inner, value{v.document, join(v.path, name), fields[name]})
-		}
-	}
-	for _, each := range inner {
+	for _, each := range v.children(namingFields...) {
 		if field, found := firstVariable(each); found {
 			return field, true
 		}

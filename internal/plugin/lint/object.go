@@ -60,7 +60,7 @@ func (l *Linter) object(d *document, source object) {
 		})
 		return
 	}
-	if d.isJudged = meant != ""; l.isReadable(d, source) {
+	if l.isReadable(d, source, meant != "") {
 		l.load(d, source, kind, apiVersion, meant)
 	}
 }
@@ -87,9 +87,9 @@ func hasEmbeddedCheck(source object) bool {
 }
 
 // isReadable also says which parts of a check or a policy are missing. Of other objects it says so only if they have health checks.
-func (l *Linter) isReadable(d *document, source object) bool {
+func (l *Linter) isReadable(d *document, source object, isJudged bool) bool {
 	passOver := func(line int, severity Severity, why string) {
-		if d.isJudged || hasEmbeddedCheck(source) {
+		if isJudged || hasEmbeddedCheck(source) {
 			l.passOver(d.file, line, severity, why)
 		}
 	}
@@ -150,6 +150,7 @@ func (l *Linter) judge(root value, kind, version string) {
 		l.report.Checked++
 	}
 	l.specs = append(l.specs, spec)
+	lintVariables(root)
 	lintEnvelope(root, kind)
 	switch {
 	case root.isPartial:
@@ -188,6 +189,7 @@ func (l *Linter) judgeEmbedded(root value, kind, version string) {
 		case unrendered(embedded):
 			l.report.PassedOver++
 		default:
+			lintVariables(embedded)
 			if lintChecks(embedded, names); !root.isPartial {
 				l.report.Checked++
 			}

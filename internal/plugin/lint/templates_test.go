@@ -100,6 +100,7 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		selecting("pool: small", "0")+"---\n"+policy+"  mode: ${MODE}\n  priority: ${RANK}\n  breaker: {cluster: {minUnhealthy: '${LEAST}'}}\n",
 		newer+selector+manifestOf("controlplane.", "KubeadmControlPlane", "cp", `script: "grep '$${' a"`),
 		manifestOf("", "Cluster", "demo", "topology: {classRef: {name: c}, version: v1.33.0, variables: [{name: a, value: {rules: '${RULES}'}}], controlPlane: {healthCheck: {checks: {"+notReady+"}}}}"),
+		strings.Replace(newer, "name: a", "name: a, annotations: {logs: '${user.home}/a'}", 1)+selector,
 		older+selector+"  maxUnhealthy: ${LIMIT:-${OTHER:=2}}\n",
 		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
 	)
@@ -108,9 +109,12 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 	}
 	named := strings.Replace(newer, "name: a", "name: ${CLUSTER_NAME}-a", 1)
 	wantOneFinding(t, map[string][]string{
-		policy + "  priority: ${RANK}\n  detection: {provisioningTimeoutSeconds: 5}\n":      {"7 warning", "every new Machine"},
-		strings.Replace(newer, "demo", "${SITE-a", 1) + selector:                            {"5 error", "no closing brace"},
-		strings.Replace(named, "NAME}", "NAME:0:3}", 1) + selector + second(newer+selector): {"13 warning", "${CLUSTER_NAME:0:3}-a"},
+		policy + "  priority: ${RANK}\n  detection: {provisioningTimeoutSeconds: 5}\n":                  {"7 warning", "every new Machine"},
+		strings.Replace(newer, "demo", "${SITE-a", 1) + selector:                                        {"5 error", "no closing brace"},
+		strings.Replace(named, "NAME}", "NAME:0:3}", 1) + selector + second(newer+selector):             {"13 warning", "${CLUSTER_NAME:0:3}-a"},
+		older + selector + "  maxUnhealthy: ${MAX-UNHEALTHY}\n":                                         {"7 error spec.maxUnhealthy", "letters, digits and _"},
+		strings.Replace(newer, "name: a", "name: '${SITE NAME}'", 1) + selector:                         {"3 error metadata.name", "clusterctl refuses"},
+		class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: '${START-UP}'}}}\n": {"6 error", "clusterctl refuses"},
 		expressions("$y"): {"7 warning", "cannot be evaluated"},
 		older + selector + "  nodeStartupTimeout: ${STARTUP:=5s}\n":                   {"7 error", "5s is too short"},
 		withVersion(older) + selector + "  nodeStartupTimeout: 5s\n":                  {"7 error", "5s is too short"},

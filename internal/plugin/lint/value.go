@@ -2,6 +2,7 @@ package lint
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -24,8 +25,6 @@ type document struct {
 	// settled are the fields that need no further finding: they have an error, or hold a variable.
 	settled map[string]bool
 	failed  bool
-	// isJudged is true of a check or a policy. Other kinds may hold shell scripts.
-	isJudged bool
 	// hasTarget is true of a patch that is applied whatever its version.
 	hasTarget bool
 	// isPartial is true when fields may be missing, as in a patch.
@@ -60,9 +59,7 @@ func (d *document) load(source object) (value, bool) {
 func (d *document) index(node *yaml.Node, path string, linesBefore int) *yaml.Node {
 	node = resolve(node)
 	plain := &yaml.Node{Kind: node.Kind, Style: node.Style &^ yaml.FlowStyle, Tag: node.Tag, Value: node.Value}
-	if d.isJudged && unclosedPattern.MatchString(node.Value) {
-		value{document: d, path: path}.fail("a variable has no closing brace, which clusterctl refuses: add one")
-	} else if hasVariable(node.Value) {
+	if hasVariable(node.Value) {
 		d.settled[path] = true
 	}
 	seen := map[string]bool{}
@@ -111,6 +108,18 @@ func (v value) items() []value {
 		items[i] = value{v.document, fmt.Sprintf("%s[%d]", v.path, i), item}
 	}
 	return items
+}
+
+// children returns the entries of a list, or the fields of an object but for some.
+func (v value) children(except ...string) []value {
+	inner := v.items()
+	fields, _ := v.data.(map[string]any)
+	for _, name := range slices.Sorted(maps.Keys(fields)) {
+		if !slices.Contains(except, name) {
+			inner = append(inner, value{v.document, join(v.path, name), fields[name]})
+		}
+	}
+	return inner
 }
 
 func (v value) present() bool { return v.data != nil }

@@ -83,6 +83,25 @@ func (v *variables) substituteLine(line []byte) []byte {
 	return line
 }
 
+// lintVariables finds those that clusterctl cannot read, whose fields would otherwise go unchecked.
+func lintVariables(v value) {
+	for _, child := range v.children() {
+		lintVariables(child)
+	}
+	written := []byte(v.text())
+	if len(written) > maxVariableLine || !bytes.Contains(written, []byte("${")) || whyUnrendered(written) != "" {
+		return
+	}
+	if _, err := yamlprocessor.NewSimpleProcessor().GetVariableMap(written); err != nil {
+		delete(v.settled, v.path)
+		if unclosedPattern.Match(written) {
+			v.fail("a variable has no closing brace, which clusterctl refuses: add one")
+		} else {
+			v.fail("clusterctl refuses a variable here: write it like ${NAME} or ${NAME:=default}, with only letters, digits and _ in its name")
+		}
+	}
+}
+
 func hasVariable(written string) bool {
 	return variablePattern.MatchString(written)
 }
