@@ -123,7 +123,7 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	}
 
 	var l Linter
-	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n"), false)
+	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n  selector: {matchLabels: {removed: null}}\n"), false)
 	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
 		t.Errorf("the findings are %+v", found)
 	}

@@ -50,6 +50,17 @@ func lintEnvelope(root value, kind string) {
 	}
 }
 
+// lintSelectorLabels leaves out a patch, which removes a label in this way.
+func lintSelectorLabels(spec value) {
+	for _, selector := range []string{"selector", "healthCheckSelector", "clusterSelector"} {
+		for _, label := range spec.at(selector + ".matchLabels").children() {
+			if !label.present() && !spec.isPatch {
+				label.fail(`the API server drops a label without a value, so the selector would match more than it says: give it one, or ""`)
+			}
+		}
+	}
+}
+
 func lintFields(holder value, known []string, remedy string) {
 	fields, _ := holder.data.(map[string]any)
 	for _, name := range slices.Sorted(maps.Keys(fields)) {

@@ -160,6 +160,7 @@ func (l *Linter) judge(root value, kind, version string) {
 		spec.fail("it has neither clusterName nor selector: add them. If this is a kustomize patch, %s", renderOverlay)
 		root.isPartial = true
 	}
+	lintSelectorLabels(spec)
 	if kind == checkKind {
 		lintChecks(spec, layouts[version])
 		l.addCheck(root, layouts[version])

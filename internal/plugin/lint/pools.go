@@ -3,6 +3,7 @@ package lint
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -56,6 +57,9 @@ func isPool(group, kind string) bool {
 // withLabels lays those that a manifest has under the pool's own.
 func (p pool) withLabels(written value) pool {
 	var more labels.Set
+	// The API server drops a label without a value.
+	fields, _ := written.data.(map[string]any)
+	maps.DeleteFunc(fields, func(_ string, label any) bool { return label == nil })
 	if written.present() && !written.into(&more) || written.isPartial {
 		p.hasOtherLabels = true
 	}
