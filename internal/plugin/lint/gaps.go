@@ -100,6 +100,17 @@ func (o object) miscased() (key *yaml.Node) {
 	return key
 }
 
+// invisibleSpaces come with text from a web page, and YAML takes them for a part of a key.
+const invisibleSpaces = "\u00a0\u200b"
+
+// pastedKey returns the first key with one of those, in an object of Cluster API's or ours, or nil.
+func (o object) pastedKey() *yaml.Node {
+	if !slices.ContainsFunc(o.node.Content, func(field *yaml.Node) bool { return strings.Contains(field.Value, clusterAPI+"/") }) {
+		return nil
+	}
+	return findKey(o.node, func(key string) bool { return strings.ContainsAny(key, invisibleSpaces) })
+}
+
 // secondObject returns the line at which another object begins for want of a separator, or 0.
 func (o object) secondObject() int {
 	seen := map[string]bool{}
@@ -114,14 +125,21 @@ func (o object) secondObject() int {
 	return 0
 }
 
-// hasKey searches all of a node but its aliases.
-func hasKey(node *yaml.Node, key string) bool {
+// findKey searches all of a node but its aliases.
+func findKey(node *yaml.Node, matches func(string) bool) *yaml.Node {
 	for i, child := range node.Content {
-		if node.Kind == yaml.MappingNode && i%2 == 0 && child.Value == key || hasKey(child, key) {
-			return true
+		if node.Kind == yaml.MappingNode && i%2 == 0 && matches(child.Value) {
+			return child
+		}
+		if inner := findKey(child, matches); inner != nil {
+			return inner
 		}
 	}
-	return false
+	return nil
+}
+
+func hasKey(node *yaml.Node, key string) bool {
+	return findKey(node, func(written string) bool { return written == key }) != nil
 }
 
 var (

@@ -100,9 +100,13 @@ var mistakes = map[string][]string{
 	older + selector + "  checks: {}\n":                                                                          {"7 error", "belongs to v1beta2", "unhealthyConditions and"},
 	older + selector + "  maxUnhealthy: 20%\n" + smallPool:                                                       {"7 warning", "rounds down to 0"},
 	newer: {"4 error spec.selector", "missing"},
-	newer + "  selector:\n    matchLabels:\n      pool: small\n      cluster.x-k8s.io/control-plane:\n": {"9 error", "drops a label", `""`},
-	strings.Replace(policy, "{}", "{matchLabels: {tier: ~}}", 1):                                        {"5 error spec.healthCheckSelector", "drops a label"},
-	strings.Replace(fleet, "{}", "{matchLabels: {tier: ~}}", 1):                                         {"5 error spec.clusterSelector", "drops a label"},
+	newer + "  selector:\n    matchLabels:\n      pool: small\n      cluster.x-k8s.io/control-plane:\n":                {"9 error", "drops a label", `""`},
+	strings.Replace(policy, "{}", "{matchLabels: {tier: ~}}", 1):                                                       {"5 error spec.healthCheckSelector", "drops a label"},
+	strings.Replace(fleet, "{}", "{matchLabels: {tier: ~}}", 1):                                                        {"5 error spec.clusterSelector", "drops a label"},
+	strings.ReplaceAll(newer+selector, "  ", "\u00a0\u00a0"):                                                           {"5 error", "no-break space"},
+	"\u200b" + newer + selector:                                                                                        {"1 error", "zero-width space"},
+	older + selector + "  unhealthyConditions:\n    -\u00a0type: Ready\n":                                              {"8 error", "no-break space"},
+	strings.Replace(smallPool, " replicas", "\u00a0replicas", 1):                                                       {"2 error", "no-break space"},
 	newer + "  selector: {}\n":                                                                                         {"6 error", "empty"},
 	newer + "  selector: {pool: small}\n":                                                                              {"6 error spec.selector.pool", "matchLabels"},
 	newer + "  selector: {matchLabels: {cluster.x-k8s.io/control-plane: true}}\n":                                      {"6 error", "in quotes"},
@@ -172,6 +176,7 @@ func wantNoFinding(t *testing.T, manifests ...string) {
 
 func TestWhatIsSoundPasses(t *testing.T) {
 	sound := []string{
+		"\"Name\u00a0:\": a\n---\n" + strings.Replace(newer, "name: a", "name: a, annotations: {note: 5\u00a0min}", 1) + selector,
 		"# a clusterctl template\n---\n---\n" + strings.ReplaceAll(older, "demo", "${CLUSTER_NAME}") +
 			"  selector: {matchLabels: {pool: ${POOL}}}\n  maxUnhealthy: ${LIMIT:=40%}\n  nodeStartupTimeout: ${STARTUP}\n  unhealthyRange: null\nstatus: {expectedMachines: 3}\n...\n",
 		older + selector + "  unhealthyConditions:\n  - &ready {type: Ready, status: Unknown, timeout: 5m0s}\n  - {<<: *ready, status: 'False'}\n",

@@ -31,6 +31,10 @@ func (l *Linter) object(d *document, source object) {
 		l.note(Finding{File: d.file, Line: line, Severity: Error, Message: runTogether})
 		return
 	}
+	if key := source.pastedKey(); key != nil {
+		l.refuse(d.file, refusal{source.linesBefore + key.Line, pastedSpace})
+		return
+	}
 	kind, apiVersion := source.field("kind"), apiVersionOf(source)
 	group, version, _ := strings.Cut(apiVersion, "/")
 	meant := pitfall.Nearest(kind, judgedKinds)

@@ -13,7 +13,10 @@ import (
 
 // These say what a file is when it is not YAML.
 
-const runTogether = "a second object begins here: put --- on a line of its own before it"
+const (
+	runTogether = "a second object begins here: put --- on a line of its own before it"
+	pastedSpace = "this line has a no-break space or a zero-width space, as text from a web page often does: use plain spaces throughout"
+)
 
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
@@ -65,8 +68,8 @@ func explainSyntax(data []byte, err error) refusal {
 	if at := gluedPattern.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[1]), runTogether}
 	}
-	if at := bytes.Index(data, []byte("\u00a0")); at >= 0 {
-		return refusal{lineAt(data, at), "this is not valid YAML, and has a no-break space, as text from a web page often does: use plain spaces"}
+	if at := bytes.IndexAny(data, invisibleSpaces); at >= 0 {
+		return refusal{lineAt(data, at), "the file is not valid YAML, and " + pastedSpace}
 	}
 	return refusal{line, "this is not valid YAML (" + message + "): correct it at or just after this line; indent with spaces"}
 }
