@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"regexp"
 	"strconv"
 
@@ -21,11 +22,11 @@ const (
 var (
 	linePattern   = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	ownLineAction = regexp.MustCompile(`(?m)^[ \t]*(\{\{.*\}\}|\{%.*%\}|\{#.*#\})[ \t\r]*$`)
-	fencePattern  = regexp.MustCompile("(?m)^ {0,4}(```|~~~)")
-	// An action of Jinja's and a call of Terraform's that go on in the next line, and a first line without a colon.
+	blockPattern  = regexp.MustCompile(`[:-] +[|>][-+\d]*\s*(#.*\s*)?$`)
+	// An action of Jinja's and a call of Terraform's that go on in the next line, and a first line that is prose or a prompt.
 	openAction   = regexp.MustCompile(`(?m)^[ \t]*\{%[^%\n]*$`)
 	openCall     = regexp.MustCompile(`(?m)\$\{[a-z_]+\([^}\n]*$`)
-	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*)\n`)
+	titlePattern = regexp.MustCompile(`^(\s*#.*\n|\s*\n)*(\pL[^:\n]*|\$ .*)\n`)
 	gluedPattern = regexp.MustCompile(`(?m)^[^#\n]*[^\s#-] ?---[ \t\r]*\n(apiVersion|kind):|^---(apiVersion|kind):`)
 )
 
@@ -33,15 +34,28 @@ func lineAt(data []byte, offset int) int {
 	return bytes.Count(data[:offset], []byte("\n")) + 1
 }
 
-// fenceIn returns nil if there is none.
+// fenceIn returns nil if there is none, or only in a block of text, as in a ConfigMap.
 func fenceIn(data []byte) *refusal {
-	if at := fencePattern.FindIndex(data); at != nil {
-		return &refusal{lineAt(data, at[0]), "this is a Markdown code fence: remove it, and any text around the manifest"}
+	number, blockIndent := 0, math.MaxInt
+	for line := range bytes.Lines(data) {
+		content := bytes.TrimLeft(line, " \t\r\n")
+		switch number++; {
+		case len(content) == 0 || len(line)-len(content) > blockIndent:
+		case bytes.HasPrefix(content, []byte("```")) || bytes.HasPrefix(content, []byte("~~~")):
+			return &refusal{number, "this is a Markdown code fence: remove it, and any text around the manifest"}
+		case bytes.ContainsAny(content, "|>") && blockPattern.Match(content):
+			blockIndent = len(line) - len(content)
+		default:
+			blockIndent = math.MaxInt
+		}
 	}
 	return nil
 }
 
 func explainSyntax(data []byte, err error) refusal {
+	if at := bytes.IndexByte(data, 0); at >= 0 {
+		return refusal{lineAt(data, at), "this is not text, or is UTF-16 without a byte-order mark: save it as UTF-8"}
+	}
 	if fence := fenceIn(data); fence != nil {
 		return *fence
 	}
