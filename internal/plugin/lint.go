@@ -77,11 +77,11 @@ func lintPaths(s *session, linter *lint.Linter, roots []string) error {
 
 // adderOf returns how a file is linted, or nil for one that is no manifest. A file that the user has named is taken for one.
 func adderOf(linter *lint.Linter, path string, isNamed bool, patches lint.Patches) func(string, io.Reader) {
-	switch hasTarget, isPatch := patches[path]; {
+	switch target, isPatch := patches[path]; {
 	case !isNamed && lint.IsTemplate(path):
 		return linter.AddTemplate
 	case isPatch:
-		return func(path string, content io.Reader) { linter.AddPatch(path, content, hasTarget) }
+		return func(path string, content io.Reader) { linter.AddPatch(path, content, target) }
 	case isNamed, hasExtension(path, ".yaml", ".yml", ".json"), filepath.Base(path) == lint.PlainKustomization:
 		return linter.Add
 	}

@@ -8,6 +8,30 @@ import (
 	"testing"
 )
 
+func writeFiles(t *testing.T, files map[string]string) {
+	t.Helper()
+	for name, content := range files {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600)); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestAJSONPatchToACheckIsToldOfOnceWithOrWithoutItsKustomization(t *testing.T) {
+	for _, field := range []string{"patches", "patchesJson6902"} {
+		t.Chdir(t.TempDir())
+		const patch = "- {op: remove, path: /spec/remediation}\n- {op: remove, path: /spec/checks}\n"
+		writeFiles(t, map[string]string{
+			"kustomization.yaml": field + ": [{path: a.yaml, target: {kind: MachineHealthCheck}}, {path: b.yaml, target: {kind: MachineDeployment}}]", "a.yaml": patch, "b.yaml": patch,
+		})
+		for _, line := range []string{"lint -f a.yaml b.yaml", "lint -f ."} {
+			if stdout, _, _ := runLine(t, line); !strings.Contains(stdout, "patch to a MachineHealthCheck") || !strings.Contains(stdout, "Passed over: 1. Errors: 0. Warnings: 1.") {
+				t.Errorf("with %s, %s says:\n%s", field, line, stdout)
+			}
+		}
+	}
+}
+
 func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 	const check = "apiVersion: API\nkind: MachineHealthCheck\nmetadata: {name: workers}\n"
 	patch := strings.Replace(check, "API", "cluster.x-k8s.io/v1beta2", 1)
@@ -23,16 +47,8 @@ func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Chdir(t.TempDir())
-			write := func(name, content string) {
-				if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(content), 0o600)); err != nil {
-					t.Fatal(err)
-				}
-			}
-			write("a.yaml", replayCheck)
-			write("faults.csv", faultsOf("a 0 60"))
-			for name, content := range files {
-				write(name, content)
-			}
+			writeFiles(t, map[string]string{"a.yaml": replayCheck, "faults.csv": faultsOf("a 0 60")})
+			writeFiles(t, files)
 			if files == nil {
 				if err := os.Symlink(filepath.Dir(t.TempDir()), "linked"); err != nil {
 					t.Fatal(err)

@@ -34,6 +34,8 @@ var (
 // overlays collects what kustomizations would do, since lint applies none.
 type overlays struct {
 	patches []patch
+	// lastJSONPatch is the file of the last one that changes a check or a policy.
+	lastJSONPatch string
 	// changing are the kustomizations that have any of the transformers, or set a namespace.
 	changing []place
 	// namespaces are those that they set.
@@ -113,13 +115,23 @@ func patchedBy(part object) string {
 	return ""
 }
 
-// operation takes an entry of a JSON patch that is a file of its own, and so does not show its target.
-func (l *Linter) operation(file string, source object) {
-	all, path := &l.overlays, source.field("path")
-	isKnown := len(all.patches) > 0 && all.patches[len(all.patches)-1].file == file
-	if !isKnown && holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)) {
-		all.patches = append(all.patches, patch{place: place{file, source.line()}, of: embeddedCheck})
+// operation takes an entry of a JSON patch that is a file of its own, which gets one finding at most.
+func (l *Linter) operation(d *document, source object) {
+	found, path := patch{place: place{d.file, source.line()}}, source.field("path")
+	switch {
+	case d.target != nil && slices.Contains(judgedKinds, d.target.Kind):
+		found.of = d.target.Kind
+	case holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)):
+		found.of = embeddedCheck
 	}
+	if found.of != "" && l.overlays.lastJSONPatch != d.file {
+		l.overlays.lastJSONPatch = d.file
+		l.passOverPatch(found)
+	}
+}
+
+func (l *Linter) passOverPatch(p patch) {
+	l.passOver(p.file, p.line, Warning, "this is a kustomize patch to a "+p.of+", and is not checked: "+renderOverlay)
 }
 
 // passOverPatches leaves out one whose own file has such a finding.
@@ -132,7 +144,7 @@ func (l *Linter) passOverPatches() {
 	}
 	for _, p := range l.overlays.patches {
 		if !told.Has(p.path) {
-			l.passOver(p.file, p.line, Warning, "this is a kustomize patch to a "+p.of+", and is not checked: "+renderOverlay)
+			l.passOverPatch(p)
 		}
 	}
 }
@@ -152,7 +164,7 @@ func (o overlays) mayJoinNamespaces(checks []check, all []pool) bool {
 // doubtOverlays gives one warning for all that may change a check without saying so.
 func (l *Linter) doubtOverlays() {
 	changing := l.overlays.changing
-	if len(changing) == 0 || len(l.overlays.patches) > 0 {
+	if len(changing) == 0 || len(l.overlays.patches) > 0 || l.overlays.lastJSONPatch != "" {
 		return
 	}
 	which := "this kustomization is"

@@ -77,8 +77,8 @@ func TestOnlyAPatchMayLackItsFieldsAndOnlyOneWithATargetItsVersion(t *testing.T)
 	var l Linter
 	l.Add("a/kustomization.yaml", strings.NewReader("{resources: [whole.yaml], namePrefix: a-}"))
 	l.Add("a/whole.yaml", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 1", 1)))
-	l.AddPatch("b.yaml", strings.NewReader(anyVersion), false)
-	l.AddPatch("c.yaml", strings.NewReader(anyVersion), true)
+	l.AddPatch("b.yaml", strings.NewReader(anyVersion), nil)
+	l.AddPatch("c.yaml", strings.NewReader(anyVersion), &Target{})
 	report := l.Finish()
 	var failed []string
 	for _, finding := range report.Findings {
@@ -94,8 +94,8 @@ func TestOnlyAPatchMayLackItsFieldsAndOnlyOneWithATargetItsVersion(t *testing.T)
 func TestAPatchWithATargetAndAFileIsPassedOverOnce(t *testing.T) {
 	var l Linter
 	l.Add("prod/kustomization.yaml", strings.NewReader("patches:\n- {path: ./a.yaml, target: {kind: MachineHealthCheck}}\n- {path: b.json, target: {kind: MachineHealthCheck}}\n"))
-	l.AddPatch("./prod/a.yaml", strings.NewReader(newer), true)
-	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`), true)
+	l.AddPatch("./prod/a.yaml", strings.NewReader(newer), &Target{})
+	l.AddPatch("./prod/b.json", strings.NewReader(`[{"op": "remove", "path": "/spec/remediation"}]`), &Target{})
 	if report := l.Finish(); report.PassedOver != 2 || len(report.Findings) != 2 || report.Findings[1].Line != 3 {
 		t.Errorf("the report is %+v", report)
 	}
@@ -117,13 +117,13 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	}
 	for file, want := range map[string]bool{"patches/new.yaml": true, "old.yaml": true, "bare.yaml": true, "patches/wide.yaml": true, "aimed.yaml": true, "merged.yaml": true, "inline.yaml": true, "of-folder.yaml": true, "folder/t.yaml": false, "one.yaml": false, "whole.yaml": false} {
 		path := filepath.Join(dir, file)
-		if hasTarget, found := PatchesAmong([]string{path})[path]; found != want || hasTarget != (file == "aimed.yaml") {
-			t.Errorf("%s is a patch: %t, with a target: %t", file, found, hasTarget)
+		if target, found := PatchesAmong([]string{path})[path]; found != want || (target != nil) != (file == "aimed.yaml") {
+			t.Errorf("%s is a patch: %t, with the target %v", file, found, target)
 		}
 	}
 
 	var l Linter
-	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n  selector: {matchLabels: {removed: null}}\n"), false)
+	l.AddPatch("f", strings.NewReader(older+"  maxUnhealty: 1\n  selector: {matchLabels: {removed: null}}\n"), nil)
 	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[0].Message, "kustomize patch") || !strings.Contains(found[1].Message, "write maxUnhealthy") {
 		t.Errorf("the findings are %+v", found)
 	}

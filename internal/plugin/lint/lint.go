@@ -75,9 +75,9 @@ func (l *Linter) Add(file string, content io.Reader) {
 }
 
 // AddPatch lints a file that kustomize lays over others. With a target, its own version is not read.
-func (l *Linter) AddPatch(file string, content io.Reader, hasTarget bool) {
+func (l *Linter) AddPatch(file string, content io.Reader, target *Target) {
 	if data, ok := l.textOf(file, content); ok {
-		l.add(document{linter: l, file: file, isPatch: true, hasTarget: hasTarget}, data)
+		l.add(document{linter: l, file: file, isPatch: true, target: target}, data)
 	}
 }
 

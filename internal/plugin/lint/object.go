@@ -46,7 +46,7 @@ func (l *Linter) object(d *document, source object) {
 		l.kustomization(d.file, source)
 		return
 	case kind == "" && source.has("op"):
-		l.operation(d.file, source)
+		l.operation(d, source)
 		return
 	case isPool(group, kind), group == groups[kind] && group != "":
 	case meant != "" && (version == "" || strings.Contains(group, "k8s.io")):
@@ -129,7 +129,7 @@ func (l *Linter) load(d *document, source object, kind, apiVersion, meant string
 		root.fail("the object has no kind: add one")
 	case groups[kind] == "":
 		root.at("kind").fail("there is no kind %s: write %s", kind, meant)
-	case d.hasTarget && (group != groups[kind] || !served(kind, version)):
+	case d.target != nil && (group != groups[kind] || !served(kind, version)):
 		root.at("apiVersion").warn("no %s is served as %q, so no field of this patch is checked: write the version of its target", kind, apiVersion)
 	case group != groups[kind] || !served(kind, version):
 		remedy := clusterAPI + "/v1beta2"

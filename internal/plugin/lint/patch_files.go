@@ -17,8 +17,11 @@ import (
 // A kustomization that is not in the input is looked for so many folders above a file.
 const maxPatchDepth = 2
 
-// Patches has the files that kustomizations use as patches, and for each whether it is given a target.
-type Patches map[string]bool
+// Patches has the files that kustomizations use as patches, each with its target or nil.
+type Patches map[string]*Target
+
+// Target is what a kustomization aims a patch at.
+type Target struct{ Kind string }
 
 // PatchesAmong reads the kustomizations beside and above some files. One may name a patch in any folder.
 func PatchesAmong(files []string) Patches {
@@ -37,8 +40,8 @@ func PatchesAmong(files []string) Patches {
 	}
 	patches := Patches{}
 	for i, file := range files {
-		if hasTarget, found := named[resolved[i]]; found {
-			patches[file] = hasTarget
+		if target, found := named[resolved[i]]; found {
+			patches[file] = target
 		}
 	}
 	return patches
@@ -55,7 +58,7 @@ func withoutLinks(path string) string {
 type patchEntry struct {
 	Path   string
 	Paths  []string
-	Target *struct{}
+	Target *Target
 }
 
 // patchList also takes bare paths, as kustomize did before version 5.
@@ -70,16 +73,16 @@ func (l *patchList) UnmarshalJSON(data []byte) error {
 }
 
 type kustomizationFile struct {
-	Patches                                        patchList
+	Patches, PatchesJSON6902                       patchList
 	PatchesStrategicMerge, Transformers, Resources []string
 }
 
 func (p Patches) readFolder(dir string) {
 	for _, kustomization := range kustomizationsIn(dir) {
 		transformers := transformersOf(dir, kustomization.Transformers, sets.New[string]())
-		for _, entry := range slices.Concat(kustomization.Patches, []patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, transformers) {
+		for _, entry := range slices.Concat(kustomization.Patches, kustomization.PatchesJSON6902, []patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, transformers) {
 			for _, path := range append(entry.Paths, entry.Path) {
-				p[withoutLinks(filepath.Join(dir, path))] = entry.Target != nil
+				p[withoutLinks(filepath.Join(dir, path))] = entry.Target
 			}
 		}
 	}

@@ -25,8 +25,8 @@ type document struct {
 	// settled are the fields that need no further finding: they have an error, or hold a variable.
 	settled map[string]bool
 	failed  bool
-	// hasTarget is true of a patch that is applied whatever its version.
-	hasTarget bool
+	// A patch with a target is applied whatever its version.
+	target *Target
 	// isPartial is true when fields may be missing, as in a patch.
 	isPatch, isPartial bool
 }
