@@ -82,8 +82,10 @@ func adderOf(linter *lint.Linter, path string, isNamed bool, patches lint.Patche
 		return linter.AddTemplate
 	case isPatch:
 		return func(path string, content io.Reader) { linter.AddPatch(path, content, target) }
-	case isNamed, hasExtension(path, ".yaml", ".yml", ".json"), filepath.Base(path) == lint.PlainKustomization:
+	case isNamed, hasExtension(path, ".yaml", ".yml"), filepath.Base(path) == lint.PlainKustomization:
 		return linter.Add
+	case hasExtension(path, ".json"):
+		return linter.AddIfManifest
 	}
 	return nil
 }

@@ -32,6 +32,21 @@ func TestAJSONPatchToACheckIsToldOfOnceWithOrWithoutItsKustomization(t *testing.
 	}
 }
 
+func TestTheJSONOfOtherToolsInAFolderIsNoError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeFiles(t, map[string]string{
+		"a.yaml": replayCheck, ".vscode/tasks.json": "{\n // a comment\n \"kind\": \"build\", \"a\" 1\n}", "empty.json": "[]",
+		"broken.json": `{"apiVersion": "cluster.x-k8s.io/v1beta2" "kind": "MachineDeployment"}`, "short.json": `{"kind": "MachineHealthCheck"}`,
+	})
+	stdout, _, _ := runLine(t, "lint -f .")
+	if !strings.Contains(stdout, "broken.json:1: error") || !strings.Contains(stdout, "short.json:1: error") || !strings.Contains(stdout, "Errors: 2. Warnings: 0.") {
+		t.Errorf("lint says:\n%s", stdout)
+	}
+	if stdout, _, _ := runLine(t, "lint -f .vscode/tasks.json"); !strings.Contains(stdout, "Errors: 1.") {
+		t.Errorf("of a file that is named, lint says:\n%s", stdout)
+	}
+}
+
 func TestLintAndReplayTellOfWhatAFolderMayHide(t *testing.T) {
 	const check = "apiVersion: API\nkind: MachineHealthCheck\nmetadata: {name: workers}\n"
 	patch := strings.Replace(check, "API", "cluster.x-k8s.io/v1beta2", 1)

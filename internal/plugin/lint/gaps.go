@@ -146,6 +146,8 @@ var (
 	embeddedInText = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)"?:`)
 	kindAnywhere   = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	kindInText     = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
+	// A JSON patch and a replacement have no apiVersion.
+	manifestInText = regexp.MustCompile(`(?i)apiVersion|\bspec[/.]`)
 	specInText     = regexp.MustCompile(`(?m)^[ \t-]*spec:`)
 )
 

@@ -74,6 +74,13 @@ func (l *Linter) Add(file string, content io.Reader) {
 	}
 }
 
+// AddIfManifest takes a JSON file that may be another tool's, with comments or no object.
+func (l *Linter) AddIfManifest(file string, content io.Reader) {
+	if data, ok := l.textOf(file, content); ok && (manifestInText.Match(data) || kindAnywhere.Match(data)) {
+		l.add(document{linter: l, file: file}, data)
+	}
+}
+
 // AddPatch lints a file that kustomize lays over others. With a target, its own version is not read.
 func (l *Linter) AddPatch(file string, content io.Reader, target *Target) {
 	if data, ok := l.textOf(file, content); ok {
