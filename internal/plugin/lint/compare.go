@@ -44,7 +44,11 @@ func (l *Linter) addCheck(root value, names layout) {
 	}
 	mhc.Spec.ClusterName = root.at("spec.clusterName").text()
 	written := root.at("spec.selector")
-	if !written.into(&mhc.Spec.Selector) || mhc.Spec.ClusterName == "" || root.isPartial {
+	if root.isPartial {
+		l.partialChecks = append(l.partialChecks, newCheck(mhc, labels.Nothing(), written, root.at("spec"), names))
+		return
+	}
+	if !written.into(&mhc.Spec.Selector) || mhc.Spec.ClusterName == "" {
 		return
 	}
 	selector, err := healthcheck.SelectorOf(mhc)
@@ -93,7 +97,7 @@ func (l *Linter) compare(all []pool, generated []check) {
 		return acting
 	}
 	acting := thoseThatAct(slices.Concat(generated, l.checks))
-	for _, c := range slices.Concat(acting, thoseThatAct(l.classChecks)) {
+	for _, c := range slices.Concat(acting, thoseThatAct(l.classChecks), thoseThatAct(l.partialChecks)) {
 		lintZero(c)
 	}
 	reaches, complete := reachesOf(acting, all)

@@ -129,6 +129,14 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	}
 }
 
+func TestALimitOf0InAPatchGetsItsWarning(t *testing.T) {
+	var l Linter
+	l.AddPatch("f", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 0", 1)), nil)
+	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[1].Message, "repairs nothing") {
+		t.Errorf("the findings are %+v", found)
+	}
+}
+
 func TestAPatchIsKnownThroughALink(t *testing.T) {
 	t.Chdir(t.TempDir())
 	if err := errors.Join(

@@ -60,6 +60,8 @@ type Linter struct {
 	checks    []check
 	// classChecks are those of ClusterClasses, which select nothing by themselves.
 	classChecks []check
+	// partialChecks may lack any field, so only their limits are read.
+	partialChecks []check
 	// specs are those of all checks and policies.
 	specs    []value
 	pools    pools
