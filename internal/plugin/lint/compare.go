@@ -146,8 +146,12 @@ func lintReach(c check, r *reach) {
 	switch {
 	case r.mayReachOthers:
 	case r.pools == 0 && r.hasCandidates:
-		c.written.warn("it matches none of the pools of Cluster %s in the input, so nothing is checked: use a label of the pool's template, or %s", c.mhc.Spec.ClusterName, clusterv1.MachineDeploymentNameLabel)
+		remedy := "use a label of the pool's template, or " + clusterv1.MachineDeploymentNameLabel
+		if c.example().labels[clusterv1.MachineControlPlaneLabel] != "" {
+			remedy = "give " + clusterv1.MachineControlPlaneLabel + ` the value ""`
+		}
+		c.written.warn("it matches none of the pools of Cluster %s in the input, so nothing is checked: %s", c.mhc.Spec.ClusterName, remedy)
 	case r.replicas > 0 && c.limit.present() && c.allowed(r.replicas) == 0 && c.allowed(100) > 0:
-		c.limit.warn("%s of the %d replicas that check %s selects rounds down to 0, so nothing is ever repaired: use a number, or a policy's breaker.minAllowed", c.limit.text(), r.replicas, c.mhc.Name)
+		c.limit.warn("%s of the %d replicas that check %s selects rounds down to 0, so nothing is repaired at that size: use a number, or a policy's breaker.minAllowed", c.limit.text(), r.replicas, c.mhc.Name)
 	}
 }

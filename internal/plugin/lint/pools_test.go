@@ -35,6 +35,7 @@ var (
 )
 
 var poolMistakes = map[string][]string{
+	selecting("cluster.x-k8s.io/control-plane: 'true'", "1") + kubeadm:                                                                                                {"6 warning", "matches none", `the value ""`},
 	selecting("pool: ''", "1") + strings.Replace(smallPool, "small", "null", 1):                                                                                       {"6 warning", "matches none"},
 	selecting(everyMachine, "14%") + cluster + kubeadm + smallPool:                                                                                                    {"7 warning", "of the 7 replicas"},
 	selecting(everyMachine, "20%") + cluster + hosted + smallPool:                                                                                                     {"7 warning", "of the 4 replicas"},

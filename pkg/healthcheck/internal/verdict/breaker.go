@@ -65,7 +65,10 @@ func NewBreaker(trigger clusterv1.MachineHealthCheckRemediationTriggerIf, total 
 
 	limit := ptr.Deref(trigger.UnhealthyLessThanOrEqualTo, intstr.FromString("100%"))
 	b.Limit = text.Line(limit.String(), 40)
-	if limit.Type == intstr.Int && limit.IntVal >= 0 {
+	if limit.Type == intstr.Int {
+		if limit.IntVal < 0 {
+			return b, fmt.Errorf("the limit %q is below 0: write one like 2 or 40%%", b.Limit)
+		}
 		b.Max = int(limit.IntVal)
 		return b, nil
 	}
