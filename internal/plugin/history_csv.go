@@ -64,6 +64,7 @@ var repairsAsCSV = []column[timedRepair]{
 	{heading: "evidence", cell: func(r timedRepair) any { return r.Causes[0].Message }},
 	{heading: "message", cell: func(r timedRepair) any { return r.Message }},
 	{heading: "record", cell: func(r timedRepair) any { return r.Name }},
+	{heading: "poolKind", cell: func(r timedRepair) any { return r.Pool.Kind }},
 }
 
 var totalsAsCSV = slices.Concat([]column[total]{

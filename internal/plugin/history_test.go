@@ -110,6 +110,26 @@ outcome,GaveUp,1,300,300,300,0,0,0,,,
 	}
 }
 
+func TestPoolsOfOneNameAndTwoKindsHaveTotalsOfTheirOwn(t *testing.T) {
+	of := func(kind, name string) repair {
+		return recovered(func(s *v1beta1.MachineRemediationSpec) { s.Pool = v1beta1.PoolReference{Kind: kind, Name: name} })
+	}
+	report := reportOn([]repair{of("KubeadmControlPlane", "a"), of("MachineDeployment", "a"), of("MachineDeployment", "b")}, period{}, newYear, false)
+	var rows bytes.Buffer
+	if err := printCSV(newPrinter(&rows), report.Repairs, repairsAsCSV); err != nil || !strings.Contains(rows.String(), ",KubeadmControlPlane\n") {
+		t.Errorf("the rows are\n%s%v", &rows, err)
+	}
+	var pools []string
+	for _, sum := range report.Totals {
+		if sum.By == "pool" {
+			pools = append(pools, sum.Name)
+		}
+	}
+	if want := []string{"demo/a (KubeadmControlPlane)", "demo/a (MachineDeployment)", "demo/b"}; !slices.Equal(pools, want) {
+		t.Errorf("the pools are %q, want %q", pools, want)
+	}
+}
+
 func TestPruningIsMentionedOnlyWhereItMayHaveHappened(t *testing.T) {
 	const day = 24 * 60
 	of := func(name string, daysOld, records, daysAgo int) *cluster {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/duration"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
@@ -159,13 +160,23 @@ func reportOn(all []repair, asked period, now time.Time, withNamespaces bool) hi
 		}
 		return r.ClusterName
 	}
+	poolOf := func(r timedRepair) string { return clusterOf(r) + "/" + cmp.Or(r.Pool.Name, "<none>") }
+	kindsOf := map[string]sets.Set[string]{}
+	for _, r := range report.Repairs {
+		kindsOf[poolOf(r)] = kindsOf[poolOf(r)].Union(sets.New(r.Pool.Kind))
+	}
 	for _, grouping := range []struct {
 		by     string
 		nameOf func(timedRepair) string
 	}{
 		{"all", func(timedRepair) string { return "" }},
 		{"cluster", clusterOf},
-		{"pool", func(r timedRepair) string { return clusterOf(r) + "/" + cmp.Or(r.Pool.Name, "<none>") }},
+		{"pool", func(r timedRepair) string {
+			if len(kindsOf[poolOf(r)]) > 1 {
+				return poolOf(r) + " (" + r.Pool.Kind + ")"
+			}
+			return poolOf(r)
+		}},
 		{"cause", func(r timedRepair) string {
 			return strings.TrimSuffix(string(r.Causes[0].Reason)+"/"+r.Causes[0].ConditionType, "/")
 		}},
