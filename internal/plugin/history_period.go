@@ -30,7 +30,7 @@ func instantOf(flag, written string, now time.Time) (time.Time, error) {
 		return time.Time{}, nil
 	}
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly, "2006-01"} {
-		if at, err := time.Parse(layout, strings.ToUpper(strings.Replace(written, " ", "T", 1))); err == nil {
+		if at, err := time.Parse(layout, strings.ToUpper(strings.Replace(written, " ", "T", 1))); err == nil && !at.IsZero() {
 			return at.UTC(), nil
 		}
 	}

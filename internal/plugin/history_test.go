@@ -187,3 +187,19 @@ func FuzzNoTextBecomesAFormula(f *testing.F) {
 		}
 	})
 }
+
+func FuzzInstant(f *testing.F) {
+	for _, written := range []string{"2030-01", "2030-01-01 00:05", "2030-01-01T01:05:00+01:00", "1d12h", "01/02/2030", "0001-01"} {
+		f.Add(written)
+	}
+	f.Fuzz(func(t *testing.T, written string) {
+		at, err := instantOf("--since", written, newYear)
+		if err != nil && !strings.HasPrefix(err.Error(), "--since is ") || err == nil && at.Location() != time.UTC {
+			t.Errorf("%q gives %s, %v", written, at, err)
+		}
+		// The zero time means that the period has no such end.
+		if isOpen := err == nil && at.IsZero(); isOpen != (strings.TrimSpace(written) == "") {
+			t.Errorf("%q leaves the period open: %t", written, isOpen)
+		}
+	})
+}
