@@ -36,6 +36,7 @@ func TestTheJSONOfOtherToolsInAFolderIsNoError(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFiles(t, map[string]string{
 		"a.yaml": replayCheck, ".vscode/tasks.json": "{\n // a comment\n \"kind\": \"build\", \"a\" 1\n}", "empty.json": "[]",
+		"tsconfig.json": `{"exclude": ["**/*.spec.ts"] /* a: b */}`, "arm.json": `{"apiVersion": "2023-01-01" /* a: b */}`,
 		"broken.json": `{"apiVersion": "cluster.x-k8s.io/v1beta2" "kind": "MachineDeployment"}`, "short.json": `{"kind": "MachineHealthCheck"}`,
 	})
 	stdout, _, _ := runLine(t, "lint -f .")

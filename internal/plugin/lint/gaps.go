@@ -147,7 +147,7 @@ var (
 	kindAnywhere   = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	kindInText     = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
 	// A JSON patch and a replacement have no apiVersion.
-	manifestInText = regexp.MustCompile(`(?i)apiVersion|\bspec[/.]`)
+	manifestInText = regexp.MustCompile(`(?i)"apiVersion"\s*:\s*"([^"]*/|v1"|builtin")|"(op|fieldPaths)"\s*:`)
 	specInText     = regexp.MustCompile(`(?m)^[ \t-]*spec:`)
 )
 
