@@ -23,7 +23,7 @@ var (
 
 	actionPattern = regexp.MustCompile(`\{\{.*?\}\}|\{%.*?%\}|\{#.*?#\}`)
 	// A script's ${list[0]} and Java's ${user.home} look like Terraform too.
-	erbOrTerraform = regexp.MustCompile(`<%([^<]|<[^%])*?%>|%\{~?\s*(if|for|else|endif|endfor)\b[^}\n]*\}?|\$\{[a-z_]+[.(\[][^}\n]*\}?`)
+	erbOrTerraform = regexp.MustCompile(`<%([^<]|<[^%])*?%>|%\{~?\s*(if|for|else|endif|endfor)\b[^}\n]*\}?|\$\{ *[a-z_][a-z\d_]*([.(\[]| +[-+*/%?=!<>&|])[^}\n]*\}?`)
 	// A ClusterClass and cloud-init have {{ }} too, but not these words of Helm's.
 	helmPattern = regexp.MustCompile(`\{\{[^}\n]*(\.Values|\.Release|\.Chart|\binclude |\btoYaml |/\*)`)
 	goPattern   = regexp.MustCompile(`\{\{-?\s*(([^}\n]*[\s(])?[.$]|(end|else)\s*-?\}\})`)
