@@ -109,6 +109,7 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		newer+selector+manifestOf("controlplane.", "KubeadmControlPlane", "cp", `script: "grep '$${' a"`),
 		manifestOf("", "Cluster", "demo", "topology: {classRef: {name: c}, version: v1.33.0, variables: [{name: a, value: {rules: '${RULES}'}}], controlPlane: {healthCheck: {checks: {"+notReady+"}}}}"),
 		strings.Replace(newer, "name: a", "name: a, annotations: {logs: '${user.home}/a'}", 1)+selector,
+		strings.Replace(newer, "name: a", "name: a, annotations: {runbook: 'ping $${HOSTS[@]}', link: '${alert-name}'}", 1)+selector,
 		older+selector+"  maxUnhealthy: ${LIMIT:-${OTHER:=2}}\n",
 		"#@ load(\"@ytt:data\", \"data\")\n---\n"+configMap+"data: #@ data.values\n---\n"+newer+selector,
 	)

@@ -83,9 +83,9 @@ func (v *variables) substituteLine(line []byte) []byte {
 	return line
 }
 
-// lintVariables finds those that clusterctl cannot read, whose fields would otherwise go unchecked.
+// lintVariables finds those that clusterctl cannot read, whose fields would otherwise go unchecked. Free text may hold any.
 func lintVariables(v value) {
-	for _, child := range v.children() {
+	for _, child := range v.children("annotations", "message") {
 		lintVariables(child)
 	}
 	written := []byte(v.text())
