@@ -124,6 +124,7 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 		older + selector + "  maxUnhealthy: ${MAX-UNHEALTHY}\n":                                         {"7 error spec.maxUnhealthy", "letters, digits and _"},
 		strings.Replace(newer, "name: a", "name: '${SITE NAME}'", 1) + selector:                         {"3 error metadata.name", "clusterctl refuses"},
 		class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: '${START-UP}'}}}\n": {"6 error", "clusterctl refuses"},
+		newer + "  selector:\n    matchLabels:\n      ${POOL-KEY}: a\n":                                 {"8 error", "clusterctl refuses"},
 		expressions("$y"): {"7 warning", "cannot be evaluated"},
 		older + selector + "  nodeStartupTimeout: ${STARTUP:=5s}\n":                   {"7 error", "5s is too short"},
 		withVersion(older) + selector + "  nodeStartupTimeout: 5s\n":                  {"7 error", "5s is too short"},

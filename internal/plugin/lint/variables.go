@@ -88,7 +88,8 @@ func lintVariables(v value) {
 	for _, child := range v.children("annotations", "message") {
 		lintVariables(child)
 	}
-	written := []byte(v.text())
+	// A label's key is the end of the path.
+	written := []byte(v.path + ": " + v.text())
 	if len(written) > maxVariableLine || !bytes.Contains(written, []byte("${")) || whyUnrendered(written) != "" {
 		return
 	}
