@@ -143,9 +143,8 @@ func hasKey(node *yaml.Node, key string) bool {
 }
 
 var (
-	embeddedInText = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)"?:`)
-	kindAnywhere   = regexp.MustCompile(`\bkind"?: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
-	kindInText     = regexp.MustCompile(`(?m)^[ \t-]*kind: *["']?(` + checkKind + `|` + policyKind + `|` + fleetKind + `)\b`)
+	embeddedInText = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)"? *:`)
+	kindInText     = regexp.MustCompile(`(?m)(?:^|[{},>])[ \t-]*"?kind"? *: *["']?(` + strings.Join(judgedKinds, "|") + `)\b`)
 	// A JSON patch and a replacement have no apiVersion.
 	manifestInText = regexp.MustCompile(`(?i)"apiVersion"\s*:\s*"([^"]*/|v1"|builtin")|"(op|fieldPaths)"\s*:`)
 	specInText     = regexp.MustCompile(`(?m)^[ \t-]*spec:`)

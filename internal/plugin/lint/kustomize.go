@@ -106,7 +106,7 @@ func patchedBy(part object) string {
 			return kind
 		}
 	}
-	if match := kindAnywhere.FindStringSubmatch(part.node.Value); match != nil {
+	if match := kindInText.FindStringSubmatch(part.node.Value); match != nil {
 		return match[1]
 	}
 	if holderInPatch.MatchString(part.node.Value) && embeddedInPatch.MatchString(part.node.Value) {

@@ -78,7 +78,7 @@ func (l *Linter) Add(file string, content io.Reader) {
 
 // AddIfManifest takes a JSON file that may be another tool's, with comments or no object.
 func (l *Linter) AddIfManifest(file string, content io.Reader) {
-	if data, ok := l.textOf(file, content); ok && (manifestInText.Match(data) || kindAnywhere.Match(data)) {
+	if data, ok := l.textOf(file, content); ok && (manifestInText.Match(data) || kindInText.Match(data)) {
 		l.add(document{linter: l, file: file}, data)
 	}
 }
@@ -93,7 +93,7 @@ func (l *Linter) AddPatch(file string, content io.Reader, target *Target) {
 // AddTemplate takes a file of which IsTemplate is true, and which may be anything.
 func (l *Linter) AddTemplate(file string, content io.Reader) {
 	data, _ := l.textOf(file, content)
-	at := kindAnywhere.FindIndex(data)
+	at := kindInText.FindIndex(data)
 	if at == nil {
 		if !bytes.Contains(data, []byte(clusterAPI)) {
 			return

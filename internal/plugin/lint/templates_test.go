@@ -136,6 +136,8 @@ func TestVariablesAreReadAsClusterctlReadsThem(t *testing.T) {
 func TestATemplateInAFolderCountsIfItHasACheck(t *testing.T) {
 	var l Linter
 	l.AddTemplate("other.conf.j2", strings.NewReader("{% if a %}\n"))
+	l.AddTemplate("README.md.tmpl", strings.NewReader("It has a `kind: MachineHealthCheck`.\n```\n"))
+	l.AddTemplate("wait.sh.tpl", strings.NewReader("set -e\ngrep \"kind: MachineHealthCheck\" {{ .file }}\n"))
 	l.AddTemplate("check.yaml.j2", strings.NewReader(newer+"  selector: {{ selector }}\n"))
 	l.AddTemplate("class.yaml.j2", strings.NewReader(class+"  controlPlane:\n    healthCheck: {}\n"))
 	l.AddTemplate("plain.yaml.tmpl", strings.NewReader(newer+selector+smallPool))
@@ -148,7 +150,10 @@ func TestATemplateInAFolderCountsIfItHasACheck(t *testing.T) {
 func TestTheFormOfATemplateHidesNoCheck(t *testing.T) {
 	const template = "kind: MachineHealthCheck\nspec: {{ spec }}\n"
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(template)
-	for _, form := range []string{wide, "\ufeff" + template, `{"kind": "MachineHealthCheck", "spec": {{ spec }}}`, `{"apiVersion": "cluster.x-k8s.io/v1beta2", "healthCheck": {{ check }}}`} {
+	for _, form := range []string{
+		wide, "\ufeff" + template, "{% if a %}" + template, `{ "kind" : "MachineHealthCheck", "spec" : {{ spec }} }`,
+		`{"kind": "MachineHealthCheck", "spec": {{ spec }}}`, `{"apiVersion": "cluster.x-k8s.io/v1beta2", "healthCheck": {{ check }}}`,
+	} {
 		var l Linter
 		if l.AddTemplate("a.j2", strings.NewReader(form)); l.Finish().PassedOver != 1 {
 			t.Errorf("%q gives %+v", form, l.report)
