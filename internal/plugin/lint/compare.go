@@ -97,7 +97,12 @@ func (l *Linter) compare(all []pool, generated []check) {
 		return acting
 	}
 	acting := thoseThatAct(slices.Concat(generated, l.checks))
-	for _, c := range slices.Concat(acting, thoseThatAct(l.classChecks), thoseThatAct(l.partialChecks)) {
+	limited := slices.Concat(acting, thoseThatAct(l.classChecks))
+	// A patch lacks the labels by which a policy selects its check.
+	if !l.policies.anyObserves() {
+		limited = append(limited, thoseThatAct(l.partialChecks)...)
+	}
+	for _, c := range limited {
 		lintZero(c)
 	}
 	reaches, complete := reachesOf(acting, all)

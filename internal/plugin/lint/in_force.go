@@ -92,6 +92,10 @@ func (all *policies) addCluster(root value) {
 	}
 }
 
+func (all *policies) anyObserves() bool {
+	return slices.ContainsFunc(all.ofFleet, frpol.Observes) || slices.ContainsFunc(all.own, func(own *decode.Policy) bool { return own.Spec.Mode == v1beta1.ModeObserve })
+}
+
 // rulesFinder returns the policy in force on each check, with the fleet's defaults. A Cluster that is not among the files has no labels.
 func (all *policies) rulesFinder() func(check) v1beta1.RemediationPolicySpec {
 	ownOf := finder(all.own, func(own *decode.Policy) *v1beta1.RemediationPolicy { return &own.RemediationPolicy })

@@ -129,11 +129,19 @@ func TestAFileThatAKustomizationNamesAsAPatchLacksNoField(t *testing.T) {
 	}
 }
 
-func TestALimitOf0InAPatchGetsItsWarning(t *testing.T) {
-	var l Linter
-	l.AddPatch("f", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 0", 1)), nil)
-	if found := l.Finish().Findings; len(found) != 2 || !strings.Contains(found[1].Message, "repairs nothing") {
-		t.Errorf("the findings are %+v", found)
+func TestALimitOf0InAPatchGetsItsWarningUnlessAPolicyMayObserve(t *testing.T) {
+	canary := strings.NewReplacer("{}", "{matchLabels: {tier: canary}}")
+	for beside, warns := range map[string]bool{
+		policy: true,
+		canary.Replace(policy) + "  mode: Observe\n":            false,
+		canary.Replace(fleet) + "  defaults: {mode: Observe}\n": false,
+	} {
+		var l Linter
+		l.Add("policy", strings.NewReader(beside))
+		l.AddPatch("f", strings.NewReader(strings.Replace(older, "clusterName: demo", "maxUnhealthy: 0", 1)), nil)
+		if found := l.Finish().Findings; strings.Contains(found[len(found)-1].Message, "repairs nothing") != warns {
+			t.Errorf("beside\n%s\nthe findings are %+v", beside, found)
+		}
 	}
 }
 
