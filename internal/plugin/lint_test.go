@@ -32,6 +32,26 @@ func TestAJSONPatchToACheckIsToldOfOnceWithOrWithoutItsKustomization(t *testing.
 	}
 }
 
+func TestAJSONPatchToACheckIsKnownByItsPathOrByAnyOfItsTargets(t *testing.T) {
+	for _, test := range []struct {
+		patches, path string
+		isToldOf      bool
+	}{
+		{"{path: a.yaml, target: {name: workers}}", "/spec/maxUnhealthy", true},
+		{"{path: a.yaml, target: {labelSelector: a=b}}", "/spec/remediation/triggerIf", true},
+		{"", "/spec/checks/unhealthyNodeConditions/0", true},
+		{"{path: a.yaml, target: {kind: MachineHealthCheck}}, {path: a.yaml, target: {kind: MachineDeployment}}", "/metadata/labels", true},
+		{"{path: a.yaml, target: {name: workers}}", "/spec/remediation/maxInFlight", false},
+		{"{path: a.yaml, target: {kind: Probe}}", "/spec/checks", false},
+	} {
+		t.Chdir(t.TempDir())
+		writeFiles(t, map[string]string{"kustomization.yaml": "patches: [" + test.patches + "]", "a.yaml": "- {op: remove, path: " + test.path + "}"})
+		if stdout, _, _ := runLine(t, "lint -f a.yaml"); strings.Contains(stdout, "patch to a MachineHealthCheck") != test.isToldOf {
+			t.Errorf("with %+v, lint says:\n%s", test, stdout)
+		}
+	}
+}
+
 func TestTheJSONOfOtherToolsInAFolderIsNoError(t *testing.T) {
 	t.Chdir(t.TempDir())
 	writeFiles(t, map[string]string{

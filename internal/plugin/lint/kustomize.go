@@ -28,6 +28,7 @@ var (
 
 	// A JSON patch parts a path with slashes, and a replacement with dots.
 	holderInPatch   = regexp.MustCompile(`spec[/.](topology|controlPlane|workers)\b|kind"?: *["']?Cluster(Class)?\b`)
+	checkInPatch    = regexp.MustCompile(`^/spec/(checks|remediation/(triggerIf|templateRef)|maxUnhealthy|unhealthy\w+|nodeStartupTimeout|remediationTemplate)\b`)
 	embeddedInPatch = regexp.MustCompile(`\b(healthCheck|machineHealthCheck)\b`)
 )
 
@@ -119,8 +120,10 @@ func patchedBy(part object) string {
 func (l *Linter) operation(d *document, source object) {
 	found, path := patch{place: place{d.file, source.line()}}, source.field("path")
 	switch {
-	case d.target != nil && slices.Contains(judgedKinds, d.target.Kind):
+	case slices.Contains(judgedKinds, d.target.kind()):
 		found.of = d.target.Kind
+	case d.target.kind() == "" && checkInPatch.MatchString(path):
+		found.of = checkKind
 	case holderInPatch.MatchString(path) && (embeddedInPatch.MatchString(path) || hasEmbeddedCheck(source)):
 		found.of = embeddedCheck
 	}

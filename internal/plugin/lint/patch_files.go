@@ -23,6 +23,13 @@ type Patches map[string]*Target
 // Target is what a kustomization aims a patch at.
 type Target struct{ Kind string }
 
+func (t *Target) kind() string {
+	if t == nil {
+		return ""
+	}
+	return t.Kind
+}
+
 // PatchesAmong reads the kustomizations beside and above some files. One may name a patch in any folder.
 func PatchesAmong(files []string) Patches {
 	named, read, resolved := Patches{}, sets.New[string](), make([]string, len(files))
@@ -82,7 +89,10 @@ func (p Patches) readFolder(dir string) {
 		transformers := transformersOf(dir, kustomization.Transformers, sets.New[string]())
 		for _, entry := range slices.Concat(kustomization.Patches, kustomization.PatchesJSON6902, []patchEntry{{Paths: kustomization.PatchesStrategicMerge}}, transformers) {
 			for _, path := range append(entry.Paths, entry.Path) {
-				p[withoutLinks(filepath.Join(dir, path))] = entry.Target
+				// One file may be laid over several kinds.
+				if path = withoutLinks(filepath.Join(dir, path)); !slices.Contains(judgedKinds, p[path].kind()) {
+					p[path] = entry.Target
+				}
 			}
 		}
 	}
