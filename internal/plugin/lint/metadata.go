@@ -50,11 +50,11 @@ func lintEnvelope(root value, kind string) {
 	}
 }
 
-// lintSelectorLabels leaves out a patch, which removes a label in this way.
+// lintSelectorLabels leaves out a patch, which removes a label in this way, and a value that a variable stands for.
 func lintSelectorLabels(spec value) {
 	for _, selector := range []string{"selector", "healthCheckSelector", "clusterSelector"} {
 		for _, label := range spec.at(selector + ".matchLabels").children() {
-			if !label.present() && !spec.isPatch {
+			if !label.present() && !spec.isPartial {
 				label.fail(`the API server drops a label without a value, so the selector would match more than it says: give it one, or ""`)
 			}
 		}

@@ -81,6 +81,7 @@ var notChecked = map[string][]string{
 	"- {op: remove, path: /spec/controlPlane/healthCheck/checks}\n- {op: remove, path: /spec/controlPlane/healthCheck}\n":                    {"1 warning", "health check of a Cluster"},
 	"kind: Kustomization\npatchesStrategicMerge:\n- |\n  kind: MachineHealthCheck\n":                                                         {"3 warning", "patch to a MachineHealthCheck"},
 	policy + "  rules: [{name: a, match: '${MATCH}', reportOnly: true}, {name: b, match: {conditionType: A}, reportOnly: true}]\n":           {"6 warning", "block of YAML"},
+	newer + "  selector:\n    matchLabels:\n      pool:\n        ${POOL}\n":                                                                  {"9 warning", "block of YAML"},
 	newer + "${SELECTOR}\n": {"6 warning", "block of YAML"},
 	"{apiVersion: machine.openshift.io/v1beta1, kind: MachineHealthCheck}\n":                                  {"1 warning", "not checked"},
 	strings.Replace(newer, "MachineHealthCheck", "${KIND}", 1):                                                {"1 warning", "${KIND}", "not checked"},
