@@ -185,6 +185,7 @@ func TestWhatIsSoundPasses(t *testing.T) {
 		older + selector + "  maxUnhealthy: 20%\n" + smallPool + "---\n" + strings.Replace(fleet, "{}", "{matchLabels: {tier: edge}}", 1) + "  defaults: {breaker: {minAllowed: 1}}\n" +
 			"---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Cluster, metadata: {name: demo, labels: {tier: edge}}}\n",
 		newer + selector + second(newer) + "  selector: {matchLabels: {cluster.x-k8s.io/control-plane: ''}}\n",
+		selecting("pool: ''", "1") + "---\n{apiVersion: cluster.x-k8s.io/v1beta2, kind: Machine, metadata: {name: m, labels: {pool: null}}, spec: {clusterName: demo}}\n",
 		class + "  controlPlane: {healthCheck: {checks: {nodeStartupTimeoutSeconds: 0}}}\n",
 	}
 	samples, _ := filepath.Glob("../../../config/samples/*.yaml")

@@ -57,9 +57,10 @@ func isPool(group, kind string) bool {
 // withLabels lays those that a manifest has under the pool's own.
 func (p pool) withLabels(written value) pool {
 	var more labels.Set
-	// The API server drops a label without a value.
-	fields, _ := written.data.(map[string]any)
-	maps.DeleteFunc(fields, func(_ string, label any) bool { return label == nil })
+	// The API server drops a label without a value, except in an object's own metadata.
+	if fields, _ := written.data.(map[string]any); written.path != "metadata.labels" {
+		maps.DeleteFunc(fields, func(_ string, label any) bool { return label == nil })
+	}
 	if written.present() && !written.into(&more) || written.isPartial {
 		p.hasOtherLabels = true
 	}
