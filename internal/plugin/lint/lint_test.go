@@ -208,8 +208,9 @@ func TestTheFormOfAFileChangesNoFinding(t *testing.T) {
 		strings.ReplaceAll(manifest, "\n", " # a comment\n"): 7,
 		"\ufeff" + manifest:                                  7,
 		wide:                                                 7,
-		"\t" + object:                                        1,
-		"{\"note\": \"\\ud83d\\ude00\"}\n\n" + object:        3,
+		`{"note": "C:\\/"}` + strings.ReplaceAll(object, "/", `\/`): 1,
+		"\t" + object: 1,
+		"{\"note\": \"\\ud83d\\ude00\"}\n\n" + object:            3,
 		"{\"kind\": \"List\",\n\"items\": [\n\t" + object + "]}": 3,
 		"apiVersion: v1\nkind: List\nitems:\n- " + object + "\n": 4,
 	} {

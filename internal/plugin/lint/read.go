@@ -21,7 +21,11 @@ const (
 	maxAliased = 1 << 18
 )
 
-var surrogatePattern = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
+// The YAML parser takes no surrogate pair, no escaped slash, and no tab before a value.
+var (
+	surrogatePattern = regexp.MustCompile(`\\u[dD][89a-fA-F][0-9a-fA-F]{2}`)
+	jsonToYAML       = strings.NewReplacer(`\\`, `\\`, `\/`, "/", "\t", " ")
+)
 
 // refusal is why a file cannot be read on.
 type refusal struct {
@@ -116,9 +120,8 @@ func splitJSON(data []byte) [][]byte {
 		} else if err != nil {
 			return [][]byte{data}
 		}
-		// YAML has no surrogate pairs, and no tabs before a value.
 		part := surrogatePattern.ReplaceAll(data[start:decoder.InputOffset()], []byte(`\ufffd`))
-		parts = append(parts, bytes.ReplaceAll(part, []byte("\t"), []byte(" ")))
+		parts = append(parts, []byte(jsonToYAML.Replace(string(part))))
 	}
 }
 
