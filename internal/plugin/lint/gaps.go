@@ -103,7 +103,9 @@ func (o object) miscased() (key *yaml.Node) {
 // invisibleSpaces come with text from a web page, and YAML takes them for a part of a key.
 const invisibleSpaces = "\u00a0\u200b"
 
-// pastedKey returns the first key with one of those, in an object of Cluster API's or ours, or nil.
+var plainSpaces = strings.NewReplacer("\u00a0", " ", "\u200b", "")
+
+// pastedKey returns the first key with an invisible space, in an object of Cluster API's or ours, or nil.
 func (o object) pastedKey() *yaml.Node {
 	if !slices.ContainsFunc(o.node.Content, func(field *yaml.Node) bool { return strings.Contains(field.Value, clusterAPI+"/") }) {
 		return nil

@@ -82,7 +82,7 @@ func explainSyntax(data []byte, err error) refusal {
 	if at := gluedPattern.FindIndex(data); at != nil {
 		return refusal{lineAt(data, at[1]), runTogether}
 	}
-	if at := bytes.IndexAny(data, invisibleSpaces); at >= 0 {
+	if at := bytes.IndexAny(data, invisibleSpaces); at >= 0 && parsesOtherwise([]byte(plainSpaces.Replace(string(data))), err) {
 		return refusal{lineAt(data, at), "the file is not valid YAML, and " + pastedSpace}
 	}
 	return refusal{line, "this is not valid YAML (" + message + "): correct it at or just after this line; indent with spaces"}
@@ -119,10 +119,15 @@ func otherActionBehind(data []byte, line int, err error) *refusal {
 		lines := bytes.Count(action, []byte("\n"))
 		rendered, done, number = append(rendered, bytes.Repeat([]byte("\n"), lines)...), at[1], number+lines
 	}
-	if nearest == nil || fmt.Sprint(syntaxError(append(rendered, data[done:]...))) == err.Error() {
+	if nearest == nil || !parsesOtherwise(append(rendered, data[done:]...), err) {
 		return nil
 	}
 	return nearest
+}
+
+// parsesOtherwise reports whether some text is valid, or has another error than err.
+func parsesOtherwise(data []byte, err error) bool {
+	return fmt.Sprint(syntaxError(data)) != err.Error()
 }
 
 func syntaxError(data []byte) error {

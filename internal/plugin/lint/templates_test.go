@@ -50,6 +50,7 @@ var notManifests = map[string][]string{
 	older + selector + "  nodeStartupTimeout: ${minutes * 60}s\n":                        {"4 error", "not been rendered (Terraform)"},
 	older + selector + "  maxUnhealthy: \"${ha ? \"40%\" : \"100%\"}\"\n":                {"7 error", "not been rendered (Terraform)"},
 	strings.Replace(newer, "demo", "${ k8s_cluster.name }", 1) + selector:                {"4 error", "not been rendered (Terraform)"},
+	"# Attention\u00a0: a\n" + newer + "\tselector: {}\n":                                {"6 error", "indent with spaces"},
 	"~~~\n": {"1 error", "Markdown code fence"},
 	older + selector + "  maxUnhealthy: 1---\n" + configMap:                                            {"8 error", "--- on a line of its own"},
 	newer + strings.TrimSuffix(selector, "\n") + "---\n" + configMap:                                   {"7 error", "--- on a line of its own"},
