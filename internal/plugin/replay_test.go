@@ -233,6 +233,21 @@ func TestAReplayDoesNotGuessWhichOfTwoNamesakesToCompare(t *testing.T) {
 	}
 }
 
+func TestAReplaySaysWhenALongerTimeoutOnlyLooksBetter(t *testing.T) {
+	const goneAfter7m = `[{"metric": {"node": "a", "condition": "Ready", "status": "unknown"}, "values": [[1896084000, "1"], [1896084210, "1"]]},
+  {"values": [[1896084000, "9"], [1896084210, "9"], [1896084420, "8"]]}]`
+	patient := strings.Replace(replayCheck, "300", "900", 1)
+	stdout, stderr, _ := replayed(t, replayCheck, patient, goneAfter7m, "--against b.yaml")
+	for _, want := range []string{"a longer timeout may look better than it is", "down 15m: deleted\n", "down 7m+: no repair\n"} {
+		if !strings.Contains(stdout, want) {
+			t.Errorf("%q is not in\n%s%s", want, stdout, stderr)
+		}
+	}
+	if stdout, _, _ := replayed(t, replayCheck, patient, goneAfter7m, "--against b.yaml -o json"); !strings.Contains(stdout, `"endUnseen": true`) {
+		t.Error(stdout)
+	}
+}
+
 func TestThePageOfAReplayHasATimelineAndKeepsTextAsText(t *testing.T) {
 	const name, reason, zone = `<script>alert(1)</script>`, `'><img/src=x/onerror=alert(1)>`, "</style>\x1b[31m"
 	faults := faultsOf(name+" 0 600 ,,"+reason+","+zone, "b 0 10 ,,,east", "c 700 701 ,,,east")

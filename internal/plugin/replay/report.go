@@ -47,6 +47,7 @@ type Difference struct {
 	Reason    string                   `json:"reason,omitempty"`
 	Start     time.Time                `json:"start"`
 	End       time.Time                `json:"end"`
+	EndUnseen bool                     `json:"endUnseen,omitempty"`
 	Runs      []Totals                 `json:"runs"`
 
 	// Place is that of the fault in the trace.
@@ -61,7 +62,10 @@ func NewReport(s Scenario, runs []*Result) *Report {
 		s.Pool.Machines, s.Pool.Zones, s.Replacement.Seconds(), s.Startup.Seconds(), s.Reboot.Seconds(), append([]string{}, s.RebootCures...), s.Response.Seconds(),
 	}}
 	for place, fault := range s.Trace.Faults {
-		d := Difference{Node: fault.Node.Name, Condition: fault.Condition, Status: fault.States[0].Status, Reason: fault.States[0].Reason, Start: fault.Start, End: fault.End, Place: place}
+		d := Difference{
+			Node: fault.Node.Name, Condition: fault.Condition, Status: fault.States[0].Status, Reason: fault.States[0].Reason,
+			Start: fault.Start, End: fault.End, EndUnseen: fault.EndUnseen, Place: place,
+		}
 		for _, run := range runs {
 			d.Runs = append(d.Runs, run.Outcomes[place].Totals())
 		}
@@ -187,11 +191,14 @@ func Describe(fault *trace.Fault) string {
 }
 
 // Lasted returns the length of a fault in the trace.
-func Lasted(fault *trace.Fault) string {
-	if fault.EndUnseen {
-		return duration.HumanDuration(fault.End.Sub(fault.Start)) + "+"
+func Lasted(fault *trace.Fault) string { return lastedUntil(fault, fault.End) }
+
+func lastedUntil(fault *trace.Fault, end time.Time) string {
+	length := duration.HumanDuration(end.Sub(fault.Start))
+	if fault.EndUnseen && end.Equal(fault.End) {
+		return length + "+"
 	}
-	return duration.HumanDuration(fault.End.Sub(fault.Start))
+	return length
 }
 
 // String tells what happened, in order.
@@ -203,7 +210,7 @@ func (o *Outcome) String() string {
 	if len(steps) == 0 {
 		steps = []string{"no repair"}
 	}
-	return fmt.Sprintf("down %s: %s", duration.HumanDuration(o.Until.Sub(o.Fault.Start)), strings.Join(text.First(steps, 5), ", "))
+	return fmt.Sprintf("down %s: %s", lastedUntil(o.Fault, o.Until), strings.Join(text.First(steps, 5), ", "))
 }
 
 func (p *Period) String() string {

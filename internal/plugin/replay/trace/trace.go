@@ -233,7 +233,7 @@ func (b *builder) finish() (err error) {
 		b.note("No check lists the Node condition %s.", namesOf(unlisted))
 	}
 	if unseen > 0 {
-		b.note("Faults that end only because their Node or the samples do: %d. They might have lasted longer, so no deletion for one counts as needless.", unseen)
+		b.note("Faults that end only because their Node or the samples do: %d. They might have lasted longer (+), so no deletion for one counts as needless, and a longer timeout may look better than it is.", unseen)
 	}
 	b.Nodes = slices.SortedFunc(maps.Keys(faulty), func(a, b *Node) int { return cmp.Compare(a.Name, b.Name) })
 	return nil
