@@ -108,6 +108,7 @@ func TestAReplayCountsWhatEachRunWouldHaveDone(t *testing.T) {
 		"a fault that no check lists":                {"", faultsOf("a 0 60 Ready,False"), "", "1 0 0 0 60"},
 		"the breaker counts unnamed Machines":        {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60"), "", "4 4 0 0 60"},
 		"and holds one more":                         {"", faultsOf("a 0 60", "b 0 60", "c 0 60", "d 0 60", "e 0 60"), "", "5 0 0 0 300 Breaker=275"},
+		"also if Nodes come and go":                  {"", faultsOf("p 100 101", "q 110 111", "r 120 121", "s 130 131", "a 200 260", "b 200 260", "c 200 260"), "--machines 5", "7 0 0 0 184 Breaker=165"},
 		"a reboot that cures nothing":                {reboots, faultsOf("a 0 600"), "", "1 1 0 0 15 | 1 1 0 1 30"},
 		"one that cures a reason":                    {reboots, faultsOf("a 0 600 ,,Hung", "b 0 600 ,,Disk"), "--reboot-cures hung --reboot-time 3m", "2 2 0 0 30 | 2 1 0 2 38"},
 		"one that cures a condition":                 {reboots, faultsOf("a 0 600 GpuOk,False"), "--reboot-cures GpuOk=False", "1 1 0 0 11 | 1 0 0 1 6"},
@@ -230,6 +231,14 @@ func TestAReplayDoesNotGuessWhichOfTwoNamesakesToCompare(t *testing.T) {
 	if _, stderr, code := replayed(t, inNamespace("prod", replayCheck), two, faultsOf("a 0 60"), "--check prod/workers --against b.yaml"); code != 1 ||
 		!strings.Contains(stderr, "b.yaml has several MachineHealthChecks named workers: pass --against only") {
 		t.Errorf("it exits with %d, and prints:\n%s", code, stderr)
+	}
+}
+
+func TestAReplaySaysWhenItTakesOneNodeForTheReplacementOfAnother(t *testing.T) {
+	for flags, says := range map[string]bool{"--machines 1": true, "--machines 2": false} {
+		if stdout, stderr, code := replayed(t, replayCheck, "", faultsOf("a 0 1", "b 5 6"), flags); code != 0 || strings.Contains(stdout, "The trace names 2 Nodes") != says {
+			t.Errorf("with %s it prints:\n%s%s", flags, stdout, stderr)
+		}
 	}
 }
 

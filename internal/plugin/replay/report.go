@@ -117,8 +117,12 @@ func (r *Report) AssumptionLines() []string {
 	if s.Response > 0 {
 		response = fmt.Sprintf("A person approves a step, or resumes a stopped pool, after %s (--response-time).", exactly(s.Response))
 	}
+	pool := fmt.Sprintf("One pool has %d Machines (--machines). Those that the trace does not name stay healthy.%s", s.Pool.Machines, zones)
+	if named := len(s.Trace.Nodes); named > s.Pool.Machines {
+		pool += fmt.Sprintf(" The trace names %d Nodes, so later ones count as the replacements of those that it shows no more.", named)
+	}
 	return []string{
-		fmt.Sprintf("One pool has %d Machines (--machines). Those that the trace does not name stay healthy.%s", s.Pool.Machines, zones),
+		pool,
 		fmt.Sprintf("A marked Machine is deleted at once. Its replacement is ready %s later (--replacement-time), and starting for the last %s (--startup-time).", exactly(s.Replacement), exactly(s.Startup)),
 		"A replacement ends the fault at hand, and gets the Node's later ones.",
 		fmt.Sprintf("A remediation request is one reboot, which takes %s (--reboot-time) and cures %s (--reboot-cures). The remediator never gives up.", exactly(s.Reboot), cures),

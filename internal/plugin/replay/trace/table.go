@@ -126,9 +126,6 @@ func (b *builder) addTable(data []byte) error {
 	if len(others) > 0 {
 		b.note("Columns that are passed over: %s.", namesOf(others))
 	}
-	for _, node := range b.nodes {
-		node.From, node.Until = b.From, b.Until
-	}
 	return nil
 }
 
@@ -170,6 +167,7 @@ func (b *builder) addRow(h header, cells []string) (err error) {
 		return err
 	}
 	b.From, b.Until = instant.Earliest(b.From, s.Since), instant.Latest(b.Until, s.end)
+	s.node.From, s.node.Until = instant.Earliest(s.node.From, s.Since), instant.Latest(s.node.Until, s.end)
 	return b.add(s)
 }
 
