@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -33,9 +34,9 @@ const (
 )
 
 type replayFlags struct {
-	paths, against      []string
-	faults, check, html string
-	machines, zones     int
+	paths, against, faults []string
+	check, html            string
+	machines, zones        int
 	replay.Assumptions
 }
 
@@ -50,11 +51,10 @@ func replayCommand(s *session) *cobra.Command {
 		Example: "  kubectl mhc replay -f check.yaml -f policy.yaml --faults march.csv --machines 40\n" +
 			"  kubectl mhc replay -f clusters/prod/ --against new-policy.yaml --faults march.json --machines 400 --html march.html",
 		RunE: func(command *cobra.Command, more []string) error {
-			// A shell expands `-f *.yaml` to one flag and many arguments.
-			if len(more) > 0 && len(f.against) > 0 {
-				return fmt.Errorf("%s has no flag: put -f or --against before each file", more[0])
+			if err := f.addArguments(more); err != nil {
+				return err
 			}
-			if f.paths = append(f.paths, more...); !command.Flags().Changed("startup-time") {
+			if !command.Flags().Changed("startup-time") {
 				f.Startup = min(f.Startup, f.Replacement)
 			}
 			if err := f.validate(); err != nil {
@@ -66,7 +66,7 @@ func replayCommand(s *session) *cobra.Command {
 	flags := command.Flags()
 	flags.StringArrayVarP(&f.paths, "filename", "f", nil, "A file or a directory with the MachineHealthCheck and its policy, or - for standard input")
 	flags.StringArrayVar(&f.against, "against", nil, "A file or a directory for one more run. If it has only a policy, the checks are those of -f")
-	flags.StringVar(&f.faults, "faults", "", "The trace, or - for standard input")
+	flags.StringArrayVar(&f.faults, "faults", nil, "The trace, or - for standard input")
 	flags.IntVar(&f.machines, "machines", 0, "The size of the pool, with the Machines that had no fault")
 	flags.IntVar(&f.zones, "zones", 0, "How many zones the pool has, with those that had no fault. The default is those of the trace")
 	flags.StringVar(&f.check, "check", "", "The MachineHealthCheck whose pool the trace is of, as NAME or NAMESPACE/NAME. The default is the first that is not for a control plane")
@@ -77,6 +77,22 @@ func replayCommand(s *session) *cobra.Command {
 	flags.StringSliceVar(&f.RebootCures, "reboot-cures", nil, "The faults that a reboot cures: all, none, or reasons, types of condition and TYPE=STATUS (default none)")
 	flags.Var((*text.Duration)(&f.Response), "response-time", "Until a person approves a step, or resumes a stopped pool. By default nobody does")
 	return s.prints(command)
+}
+
+// addArguments gives each to its flag, since a shell expands `-f *.yaml` to one flag and many arguments.
+func (f *replayFlags) addArguments(more []string) error {
+	for _, path := range more {
+		isAlike := func(other string) bool { return filepath.Ext(other) == filepath.Ext(path) }
+		switch {
+		case filepath.Ext(path) != "" && slices.ContainsFunc(f.faults, isAlike) && !slices.ContainsFunc(f.paths, isAlike):
+			f.faults = append(f.faults, path)
+		case len(f.against) > 0:
+			return fmt.Errorf("%s has no flag: put -f or --against before each file", path)
+		default:
+			f.paths = append(f.paths, path)
+		}
+	}
+	return nil
 }
 
 func (f *replayFlags) validate() error {
@@ -94,12 +110,14 @@ func (f *replayFlags) validate() error {
 			return fmt.Errorf("--%s-time is %s: pass whole seconds from %s to 365d, like 10m", flag.name, flag.value, flag.least)
 		}
 	}
-	inputs := slices.Concat(f.paths, f.against, []string{f.faults})
+	inputs := slices.Concat(f.paths, f.against, f.faults)
 	switch {
 	case len(f.paths) == 0:
 		return errors.New("name the MachineHealthCheck and its policy with -f FILE or -f DIR")
-	case f.faults == "":
+	case len(f.faults) == 0:
 		return errors.New("name the trace with --faults FILE; see `kubectl mhc replay --help`")
+	case len(f.faults) > 1:
+		return fmt.Errorf("%s would be a second trace: join the files, as in `cat FILE... | kubectl mhc replay --faults -`", f.faults[1])
 	case f.machines < 1 || f.machines > maxReplayMachines:
 		return errors.New("pass the size of the pool with --machines, from 1 to 100000")
 	case f.Startup > f.Replacement:

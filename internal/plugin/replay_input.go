@@ -96,13 +96,13 @@ func readManifests(s *session, paths []string, earlier lint.Contents) (lint.Cont
 
 func (f *replayFlags) readTrace(s *session, listed trace.Listed) (*trace.Trace, error) {
 	name, content := "<stdin>", s.in
-	if f.faults != "-" {
-		file, err := os.Open(f.faults)
+	if path := f.faults[0]; path != "-" {
+		file, err := os.Open(path)
 		if err != nil {
 			return nil, fmt.Errorf("%w: check the path and its permissions", err)
 		}
 		defer func() { _ = file.Close() }()
-		name, content = f.faults, file
+		name, content = path, file
 	}
 	t, err := trace.Read(name, content, listed)
 	if err != nil {

@@ -63,7 +63,10 @@ func replayed(t *testing.T, a, b, faults, flags string) (stdout, stderr string, 
 			t.Fatal(err)
 		}
 	}
-	return runLine(t, "replay -f a.yaml --faults faults.csv --machines 10 "+flags)
+	if !strings.Contains(flags, "--faults") {
+		flags += " --faults faults.csv"
+	}
+	return runLine(t, "replay -f a.yaml --machines 10 "+flags)
 }
 
 // totalsIn has, for each run, the faults, deletions, needless ones and requests, and then the minutes unhealthy and held.
@@ -215,6 +218,8 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"--startup-time is a part of":                       {replayCheck, "--startup-time 11m"},
 		"every replacement would fail before its Node":      {replayCheck, "--replacement-time 1h --startup-time 11m"},
 		"standard input can be read only once":              {replayCheck, "--faults - -f -"},
+		"b.yaml would be a second trace: join":              {replayCheck, "--faults faults.csv --faults b.yaml"},
+		"2.json would be a second trace: join":              {replayCheck, "--faults 1.json 2.json"},
 		"--html would overwrite the input":                  {replayCheck, "--html ./faults.csv"},
 		"a.yaml: line 1: no line names the columns":         {replayCheck, "--faults a.yaml"},
 	} {
