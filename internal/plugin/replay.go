@@ -124,6 +124,8 @@ func (f *replayFlags) validate() error {
 		return fmt.Errorf("--startup-time is a part of --replacement-time, which is %s: lower the one, or raise the other", f.Replacement)
 	case len(slices.DeleteFunc(slices.Clone(inputs), func(path string) bool { return path != "-" })) > 1:
 		return errors.New("standard input can be read only once: pass the others as files")
+	case f.html == "-":
+		return errors.New("--html takes a file, since standard output has the report: name one, like replay.html")
 	case slices.ContainsFunc(inputs, func(path string) bool { return isSameFile(path, f.html) }):
 		return fmt.Errorf("--html would overwrite the input %s: name another file", f.html)
 	}

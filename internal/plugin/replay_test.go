@@ -220,6 +220,7 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"standard input can be read only once":              {replayCheck, "--faults - -f -"},
 		"b.yaml would be a second trace: join":              {replayCheck, "--faults faults.csv --faults b.yaml"},
 		"2.json would be a second trace: join":              {replayCheck, "--faults 1.json 2.json"},
+		"--html takes a file":                               {replayCheck, "--html -"},
 		"--html would overwrite the input":                  {replayCheck, "--html ./faults.csv"},
 		"a.yaml: line 1: no line names the columns":         {replayCheck, "--faults a.yaml"},
 	} {
