@@ -79,15 +79,22 @@ func (h header) cell(cells []string, name string) string {
 	return ""
 }
 
-// checkTitle finds faults above the header, as in a file that was sorted with it.
-func (h header) checkTitle(title []byte) error {
+func (h header) looksLikeFault(line []byte) bool {
+	cells, _ := readerOf(line, h.separator).Read()
+	_, startErr := instantOf("start", h.cell(cells, "start"))
+	_, endErr := instantOf("end", h.cell(cells, "end"))
+	return startErr == nil && endErr == nil
+}
+
+// checkPassedOver finds faults above the header, as in a file that was sorted with it, and those that begin with a ticket like #101.
+func (h header) checkPassedOver(data []byte, above int) error {
 	number := 0
-	for line := range bytes.Lines(title) {
-		number++
-		cells, _ := readerOf(line, h.separator).Read()
-		_, startErr := instantOf("start", h.cell(cells, "start"))
-		if _, endErr := instantOf("end", h.cell(cells, "end")); startErr == nil && endErr == nil && line[0] != '#' {
-			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
+	for line := range bytes.Lines(data) {
+		switch number++; {
+		case line[0] == '#' && !slices.Contains(knownColumns, h.names[0]) && h.looksLikeFault(line):
+			return lineError{number, errors.New("this looks like a fault, but begins with # as a remark does: remove the first column, or the line")}
+		case line[0] != '#' && number <= above && h.looksLikeFault(line):
+			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or remove the line")}
 		}
 	}
 	return nil
@@ -99,7 +106,7 @@ func (b *builder) addTable(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := h.checkTitle(data[:len(data)-len(rest)]); err != nil {
+	if err := h.checkPassedOver(data, above); err != nil {
 		return err
 	}
 	reader, others := readerOf(rest, h.separator), map[string]bool{}
