@@ -16,8 +16,12 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
-// The header may follow a title, or a spreadsheet's `sep=;`.
-const maxLinesAboveHeader = 100
+const (
+	// The header may follow a title, or a spreadsheet's `sep=;`.
+	maxLinesAboveHeader = 100
+	// markdownRule is what fills the cells under a header in Markdown.
+	markdownRule = "-:"
+)
 
 var (
 	requiredColumns = []string{"node", "start", "end"}
@@ -122,7 +126,7 @@ func (b *builder) addTable(data []byte) error {
 		case len(missingColumns(names)) == 0:
 			// Files that were joined have a header each.
 			h.names, err = names, checkColumns(names, others)
-		case slices.ContainsFunc(names, func(cell string) bool { return cell != "" }):
+		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
 			err = b.addRow(h, cells)
 		}
 		if err != nil {

@@ -46,6 +46,7 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 		"a Markdown fence":  "```csv\n" + clean + "```\n",
 		"capitals":          strings.Replace(clean, "node,start,end", "Node,START,\"End\"", 1),
 		"a row as a remark": clean + "#c,1896098400,1896098400",
+		"a Markdown table":  "| node | start | end |\n|:---|---|---:|\n| " + strings.NewReplacer(",", " | ", "\n", " |\n| ").Replace(lines[1]+lines[2]),
 		"unsorted":          lines[0] + lines[2] + lines[1],
 		"two files":         lines[0] + lines[1] + "\ufeffend,start,node\n2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"trailing commas":   strings.ReplaceAll(clean, "Z\n", "Z,,\n"),
