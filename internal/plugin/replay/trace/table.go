@@ -57,8 +57,7 @@ func missingColumns(names []string) []string {
 
 // findHeader returns the data from the header on, and the number of lines above that.
 func findHeader(data []byte) (_ header, rest []byte, above int, _ error) {
-	nearest := lineError{1, errors.New("no line names the columns: begin with a line node,start,end, or pass the JSON of a Prometheus range query")}
-	fewest := len(requiredColumns)
+	nearest, fewest := whyNoHeader(data), len(requiredColumns)
 	for line := range bytes.Lines(data) {
 		for _, separator := range ",;\t|" {
 			cells, _ := readerOf(line[:min(len(line), 1<<16)], separator).Read()
@@ -74,6 +73,16 @@ func findHeader(data []byte) (_ header, rest []byte, above int, _ error) {
 		}
 	}
 	return header{}, nil, 0, nearest
+}
+
+func whyNoHeader(data []byte) lineError {
+	if bytes.IndexByte(data, 0) >= 0 {
+		return lineError{1, errors.New("this is not text: unpack it, or save it as CSV in UTF-8")}
+	}
+	content := bytes.TrimSpace(data)
+	first, _, _ := bytes.Cut(content[:min(len(content), maxText)], []byte("\n"))
+	return lineError{bytes.Count(data[:bytes.Index(data, first)], []byte("\n")) + 1, fmt.Errorf("no line names the columns, and the first is %s: "+
+		"name them node, start and end, parted by commas, semicolons or tabs, or pass the JSON of a Prometheus range query", quoted(string(first)))}
 }
 
 func (h header) cell(cells []string, name string) string {
@@ -194,7 +203,9 @@ func (b *builder) conditionOf(writtenType, writtenStatus string) (corev1.NodeCon
 		return "", "", fmt.Errorf("the condition %s has no status: add a column status, with True, False or Unknown", quoted(writtenType))
 	}
 	status, err := statusOf(cmp.Or(writtenStatus, string(corev1.ConditionUnknown)))
-	if err == nil && b.listed.isHealthy(condition, status) {
+	if err != nil {
+		err = fmt.Errorf("%w, or rename the column if it is not the condition's", err)
+	} else if b.listed.isHealthy(condition, status) {
 		err = fmt.Errorf("%s=%s is what a healthy Node says: give the status during the fault, or remove the line", condition, status)
 	}
 	return condition, status, err
