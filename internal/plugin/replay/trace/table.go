@@ -9,6 +9,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -94,9 +95,21 @@ func (h header) cell(cells []string, name string) string {
 
 func (h header) looksLikeFault(line []byte) bool {
 	cells, _ := readerOf(line, h.separator).Read()
-	_, startErr := instantOf("start", h.cell(cells, "start"))
-	_, endErr := instantOf("end", h.cell(cells, "end"))
-	return startErr == nil && endErr == nil
+	return len(ordersOf(h.cell(cells, "start"))) > 0 && len(ordersOf(h.cell(cells, "end"))) > 0
+}
+
+// dateOrderIn goes by the first time that only one order can read.
+func (b *builder) dateOrderIn(h header, rows []byte) dateOrder {
+	for line := range bytes.Lines(rows) {
+		cells, _ := readerOf(line, h.separator).Read()
+		for _, written := range []string{h.cell(cells, "start"), h.cell(cells, "end")} {
+			if orders := ordersOf(written); len(orders) == 1 && line[0] != '#' {
+				b.note("Dates are read with the %s first, as in %s.", orders[0].first, quoted(written))
+				return orders[0]
+			}
+		}
+	}
+	return dateOrder{}
 }
 
 // checkPassedOver finds faults above the header, as in a file that was sorted with it, and those that begin with a ticket like #101.
@@ -124,6 +137,8 @@ func (b *builder) addTable(data []byte) error {
 	}
 	reader, others := readerOf(rest, h.separator), map[string]bool{}
 	reader.Comment = '#'
+	first := h
+	order := sync.OnceValue(func() dateOrder { return b.dateOrderIn(first, rest) })
 	for {
 		cells, err := reader.Read()
 		if broken := (&csv.ParseError{}); errors.As(err, &broken) {
@@ -136,7 +151,7 @@ func (b *builder) addTable(data []byte) error {
 			// Files that were joined have a header each.
 			h.names, err = names, checkColumns(names, others)
 		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
-			err = b.addRow(h, cells)
+			err = b.addRow(h, cells, order)
 		}
 		if err != nil {
 			line, _ := reader.FieldPos(0)
@@ -162,7 +177,7 @@ func checkColumns(names []string, others map[string]bool) error {
 	return nil
 }
 
-func (b *builder) addRow(h header, cells []string) (err error) {
+func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {
 	if len(cells) > len(h.names) && trimmed(strings.Join(cells[len(h.names):], "")) != "" {
 		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes", len(cells), len(h.names), h.separator)
 	}
@@ -172,10 +187,10 @@ func (b *builder) addRow(h header, cells []string) (err error) {
 	}
 	reason := text.Cut(h.cell(cells, "reason"), maxText)
 	s := span{cause: strings.ToLower(reason), State: State{Reason: reason}}
-	if s.Since, err = instantOf("start", h.cell(cells, "start")); err != nil {
+	if s.Since, err = instantOf("start", h.cell(cells, "start"), order); err != nil {
 		return err
 	}
-	if s.end, err = instantOf("end", h.cell(cells, "end")); err != nil {
+	if s.end, err = instantOf("end", h.cell(cells, "end"), order); err != nil {
 		return err
 	} else if s.end.Before(s.Since) {
 		return fmt.Errorf("it ends at %s, before its start at %s: correct one of them", text.Time(s.end), text.Time(s.Since))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 )
@@ -64,6 +65,25 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 	for name, content := range variants {
 		if got := told(t, content); got != want {
 			t.Errorf("%s: %s", name, got)
+		}
+	}
+}
+
+func TestOneDateOfATableShowsWhetherTheDayOrTheMonthComesFirst(t *testing.T) {
+	for dates, want := range map[[2]string]string{
+		{"3/4/2030 10:00", "3/25/2030 2:00 PM"}:  "2030-03-04T10:00:00Z 2030-03-25T14:00:00Z [Dates are read with the month first, as in \"3/25/2030 2:00 PM\".]",
+		{"03-04-2030 10:00", "25-04-2030 14:00"}: "2030-04-03T10:00:00Z 2030-04-25T14:00:00Z [Dates are read with the day first, as in \"25-04-2030 14:00\".]",
+		{"3/4/2030 10:00", "4/4/2030 14:00"}:     `line 2: the start "3/4/2030 10:00" may have the day or the month first`,
+		{"3/25/2030 10:00", "25/4/2030 14:00"}:   `line 3: the start "25/4/2030 14:00" is not a date with the month first`,
+		{"3/25/30 10:00", "3/26/30 10:00"}:       `line 2: the start "3/25/30 10:00" has only two digits for its year`,
+	} {
+		read, err := Read("trace", strings.NewReader(fmt.Sprintf("node,start,end,note\na,%[1]s,%[1]s,13/1/2030 10:00\nb,%[2]s,%[2]s", dates[0], dates[1])), listed)
+		got := fmt.Sprint(err)
+		if err == nil {
+			got = fmt.Sprint(read.From.Format(time.RFC3339), " ", read.Until.Format(time.RFC3339), " ", read.Notes[:1])
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("got  %s\nwant %s", got, want)
 		}
 	}
 }
@@ -209,6 +229,7 @@ func TestAFileThatIsTooLargeIsNotRead(t *testing.T) {
 
 func FuzzTable(f *testing.F) {
 	f.Add(clean)
+	f.Add("ticket|node|start|end\n-|-\n7|a|3/4/2030 10:00|3-25-2030 2:00 PM\n")
 	f.Add("Title\nNode;Start;End;Condition;Status;Reason;Zone\na;31.1.2030 10:00;1896098400;GpuOk;False;\"x;y\";east\nA;2030-01-31 9:00 AM +01;2030-01-31 12:00;GpuOk=Unknown\n")
 	f.Fuzz(wantSoundOrRefused)
 }
