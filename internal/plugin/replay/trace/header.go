@@ -68,9 +68,9 @@ func whyNoHeader(data []byte) lineError {
 	if bytes.IndexByte(data, 0) >= 0 {
 		return lineError{1, errors.New("this is not text: unpack it, or save it as CSV in UTF-8")}
 	}
-	content := bytes.TrimSpace(data)
+	content := bytes.TrimLeft(data, " \t\n")
 	first, _, _ := bytes.Cut(content[:min(len(content), maxText)], []byte("\n"))
-	return lineError{bytes.Count(data[:bytes.Index(data, first)], []byte("\n")) + 1, fmt.Errorf("no line names the columns, and the first is %s: "+
+	return lineError{bytes.Count(data[:len(data)-len(content)], []byte("\n")) + 1, fmt.Errorf("no line names the columns, and the first is %s: "+
 		"name them node, start and end, parted by commas, semicolons or tabs, or pass the JSON of a Prometheus range query", quoted(string(first)))}
 }
 
