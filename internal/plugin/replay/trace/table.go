@@ -20,11 +20,6 @@ import (
 // markdownRule is what fills the cells under a header in Markdown.
 const markdownRule = "-:"
 
-func (h header) looksLikeFault(line []byte) bool {
-	cells, _ := readerOf(line, h.separator).Read()
-	return len(ordersOf(h.cell(cells, "start"))) > 0 && len(ordersOf(h.cell(cells, "end"))) > 0
-}
-
 // dateOrderIn goes by the first time that only one order can read.
 func (b *builder) dateOrderIn(h header, rows []byte) dateOrder {
 	for line := range bytes.Lines(rows) {
@@ -39,18 +34,30 @@ func (b *builder) dateOrderIn(h header, rows []byte) dateOrder {
 	return dateOrder{}
 }
 
-// checkPassedOver finds faults above the header, as in a file that was sorted with it, and those that begin with a ticket like #101.
-func (h header) checkPassedOver(data []byte, above int) error {
+// checkTitle finds faults above the header, as in a file that was sorted with it.
+func (h header) checkTitle(title []byte) error {
 	number := 0
-	for line := range bytes.Lines(data) {
-		switch number++; {
-		case line[0] == '#' && !slices.Contains(knownColumns, h.names[0]) && h.looksLikeFault(line):
-			return lineError{number, errors.New("this looks like a fault, but begins with # as a remark does: remove the first column, or the line")}
-		case line[0] != '#' && number <= above && h.looksLikeFault(line):
-			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or remove the line")}
+	for line := range bytes.Lines(title) {
+		number++
+		cells, _ := readerOf(line, h.separator).Read()
+		if line[0] != '#' && len(ordersOf(h.cell(cells, "start"))) > 0 && len(ordersOf(h.cell(cells, "end"))) > 0 {
+			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
 		}
 	}
 	return nil
+}
+
+// noteRemarks tells of those that may be faults, since a spreadsheet puts no quotes around a ticket like #101.
+func (b *builder) noteRemarks(rows []byte, above int) {
+	number, first, count := above, 0, 0
+	for line := range bytes.Lines(rows) {
+		if number++; line[0] == '#' && anyTime.Match(line) {
+			first, count = cmp.Or(first, number), count+1
+		}
+	}
+	if count > 0 {
+		b.note("Lines that begin with # are passed over, though they have a time: %d, from line %d on. If they are faults, remove the #.", count, first)
+	}
 }
 
 func (b *builder) addTable(data []byte) error {
@@ -59,7 +66,7 @@ func (b *builder) addTable(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := h.checkPassedOver(data, above); err != nil {
+	if err := h.checkTitle(data[:len(data)-len(rest)]); err != nil {
 		return err
 	}
 	reader, others := readerOf(rest, h.separator), map[string]bool{}
@@ -85,6 +92,7 @@ func (b *builder) addTable(data []byte) error {
 			return lineError{above + line, err}
 		}
 	}
+	b.noteRemarks(rest, above)
 	if len(others) > 0 {
 		b.note("Columns that are passed over: %s.", namesOf(others))
 	}

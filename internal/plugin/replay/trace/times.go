@@ -18,6 +18,7 @@ var (
 		"2006-1-2", "2006/1/2", "2006.1.2", "2.1.2006", "2 Jan 2006", "2-Jan-2006", "2 January 2006", "Jan 2, 2006", "January 2, 2006", "Jan 2 2006", "Mon, 2 Jan 2006",
 	}
 	unixTime  = regexp.MustCompile(`^\d{10}(\d{3})?(\.\d+)?$`)
+	anyTime   = regexp.MustCompile(`\d:\d\d|\d{10}`)
 	zoneName  = regexp.MustCompile(`:\d\d ?[A-Za-z/_]{3,}$`)
 	yearLast  = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d{4}\b`)
 	shortYear = regexp.MustCompile(`^\d\d?[/.-]\d\d?[/.-]\d\d?\b`)

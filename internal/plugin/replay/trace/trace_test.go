@@ -88,6 +88,19 @@ func TestOneDateOfATableShowsWhetherTheDayOrTheMonthComesFirst(t *testing.T) {
 	}
 }
 
+func TestARowThatBeginsWithATicketNumberIsNotDroppedWithoutAWord(t *testing.T) {
+	for rows, want := range map[string]string{
+		"# a remark\n": "[]",
+		"ticket,node,start,end\n#101,c,2030-01-31 10:00,\n#102,c,1896098400,1896098400": "though they have a time: 2, from line 6 on",
+		"reason,node,start,end\n#101 disk,c,2030-01-31 10:00,2030-01-31 11:00":          "though they have a time: 1, from line 6 on",
+	} {
+		read, err := Read("trace", strings.NewReader("# exported at 18:00\n"+clean+rows), listed)
+		if err != nil || len(read.Faults) != 2 || !strings.Contains(fmt.Sprint(read.Notes), want) {
+			t.Errorf("%s\ngives %+v, %v", rows, read, err)
+		}
+	}
+}
+
 func TestRowsThatTouchOrOverlapWithOneReasonAreOneFault(t *testing.T) {
 	rows := "node,start,end,condition,status,reason\n"
 	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,disk", "12:00 15:00 Ready,Unknown,disk", "12:00 19:00 ,,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,", "21:00 21:00 ,,A", "21:00 21:08 ,False,B", "21:08 22:00 ,,C", "22:00 22:00 ,,D"} {
@@ -188,7 +201,6 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		`line 5: the end "203002011000" is not`:                                 row("a,@,203002011000"),
 		`line 5: the end "2030020110" may be Unix time, or`:                     row("a,@,2030020110"),
 		`line 5: the end "1.89611E+12" is not`:                                  row("a,@,1.89611E+12"),
-		"line 4: this looks like a fault, but begins with #":                    "Faults\nticket,node,start,end\n# a remark\n#101,a,1896098400,1896098400\n",
 		"line 2: this looks like a fault":                                       "Faults\na,1896098400,1896098400\nnode,start,end",
 		`line 5: the status is "down": write True, False or Unknown, or rename`: row("a,@,@,Ready,down"),
 		"line 5: Ready=True is what a healthy Node says":                        row("a,@,@,Ready,true"),
