@@ -21,17 +21,19 @@ import (
 const markdownRule = "-:"
 
 // dateOrderIn goes by the first time that only one order can read.
-func (b *builder) dateOrderIn(h header, rows []byte) dateOrder {
-	for line := range bytes.Lines(rows) {
-		cells, _ := readerOf(line, h.separator).Read()
+func (b *builder) dateOrderIn(h header, rows []byte) (order dateOrder) {
+	// A row that cannot be read gets its error when it is added.
+	_ = h.eachRow(rows, 0, map[string]bool{}, func(h header, cells []string) error {
 		for _, written := range []string{h.cell(cells, "start"), h.cell(cells, "end")} {
-			if orders := ordersOf(written); len(orders) == 1 && line[0] != '#' {
-				b.note("Dates are read with the %s first, as in %s.", orders[0].first, quoted(written))
-				return orders[0]
+			if orders := ordersOf(written); len(orders) == 1 {
+				order = orders[0]
+				b.note("Dates are read with the %s first, as in %s.", order.first, quoted(written))
+				return io.EOF
 			}
 		}
-	}
-	return dateOrder{}
+		return nil
+	})
+	return order
 }
 
 // checkTitle finds faults above the header, as in a file that was sorted with it.
@@ -69,34 +71,40 @@ func (b *builder) addTable(data []byte) error {
 	if err := h.checkTitle(data[:len(data)-len(rest)]); err != nil {
 		return err
 	}
-	reader, others := readerOf(rest, h.separator), map[string]bool{}
-	reader.Comment = '#'
-	first := h
-	order := sync.OnceValue(func() dateOrder { return b.dateOrderIn(first, rest) })
-	for {
-		cells, err := reader.Read()
-		if broken := (&csv.ParseError{}); errors.As(err, &broken) {
-			return lineError{above + broken.StartLine, errors.New(`a quote is out of place: put such a cell in quotes, and double each " in it`)}
-		} else if errors.Is(err, io.EOF) {
-			break
-		}
-		switch names := columnNames(cells); {
-		case len(missingColumns(names)) == 0:
-			// Files that were joined have a header each.
-			h.names, err = names, checkColumns(names, others)
-		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
-			err = b.addRow(h, cells, order)
-		}
-		if err != nil {
-			line, _ := reader.FieldPos(0)
-			return lineError{above + line, err}
-		}
+	others, order := map[string]bool{}, sync.OnceValue(func() dateOrder { return b.dateOrderIn(h, rest) })
+	if err := h.eachRow(rest, above, others, func(h header, cells []string) error { return b.addRow(h, cells, order) }); err != nil {
+		return err
 	}
 	b.noteRemarks(rest, above)
 	if len(others) > 0 {
 		b.note("Columns that are passed over: %s.", namesOf(others))
 	}
 	return nil
+}
+
+// eachRow stops at the first error. It adds the columns that it does not know to others.
+func (h header) eachRow(rows []byte, above int, others map[string]bool, take func(header, []string) error) error {
+	reader := readerOf(rows, h.separator)
+	reader.Comment = '#'
+	for {
+		cells, err := reader.Read()
+		if broken := (&csv.ParseError{}); errors.As(err, &broken) {
+			return lineError{above + broken.StartLine, errors.New(`a quote is out of place: put such a cell in quotes, and double each " in it`)}
+		} else if errors.Is(err, io.EOF) {
+			return nil
+		}
+		switch names := columnNames(cells); {
+		case len(missingColumns(names)) == 0:
+			// Files that were joined have a header each.
+			h.names, err = names, checkColumns(names, others)
+		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
+			err = take(h, cells)
+		}
+		if err != nil {
+			line, _ := reader.FieldPos(0)
+			return lineError{above + line, err}
+		}
+	}
 }
 
 func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {

@@ -74,10 +74,10 @@ func TestOneDateOfATableShowsWhetherTheDayOrTheMonthComesFirst(t *testing.T) {
 		{"3/4/2030 10:00", "3/25/2030 2:00 PM"}:  "2030-03-04T10:00:00Z 2030-03-25T14:00:00Z [Dates are read with the month first, as in \"3/25/2030 2:00 PM\".]",
 		{"03-04-2030 10:00", "25-04-2030 14:00"}: "2030-04-03T10:00:00Z 2030-04-25T14:00:00Z [Dates are read with the day first, as in \"25-04-2030 14:00\".]",
 		{"3/4/2030 10:00", "4/4/2030 14:00"}:     `line 2: the start "3/4/2030 10:00" may have the day or the month first`,
-		{"3/25/2030 10:00", "25/4/2030 14:00"}:   `line 3: the start "25/4/2030 14:00" is not a date with the month first`,
+		{"3/25/2030 10:00", "25/4/2030 14:00"}:   `line 4: the start "25/4/2030 14:00" is not a date with the month first`,
 		{"3/25/30 10:00", "3/26/30 10:00"}:       `line 2: the start "3/25/30 10:00" has only two digits for its year`,
 	} {
-		read, err := Read("trace", strings.NewReader(fmt.Sprintf("node,start,end,note\na,%[1]s,%[1]s,13/1/2030 10:00\nb,%[2]s,%[2]s", dates[0], dates[1])), listed)
+		read, err := Read("trace", strings.NewReader(fmt.Sprintf("node,start,end,note\na,%[1]s,%[1]s,13/1/2030 10:00\nreason,zone,node,start,end\n\"x\ny\",,b,%[2]s,%[2]s", dates[0], dates[1])), listed)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(read.From.Format(time.RFC3339), " ", read.Until.Format(time.RFC3339), " ", read.Notes[:1])
