@@ -82,7 +82,7 @@ func replayCommand(s *session) *cobra.Command {
 // addArguments gives each to its flag, since a shell expands `-f *.yaml` to one flag and many arguments.
 func (f *replayFlags) addArguments(more []string) error {
 	for _, path := range more {
-		isAlike := func(other string) bool { return filepath.Ext(other) == filepath.Ext(path) }
+		isAlike := func(other string) bool { return strings.EqualFold(filepath.Ext(other), filepath.Ext(path)) }
 		switch {
 		case filepath.Ext(path) != "" && slices.ContainsFunc(f.faults, isAlike) && !slices.ContainsFunc(f.paths, isAlike):
 			f.faults = append(f.faults, path)
@@ -114,7 +114,7 @@ func (f *replayFlags) validate() error {
 	switch {
 	case len(f.paths) == 0:
 		return errors.New("name the MachineHealthCheck and its policy with -f FILE or -f DIR")
-	case len(f.faults) == 0:
+	case cmp.Or(f.faults...) == "":
 		return errors.New("name the trace with --faults FILE; see `kubectl mhc replay --help`")
 	case len(f.faults) > 1:
 		return fmt.Errorf("%s would be a second trace: join the files, as in `cat FILE... | kubectl mhc replay --faults -`", f.faults[1])

@@ -219,8 +219,9 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"every replacement would fail before its Node":      {replayCheck, "--replacement-time 1h --startup-time 11m"},
 		"standard input can be read only once":              {replayCheck, "--faults - -f -"},
 		"b.yaml would be a second trace: join":              {replayCheck, "--faults faults.csv --faults b.yaml"},
-		"2.json would be a second trace: join":              {replayCheck, "--faults 1.json 2.json"},
+		"2.JSON would be a second trace: join":              {replayCheck, "--faults 1.json 2.JSON"},
 		"--html takes a file":                               {replayCheck, "--html -"},
+		"name the trace with --faults":                      {replayCheck, "--faults="},
 		"--html would overwrite the input":                  {replayCheck, "--html ./faults.csv"},
 		"a.yaml: line 1: no line names the columns":         {replayCheck, "--faults a.yaml"},
 	} {

@@ -109,7 +109,7 @@ func (h header) eachRow(rows []byte, above int, others map[string]bool, take fun
 
 func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {
 	if len(cells) > len(h.names) && trimmed(strings.Join(cells[len(h.names):], "")) != "" {
-		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes", len(cells), len(h.names), h.separator)
+		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes, and each row on a line of its own", len(cells), len(h.names), h.separator)
 	}
 	name := h.cell(cells, "node")
 	if name == "" {

@@ -205,6 +205,7 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		`line 5: the status is "down": write True, False or Unknown, or rename`: row("a,@,@,Ready,down"),
 		"line 5: Ready=True is what a healthy Node says":                        row("a,@,@,Ready,true"),
 		`line 5: "b" is in the zone "west"`:                                     row("b,@,@,,,west"),
+		"in quotes, and each row on a line of its own":                          strings.TrimSpace(clean) + clean,
 		"line 5: it has 7 cells":                                                row("a,@,@,,,east,1"),
 		"line 5: a quote is out of place":                                       row("\"a,@,@\nb,@,@"),
 		`"a" has over 100 faults at once`:                                       tickets,
