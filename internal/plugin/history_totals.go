@@ -71,8 +71,14 @@ func (r repair) waits(end time.Time) (all, ruled []period) {
 	for _, hold := range r.Holds {
 		ruled = append(ruled, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)})
 	}
+	for i, next := range r.Steps[1:] {
+		// After these two the owner is at work, or the Machine is healthy.
+		if step := r.Steps[i]; !step.EndedAt.IsZero() && step.Result != v1beta1.StepHandedToOwner && step.Result != v1beta1.StepRecovered {
+			all = append(all, period{step.EndedAt.Time, next.StartedAt.Time})
+		}
+	}
 	stillPaused := period{cmp.Or(r.Interruptions.PausedAt.Time, end), cmp.Or(r.Steps[len(r.Steps)-1].EndedAt.Time, end)}
-	return append([]period{{r.failed(), r.StartedAt.Time}, r.interruption(), stillPaused}, ruled...), ruled
+	return slices.Concat(all, ruled, []period{{r.failed(), r.StartedAt.Time}, r.interruption(), stillPaused}), ruled
 }
 
 // interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.
