@@ -80,6 +80,12 @@ func TestAWaitThatNoRuleCausedIsNamedToo(t *testing.T) {
 		t.Error(got)
 	}
 	r = recovered(func(s *v1beta1.MachineRemediationSpec) {
+		s.Holds = []v1beta1.HoldRecord{{Rule: "RepeatBackoff", Since: minute(9), Seconds: 60}, {Rule: "Other", Since: minute(6), Seconds: 240}}
+	})
+	if got := fmt.Sprint(r.held(newYear), " ", timed(r, newYear).HeldSeconds); got != "RepeatBackoff(60s),Other(3m) 240" {
+		t.Errorf("the pause of an earlier step is shown as %s", got)
+	}
+	r = recovered(func(s *v1beta1.MachineRemediationSpec) {
 		s.HealthySince, s.Interruptions = minute(10), v1beta1.Interruptions{PausedSeconds: 300, ResumedAt: minute(18)}
 	})
 	if got := r.held(newYear); got != "" {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
+	"github.com/mhc-manager/mhc-manager/internal/shared/interruption"
 )
 
 // timedRepair divides the time for which a Machine was unhealthy.
@@ -68,8 +69,12 @@ func (r repair) failed() time.Time {
 
 // waits returns all but those for approval, and among them those that a rule has caused.
 func (r repair) waits(end time.Time) (all, ruled []period) {
-	for _, hold := range r.Holds {
-		ruled = append(ruled, period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)})
+	all = []period{{r.failed(), r.StartedAt.Time}}
+	for _, hold := range slices.Concat(r.Holds, interruption.Holds(&r.MachineRemediationSpec, end)) {
+		wait := period{hold.Since.Time, hold.Since.Add(time.Duration(hold.Seconds) * time.Second)}
+		if all = append(all, wait); hold.Rule != interruption.Rule {
+			ruled = append(ruled, wait)
+		}
 	}
 	for i, next := range r.Steps[1:] {
 		// After these two the owner is at work, or the Machine is healthy.
@@ -77,15 +82,7 @@ func (r repair) waits(end time.Time) (all, ruled []period) {
 			all = append(all, period{step.EndedAt.Time, next.StartedAt.Time})
 		}
 	}
-	stillPaused := period{cmp.Or(r.Interruptions.PausedAt.Time, end), cmp.Or(r.Steps[len(r.Steps)-1].EndedAt.Time, end)}
-	return slices.Concat(all, ruled, []period{{r.failed(), r.StartedAt.Time}, r.interruption(), stillPaused}), ruled
-}
-
-// interruption takes those of the last step for one. It is placed only so that a hold at the same time counts once.
-func (r repair) interruption() period {
-	length, stops := time.Duration(r.Interruptions.PausedSeconds)*time.Second, r.Interruptions
-	until := cmp.Or(instant.Latest(stops.ResumedAt.Time, stops.RepeatedAt.Time, r.ReopenedAt.Time), r.Steps[len(r.Steps)-1].StartedAt.Add(length))
-	return period{until.Add(-length), until}
+	return all, ruled
 }
 
 func seconds(d time.Duration) int64 { return int64(max(d, 0) / time.Second) }

@@ -14,6 +14,7 @@ import (
 	clusterv1 "sigs.k8s.io/cluster-api/api/core/v1beta2"
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
+	"github.com/mhc-manager/mhc-manager/internal/shared/interruption"
 	"github.com/mhc-manager/mhc-manager/internal/shared/rpol"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 	"github.com/mhc-manager/mhc-manager/pkg/healthcheck"
@@ -89,7 +90,7 @@ func (r repair) lasted() string {
 func (r repair) held(now time.Time) string {
 	var holds []string
 	for _, hold := range r.Holds {
-		if hold.Rule != string(healthcheck.HeldByApproval) {
+		if hold.Rule != string(healthcheck.HeldByApproval) && hold.Rule != interruption.Rule {
 			holds = append(holds, fmt.Sprintf("%s(%s)", hold.Rule, duration.HumanDuration(time.Duration(hold.Seconds)*time.Second)))
 		}
 	}
@@ -99,13 +100,10 @@ func (r repair) held(now time.Time) string {
 		}
 	}
 	if wait := r.otherWait(now); wait > 0 {
-		holds = append(holds, fmt.Sprintf("%s(%s)", heldByOther, duration.HumanDuration(wait)))
+		holds = append(holds, fmt.Sprintf("%s(%s)", interruption.Rule, duration.HumanDuration(wait)))
 	}
 	return strings.Join(holds, ",")
 }
-
-// heldByOther is a pause, a move or an operator that was down, which a record does not tell apart.
-const heldByOther = "Other"
 
 // otherWait leaves out the seconds by which any repair may be late.
 func (r repair) otherWait(now time.Time) time.Duration {
@@ -122,7 +120,9 @@ func (r repair) otherWait(now time.Time) time.Duration {
 func (r repair) heldBy(now time.Time) []string {
 	rules := sets.New[string]()
 	for _, hold := range r.Holds {
-		rules.Insert(hold.Rule)
+		if hold.Rule != interruption.Rule {
+			rules.Insert(hold.Rule)
+		}
 	}
 	if slices.ContainsFunc(r.Steps, func(step v1beta1.StepRecord) bool {
 		return step.Type == v1beta1.StepApproval && !step.RequestedAt.IsZero()
@@ -130,7 +130,7 @@ func (r repair) heldBy(now time.Time) []string {
 		rules.Insert(string(healthcheck.HeldByApproval))
 	}
 	if r.otherWait(now) > 0 {
-		rules.Insert(heldByOther)
+		rules.Insert(interruption.Rule)
 	}
 	return sets.List(rules)
 }

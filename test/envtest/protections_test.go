@@ -134,8 +134,8 @@ func TestStepsAreFollowedByWhatTheyAre(t *testing.T) {
 func TestAPauseOfTheClusterOrAMoveDoesNotUseUpAStep(t *testing.T) {
 	t.Parallel()
 	for name, c := range map[string]struct {
-		interrupt func(*rig.World)
-		left      time.Duration
+		interrupt    func(*rig.World)
+		left, paused time.Duration
 	}{
 		"pause": {func(w *rig.World) {
 			w.EditSpec(rig.Cluster, "demo", "paused: true")
@@ -144,8 +144,8 @@ func TestAPauseOfTheClusterOrAMoveDoesNotUseUpAStep(t *testing.T) {
 			w.Pass(5 * time.Minute)
 			w.Start()
 			w.EditSpec(rig.Cluster, "demo", "paused: false")
-		}, 8 * time.Minute},
-		"move": {(*rig.World).Move, 10 * time.Minute},
+		}, 8 * time.Minute, 15 * time.Minute},
+		"move": {(*rig.World).Move, 10 * time.Minute, 2 * time.Minute},
 	} {
 		t.Run(name, func(t *testing.T) {
 			w := onFakeClock(t)
@@ -162,6 +162,7 @@ func TestAPauseOfTheClusterOrAMoveDoesNotUseUpAStep(t *testing.T) {
 			wantNoMark(w, "a")
 			w.WantMarked("a")
 			w.Must(rig.Require(w.MarkedAt("a").Sub(resumed).Round(10*time.Second) == c.left, "marked %s after the pause", w.MarkedAt("a").Sub(resumed)))
+			wantPauseOnRecord(w, c.paused)
 		})
 	}
 }
@@ -277,6 +278,14 @@ func TestAPauseOfTheRequestDoesNotUseUpItsStep(t *testing.T) {
 	w.AllowMarks("a")
 	w.Reach(resumed.Add(10 * time.Minute))
 	w.WantMarked("a")
+	wantPauseOnRecord(w, time.Hour)
+}
+
+// wantPauseOnRecord is about the first step of the only repair, which is at its second.
+func wantPauseOnRecord(w *rig.World, length time.Duration) {
+	spec := w.Records()[0].Spec
+	w.Must(rig.Require(len(spec.Steps) == 2 && len(spec.Holds) == 1 && spec.Holds[0].Rule == "Other" &&
+		(time.Duration(spec.Holds[0].Seconds)*time.Second).Round(10*time.Second) == length, "the record lacks a pause of %s: %+v", length, spec))
 }
 
 func TestAPausedMachineSetOfItsOwnGetsMarksAndNoRequests(t *testing.T) {

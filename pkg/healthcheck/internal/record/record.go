@@ -11,6 +11,7 @@ import (
 
 	"github.com/mhc-manager/mhc-manager/api/v1beta1"
 	"github.com/mhc-manager/mhc-manager/internal/shared/instant"
+	"github.com/mhc-manager/mhc-manager/internal/shared/interruption"
 	"github.com/mhc-manager/mhc-manager/internal/shared/stored"
 )
 
@@ -144,9 +145,10 @@ func (r *Record) With(edit func(*Record)) *Record {
 	return &copied
 }
 
-// WithStep returns the record with one more step.
+// WithStep returns the record with one more step. The pauses of the one before go to its holds.
 func (r *Record) WithStep(index int, step v1beta1.Step, now time.Time) *Record {
 	return r.With(func(r *Record) {
+		r.Holds = slices.Concat(r.Holds, interruption.Holds(&r.MachineRemediationSpec, now))
 		r.Steps = append(r.Steps, v1beta1.StepRecord{Index: int32(index), Type: step.Type, TemplateRef: step.TemplateRef, StartedAt: Stamp(now)})
 		r.Interruptions = v1beta1.Interruptions{}
 	})
