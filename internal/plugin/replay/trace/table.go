@@ -42,7 +42,7 @@ func (h header) checkTitle(title []byte) error {
 	for line := range bytes.Lines(title) {
 		number++
 		cells, _ := readerOf(line, h.separator).Read()
-		if line[0] != '#' && len(ordersOf(h.cell(cells, "start"))) > 0 && len(ordersOf(h.cell(cells, "end"))) > 0 {
+		if line[0] != '#' && isTime(h.cell(cells, "start")) && isTime(h.cell(cells, "end")) {
 			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
 		}
 	}
@@ -93,15 +93,15 @@ func (h header) eachRow(rows []byte, above int, others map[string]bool, take fun
 		} else if errors.Is(err, io.EOF) {
 			return nil
 		}
+		line, _ := reader.FieldPos(0)
 		switch names := columnNames(cells); {
-		case len(missingColumns(names)) == 0:
-			// Files that were joined have a header each.
+		case len(missingColumns(names)) == 0 && (line == 1 || !slices.ContainsFunc(cells, isTime)):
+			// Files that were joined have a header each. One with a time has run into the row before it.
 			h.names, err = names, checkColumns(names, others)
 		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
 			err = take(h, cells)
 		}
 		if err != nil {
-			line, _ := reader.FieldPos(0)
 			return lineError{above + line, err}
 		}
 	}

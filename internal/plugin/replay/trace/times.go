@@ -43,6 +43,8 @@ func ordersOf(written string) []dateOrder {
 	})
 }
 
+func isTime(written string) bool { return len(ordersOf(written)) > 0 }
+
 // instantOf takes a time without an offset for UTC, and a number for seconds or milliseconds since 1970.
 func instantOf(column, written string, orderOfFile func() dateOrder) (time.Time, error) {
 	var order dateOrder
@@ -55,7 +57,7 @@ func instantOf(column, written string, orderOfFile func() dateOrder) (time.Time,
 		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
 	case !ok && len(ordersOf(written)) > 1:
 		return at, fmt.Errorf("the %s %s may have the day or the month first, and no other date shows which: write it like %s", column, quoted(written), timeExample)
-	case !ok && len(ordersOf(written)) > 0:
+	case !ok && isTime(written):
 		return at, fmt.Errorf("the %s %s is not a date with the %s first, as others are: write all like %s", column, quoted(written), order.first, timeExample)
 	case !ok && shortYear.MatchString(written):
 		return at, fmt.Errorf("the %s %s has only two digits for its year: write it like %s", column, quoted(written), timeExample)
