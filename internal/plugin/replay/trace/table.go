@@ -36,30 +36,43 @@ func (b *builder) dateOrderIn(h header, rows []byte) (order dateOrder) {
 	return order
 }
 
+// doubtful counts the lines that are passed over, though they may be faults.
+type doubtful struct{ first, count int }
+
+func (d *doubtful) add(number int) { d.first, d.count = cmp.Or(d.first, number), d.count+1 }
+
+func (b *builder) noteDoubtful(d doubtful, which, remedy string) {
+	if d.count > 0 {
+		b.note("Lines %s are passed over, though they have a time: %d, from line %d on. If they are faults, %s.", which, d.count, d.first, remedy)
+	}
+}
+
 // checkTitle finds faults above the header, as in a file that was sorted with it.
-func (h header) checkTitle(title []byte) error {
-	number := 0
+func (b *builder) checkTitle(h header, title []byte) error {
+	number, lines := 0, doubtful{}
 	for line := range bytes.Lines(title) {
-		number++
+		if number++; !bytes.ContainsRune(line, h.separator) || !anyTime.Match(line) {
+			continue
+		}
 		cells, _ := readerOf(line, h.separator).Read()
 		if line[0] != '#' && isTime(h.cell(cells, "start")) && isTime(h.cell(cells, "end")) {
 			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
 		}
+		lines.add(number)
 	}
+	b.noteDoubtful(lines, "above the header", "move the header up")
 	return nil
 }
 
 // noteRemarks tells of those that may be faults, since a spreadsheet puts no quotes around a ticket like #101.
 func (b *builder) noteRemarks(rows []byte, above int) {
-	number, first, count := above, 0, 0
+	number, lines := above, doubtful{}
 	for line := range bytes.Lines(rows) {
 		if number++; line[0] == '#' && anyTime.Match(line) {
-			first, count = cmp.Or(first, number), count+1
+			lines.add(number)
 		}
 	}
-	if count > 0 {
-		b.note("Lines that begin with # are passed over, though they have a time: %d, from line %d on. If they are faults, remove the #.", count, first)
-	}
+	b.noteDoubtful(lines, "that begin with #", "remove the #")
 }
 
 func (b *builder) addTable(data []byte) error {
@@ -68,7 +81,7 @@ func (b *builder) addTable(data []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := h.checkTitle(data[:len(data)-len(rest)]); err != nil {
+	if err := b.checkTitle(h, data[:len(data)-len(rest)]); err != nil {
 		return err
 	}
 	others, order := map[string]bool{}, sync.OnceValue(func() dateOrder { return b.dateOrderIn(h, rest) })

@@ -102,6 +102,15 @@ func TestARowThatBeginsWithATicketNumberIsNotDroppedWithoutAWord(t *testing.T) {
 	}
 }
 
+func TestAFaultAboveTheHeaderIsNotDroppedWithoutAWord(t *testing.T) {
+	for _, line := range []string{"#c,1896098400,1896098400", "c,2030-01-31 10:00,", "c,2030-01-31 10:00 CET,2030-01-31 11:00 CET", `disk",c,1896098400,1896098400`} {
+		read, err := Read("trace", strings.NewReader("Exported at 18:00\n"+line+"\n"+clean), listed)
+		if err != nil || !strings.Contains(fmt.Sprint(read.Notes), "above the header are passed over, though they have a time: 1, from line 2 on") {
+			t.Errorf("%s\ngives %+v, %v", line, read, err)
+		}
+	}
+}
+
 func TestRowsThatTouchOrOverlapWithOneReasonAreOneFault(t *testing.T) {
 	rows := "node,start,end,condition,status,reason\n"
 	for _, row := range []string{"10:00 18:00 Ready,False,Disk", "11:00 13:00 Ready,Unknown,disk", "12:00 15:00 Ready,Unknown,disk", "12:00 19:00 ,,NIC", "15:00 16:00 Ready,False,Disk", "12:30 12:40 gpuok,false,Xid", "20:00 20:00 ,,", "21:00 21:00 ,,A", "21:00 21:08 ,False,B", "21:08 22:00 ,,C", "22:00 22:00 ,,D"} {
