@@ -3,11 +3,9 @@ package trace
 import (
 	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"sync"
 
@@ -17,13 +15,10 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
-// markdownRule is what fills the cells under a header in Markdown.
-const markdownRule = "-:"
-
 // dateOrderIn goes by the first time that only one order can read.
-func (b *builder) dateOrderIn(h header, rows []byte) (order dateOrder) {
+func (b *builder) dateOrderIn(h header, data []byte) (order dateOrder) {
 	// A row that cannot be read gets its error when it is added.
-	_ = h.eachRow(rows, 0, map[string]bool{}, func(h header, cells []string) error {
+	_ = rowsOf(h, data, 0).each(func(h header, cells []string) error {
 		for _, written := range []string{h.cell(cells, "start"), h.cell(cells, "end")} {
 			if orders := ordersOf(written); len(orders) == 1 {
 				order = orders[0]
@@ -64,17 +59,6 @@ func (b *builder) checkTitle(h header, title []byte) error {
 	return nil
 }
 
-// noteRemarks tells of those that may be faults, since a spreadsheet puts no quotes around a ticket like #101.
-func (b *builder) noteRemarks(rows []byte, above int) {
-	number, lines := above, doubtful{}
-	for line := range bytes.Lines(rows) {
-		if number++; line[0] == '#' && anyTime.Match(line) {
-			lines.add(number)
-		}
-	}
-	b.noteDoubtful(lines, "that begin with #", "remove the #")
-}
-
 func (b *builder) addTable(data []byte) error {
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	h, rest, above, err := findHeader(data)
@@ -84,40 +68,15 @@ func (b *builder) addTable(data []byte) error {
 	if err := b.checkTitle(h, data[:len(data)-len(rest)]); err != nil {
 		return err
 	}
-	others, order := map[string]bool{}, sync.OnceValue(func() dateOrder { return b.dateOrderIn(h, rest) })
-	if err := h.eachRow(rest, above, others, func(h header, cells []string) error { return b.addRow(h, cells, order) }); err != nil {
+	table, order := rowsOf(h, rest, above), sync.OnceValue(func() dateOrder { return b.dateOrderIn(h, rest) })
+	if err := table.each(func(h header, cells []string) error { return b.addRow(h, cells, order) }); err != nil {
 		return err
 	}
-	b.noteRemarks(rest, above)
-	if len(others) > 0 {
-		b.note("Columns that are passed over: %s.", namesOf(others))
+	b.noteDoubtful(table.remarks, "that begin with #", "remove the #")
+	if len(table.others) > 0 {
+		b.note("Columns that are passed over: %s.", namesOf(table.others))
 	}
 	return nil
-}
-
-// eachRow stops at the first error. It adds the columns that it does not know to others.
-func (h header) eachRow(rows []byte, above int, others map[string]bool, take func(header, []string) error) error {
-	reader := readerOf(rows, h.separator)
-	reader.Comment = '#'
-	for {
-		cells, err := reader.Read()
-		if broken := (&csv.ParseError{}); errors.As(err, &broken) {
-			return lineError{above + broken.StartLine, errors.New(`a quote is out of place: put such a cell in quotes, and double each " in it`)}
-		} else if errors.Is(err, io.EOF) {
-			return nil
-		}
-		line, _ := reader.FieldPos(0)
-		switch names := columnNames(cells); {
-		case len(missingColumns(names)) == 0 && (line == 1 || !slices.ContainsFunc(cells, isTime)):
-			// Files that were joined have a header each. One with a time has run into the row before it.
-			h.names, err = names, checkColumns(names, others)
-		case slices.ContainsFunc(names, func(cell string) bool { return strings.Trim(cell, markdownRule) != "" }):
-			err = take(h, cells)
-		}
-		if err != nil {
-			return lineError{above + line, err}
-		}
-	}
 }
 
 func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {

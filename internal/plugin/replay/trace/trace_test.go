@@ -49,6 +49,7 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 		"a row as a remark":    clean + "#c,1896098400,1896098400",
 		"a Markdown table":     "| node | start | end |\n|:---|---|---:|\n| " + strings.NewReplacer(",", " | ", "\n", " |\n| ").Replace(lines[1]+lines[2]),
 		"a time in the header": strings.Replace(clean, "end\n", "end,2030-02-01 09:00\n", 1),
+		"numbered rows":        "#," + lines[0] + "1," + lines[1] + "#,end,start,node\n2,2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"unsorted":             lines[0] + lines[2] + lines[1],
 		"two files":            lines[0] + lines[1] + "\ufeffend,start,node\n2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"trailing commas":      strings.ReplaceAll(clean, "Z\n", "Z,,\n"),
@@ -92,8 +93,9 @@ func TestOneDateOfATableShowsWhetherTheDayOrTheMonthComesFirst(t *testing.T) {
 func TestARowThatBeginsWithATicketNumberIsNotDroppedWithoutAWord(t *testing.T) {
 	for rows, want := range map[string]string{
 		"# a remark\n": "[]",
-		"ticket,node,start,end\n#101,c,2030-01-31 10:00,\n#102,c,1896098400,1896098400": "though they have a time: 2, from line 6 on",
-		"reason,node,start,end\n#101 disk,c,2030-01-31 10:00,2030-01-31 11:00":          "though they have a time: 1, from line 6 on",
+		"node,start,end,\na,2030-01-31 10:00,2030-01-31 14:00,\"see\n#101 at 10:30\"\n\n#c,1896098400": "though they have a time: 1, from line 9 on",
+		"ticket,node,start,end\n#101,c,2030-01-31 10:00,\n#102,c,1896098400,1896098400":                "though they have a time: 2, from line 6 on",
+		"reason,node,start,end\n#101 disk,c,2030-01-31 10:00,2030-01-31 11:00":                         "though they have a time: 1, from line 6 on",
 	} {
 		read, err := Read("trace", strings.NewReader("# exported at 18:00\n"+clean+rows), listed)
 		if err != nil || len(read.Faults) != 2 || !strings.Contains(fmt.Sprint(read.Notes), want) {
