@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -55,6 +56,8 @@ func instantOf(column, written string, orderOfFile func() dateOrder) (time.Time,
 	switch {
 	case written == "" && column == "end":
 		return at, fmt.Errorf("it has no end: for a fault that goes on, write the time of the export, like %s", timeExample)
+	case written == "":
+		return at, errors.New("it has no start: fill that in, or begin the line with # if it is no fault")
 	case !ok && len(ordersOf(written)) > 1:
 		return at, fmt.Errorf("the %s %s may have the day or the month first, and no other date shows which: write it like %s", column, quoted(written), timeExample)
 	case !ok && isTime(written):

@@ -219,6 +219,8 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		`line 5: "b" is in the zone "west"`:                                     row("b,@,@,,,west"),
 		"in quotes, and each row on a line of its own":                          strings.TrimSpace(clean) + clean,
 		"line 3: it has 6 cells, and the header 3":                              strings.TrimSpace(clean) + "ticket,node,start,end\n",
+		"line 4: it has one cell":                                               clean + strings.ReplaceAll(clean, ",", ";"),
+		"line 5: it has no start":                                               row("February,,"),
 		"line 5: it has 7 cells":                                                row("a,@,@,,,east,1"),
 		"line 5: a quote is out of place":                                       row("\"a,@,@\nb,@,@"),
 		`"a" has over 100 faults at once`:                                       tickets,
