@@ -30,12 +30,9 @@ func readerOf(data []byte, separator rune) *csv.Reader {
 	return reader
 }
 
-// trimmed also drops the byte-order mark that a file keeps when it is appended to another.
-func trimmed(cell string) string { return strings.TrimSpace(strings.TrimPrefix(cell, "\ufeff")) }
-
 func columnNames(cells []string) (names []string) {
 	for _, cell := range cells {
-		names = append(names, strings.ToLower(trimmed(cell)))
+		names = append(names, strings.ToLower(strings.TrimSpace(cell)))
 	}
 	return names
 }
@@ -76,7 +73,7 @@ func whyNoHeader(data []byte) lineError {
 
 func (h header) cell(cells []string, name string) string {
 	if i := slices.Index(h.names, name); i >= 0 && i < len(cells) {
-		return trimmed(cells[i])
+		return strings.TrimSpace(cells[i])
 	}
 	return ""
 }

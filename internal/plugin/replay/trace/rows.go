@@ -47,7 +47,7 @@ func (r *rows) each(take func(header, []string) error) error {
 			return nil
 		case r.isHeader(cells, start):
 			err = r.setColumns(cells)
-		case slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(trimmed(cell), markdownRule) != "" }):
+		case slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(strings.TrimSpace(cell), markdownRule) != "" }):
 			err = take(r.header, cells)
 		}
 		if err != nil {

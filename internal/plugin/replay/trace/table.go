@@ -61,6 +61,8 @@ func (b *builder) checkTitle(h header, title []byte) error {
 
 func (b *builder) addTable(data []byte) error {
 	data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+	// A file keeps its byte-order mark when it is appended to another.
+	data = bytes.ReplaceAll(data, []byte("\ufeff"), nil)
 	h, rest, above, err := findHeader(data)
 	if err != nil {
 		return err
@@ -80,7 +82,7 @@ func (b *builder) addTable(data []byte) error {
 }
 
 func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {
-	if len(cells) > len(h.names) && trimmed(strings.Join(cells[len(h.names):], "")) != "" {
+	if len(cells) > len(h.names) && strings.TrimSpace(strings.Join(cells[len(h.names):], "")) != "" {
 		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes, and each row on a line of its own", len(cells), len(h.names), h.separator)
 	}
 	if len(cells) == 1 {
@@ -113,7 +115,7 @@ func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err 
 
 func (b *builder) conditionOf(writtenType, writtenStatus string) (corev1.NodeConditionType, corev1.ConditionStatus, error) {
 	if before, after, found := strings.Cut(writtenType, "="); found && writtenStatus == "" {
-		writtenType, writtenStatus = trimmed(before), trimmed(after)
+		writtenType, writtenStatus = strings.TrimSpace(before), strings.TrimSpace(after)
 	}
 	condition, err := b.condition(cmp.Or(writtenType, string(corev1.NodeReady)))
 	if err != nil {
