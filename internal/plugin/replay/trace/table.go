@@ -15,10 +15,9 @@ import (
 	"github.com/mhc-manager/mhc-manager/internal/shared/text"
 )
 
-// dateOrderIn goes by the first time that only one order can read.
-func (b *builder) dateOrderIn(h header, data []byte) (order dateOrder) {
-	// A row that cannot be read gets its error when it is added.
-	_ = rowsOf(h, data, 0).each(func(h header, cells []string) error {
+// dateOrderIn goes by the first time that only one order can read. It fails if a row before that cannot be read.
+func (b *builder) dateOrderIn(table *rows) (order dateOrder, err error) {
+	err = table.each(func(h header, cells []string) error {
 		for _, written := range []string{h.cell(cells, "start"), h.cell(cells, "end")} {
 			if orders := ordersOf(written); len(orders) == 1 {
 				order = orders[0]
@@ -28,7 +27,10 @@ func (b *builder) dateOrderIn(h header, data []byte) (order dateOrder) {
 		}
 		return nil
 	})
-	return order
+	if order.first != "" {
+		return order, nil
+	}
+	return order, err
 }
 
 // doubtful counts the lines that are passed over, though they may be faults.
@@ -70,9 +72,13 @@ func (b *builder) addTable(data []byte) error {
 	if err := b.checkTitle(h, data[:len(data)-len(rest)]); err != nil {
 		return err
 	}
-	table, order := rowsOf(h, rest, above), sync.OnceValue(func() dateOrder { return b.dateOrderIn(h, rest) })
+	var unreadable error
+	table, order := rowsOf(h, rest, above), sync.OnceValue(func() (order dateOrder) {
+		order, unreadable = b.dateOrderIn(rowsOf(h, rest, above))
+		return order
+	})
 	if err := table.each(func(h header, cells []string) error { return b.addRow(h, cells, order) }); err != nil {
-		return err
+		return cmp.Or(unreadable, err)
 	}
 	b.noteDoubtful(table.remarks, "that begin with #", "remove the #")
 	if len(table.others) > 0 {
