@@ -114,7 +114,7 @@ func (f *replayFlags) validate() error {
 	switch {
 	case len(f.paths) == 0:
 		return errors.New("name the MachineHealthCheck and its policy with -f FILE or -f DIR")
-	case cmp.Or(f.faults...) == "":
+	case len(f.faults) == 0 || slices.Contains(f.faults, ""):
 		return errors.New("name the trace with --faults FILE; see `kubectl mhc replay --help`")
 	case len(f.faults) > 1:
 		return fmt.Errorf("%s would be a second trace: join the files, as in `cat FILE... | kubectl mhc replay --faults -`", f.faults[1])

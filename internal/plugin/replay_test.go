@@ -220,6 +220,7 @@ func TestAReplayRefusesWhatWouldGiveAWrongAnswer(t *testing.T) {
 		"standard input can be read only once":              {replayCheck, "--faults - -f -"},
 		"b.yaml would be a second trace: join":              {replayCheck, "--faults faults.csv --faults b.yaml"},
 		"2.JSON would be a second trace: join":              {replayCheck, "--faults 1.json 2.JSON"},
+		"name the trace with --faults FILE":                 {replayCheck, "--faults faults.csv --faults="},
 		"--html takes a file":                               {replayCheck, "--html -"},
 		"name the trace with --faults":                      {replayCheck, "--faults="},
 		"--html would overwrite the input":                  {replayCheck, "--html ./faults.csv"},
