@@ -281,6 +281,29 @@ func TestAPauseOfTheRequestDoesNotUseUpItsStep(t *testing.T) {
 	wantPauseOnRecord(w, time.Hour)
 }
 
+func TestARequestsPauseCountsOnceIfItsStepIsWithdrawnInIt(t *testing.T) {
+	w := onFakeClock(t)
+	w.Template()
+	w.Policy("p", rebootThenReplace(600))
+	run(w, some("a", "b"))
+	w.AllowRequests(2, "a")
+	w.Down("a")
+	w.WantRequest("a")
+	w.Pass(time.Minute)
+	w.Annotate(rig.RequestKind, "a", pause, "")
+	w.Pass(5 * time.Minute)
+	w.Annotate(rig.Machine, "a", clusterv1.MachineSkipRemediationAnnotation, "")
+	w.Pass(time.Hour)
+	w.Unannotate(rig.Machine, "a", clusterv1.MachineSkipRemediationAnnotation)
+	resumed := w.Now()
+	w.Pass(8 * time.Minute)
+	w.WantUnmarked("a")
+	w.AllowMarks("a")
+	w.Reach(resumed.Add(10 * time.Minute))
+	w.WantMarked("a")
+	wantPauseOnRecord(w, 65*time.Minute)
+}
+
 // wantPauseOnRecord is about the first step of the only repair, which is at its second.
 func wantPauseOnRecord(w *rig.World, length time.Duration) {
 	spec := w.Records()[0].Spec

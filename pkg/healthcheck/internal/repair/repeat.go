@@ -193,7 +193,10 @@ func withStepBegun(r Repair, index int) *record.Record {
 			edited.Interruptions.Repeats, edited.Interruptions.RepeatedAt = edited.Interruptions.Repeats+1, record.Stamp(now)
 		}
 		if !last.EndedAt.IsZero() && !last.RequestedAt.IsZero() {
-			edited.Interruptions.PausedSeconds += int32(now.Sub(last.EndedAt.Time) / time.Second)
+			// A pause of its request that was going on then is a part of the same wait.
+			stopped := instant.Earliest(last.EndedAt.Time, edited.Interruptions.PausedAt.Time)
+			edited.Interruptions.PausedSeconds += int32(now.Sub(stopped) / time.Second)
+			edited.Interruptions.PausedAt = metav1.Time{}
 		}
 		last.Result, last.EndedAt = "", metav1.Time{}
 	})
