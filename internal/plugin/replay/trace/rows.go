@@ -67,8 +67,9 @@ func (r *rows) readRemarks(read []byte, number int) (int, error) {
 		case anyTime.Match(line):
 			r.remarks.add(number)
 		case bytes.Contains(bytes.ToLower(line), []byte("node")):
-			// A column of numbers is often named #.
-			if cells, _ := readerOf(line, r.separator).Read(); r.isHeader(cells, number) {
+			// A column of numbers is often named #. Any other remark may only tell of columns.
+			cells, _ := readerOf(line, r.separator).Read()
+			if r.isHeader(cells, number) && slices.Contains([]string{"#", r.names[0]}, columnNames(cells)[0]) {
 				if err := r.setColumns(cells); err != nil {
 					return number, err
 				}

@@ -51,6 +51,8 @@ func TestATableAsPeopleSaveItGivesTheSameFaults(t *testing.T) {
 		"a time in the header": strings.Replace(clean, "end\n", "end,2030-02-01 09:00\n", 1),
 		"numbered rows":        "#," + lines[0] + "1," + lines[1] + "#,end,start,node\n2,2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"a mark in each file":  lines[0] + lines[1] + "\ufeff# export\n\ufeff\"node\",start,end\n" + lines[2],
+		"a remark on columns":  lines[0] + "# before: id,node,start,end\n#id,end,start,node\n" + lines[1] + lines[2],
+		"rows with an #id":     "#id," + lines[0] + "1," + lines[1] + "#id,end,start,node\n2,2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"unsorted":             lines[0] + lines[2] + lines[1],
 		"two files":            lines[0] + lines[1] + "\ufeffend,start,node\n2030-01-31T11:30:00Z,2030-01-31T11:00:00Z,b",
 		"trailing commas":      strings.ReplaceAll(clean, "Z\n", "Z,,\n"),
