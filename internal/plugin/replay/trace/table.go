@@ -48,10 +48,13 @@ func (b *builder) noteDoubtful(d doubtful, which, remedy string) {
 func (b *builder) checkTitle(h header, title []byte) error {
 	number, lines := 0, doubtful{}
 	for line := range bytes.Lines(title) {
-		if number++; !bytes.ContainsRune(line, h.separator) || !anyTime.Match(line) {
+		reader := readerOf(line, h.separator)
+		// The line may be the last of a row that has several.
+		reader.LazyQuotes = true
+		cells, _ := reader.Read()
+		if number++; h.cell(cells, "node") == "" || !anyTime.MatchString(h.cell(cells, "start")) {
 			continue
 		}
-		cells, _ := readerOf(line, h.separator).Read()
 		if line[0] != '#' && isTime(h.cell(cells, "start")) && isTime(h.cell(cells, "end")) {
 			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
 		}

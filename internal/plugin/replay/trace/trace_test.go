@@ -108,8 +108,8 @@ func TestARowThatBeginsWithATicketNumberIsNotDroppedWithoutAWord(t *testing.T) {
 }
 
 func TestAFaultAboveTheHeaderIsNotDroppedWithoutAWord(t *testing.T) {
-	for _, line := range []string{"#c,1896098400,1896098400", "c,2030-01-31 10:00,", "c,2030-01-31 10:00 CET,2030-01-31 11:00 CET", `disk",c,1896098400,1896098400`} {
-		read, err := Read("trace", strings.NewReader("Exported at 18:00\n"+line+"\n"+clean), listed)
+	for _, line := range []string{"#c,1896098400,1896098400", "c,2030-01-31 10:00,", "c,2030-01-31 10:00 CET,2030-01-31 11:00 CET", `c",1896098400,`} {
+		read, err := Read("trace", strings.NewReader("Exported at 18:00,by ops,\n"+line+"\n"+clean), listed)
 		if err != nil || !strings.Contains(fmt.Sprint(read.Notes), "above the header are passed over, though they have a time: 1, from line 2 on") {
 			t.Errorf("%s\ngives %+v, %v", line, read, err)
 		}
