@@ -90,3 +90,13 @@ func checkColumns(names []string, others map[string]bool) error {
 	}
 	return nil
 }
+
+func (h header) checkCells(cells []string) error {
+	if len(cells) > len(h.names) && strings.TrimSpace(strings.Join(cells[len(h.names):], "")) != "" {
+		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes, and each row on a line of its own", len(cells), len(h.names), h.separator)
+	}
+	if len(cells) == 1 {
+		return fmt.Errorf("it has one cell: begin a title with #, and part the cells of all joined files by %q", h.separator)
+	}
+	return nil
+}

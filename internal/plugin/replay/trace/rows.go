@@ -48,7 +48,9 @@ func (r *rows) each(take func(header, []string) error) error {
 		case r.isHeader(cells, start):
 			err = r.setColumns(cells)
 		case slices.ContainsFunc(cells, func(cell string) bool { return strings.Trim(strings.TrimSpace(cell), markdownRule) != "" }):
-			err = take(r.header, cells)
+			if err = r.checkCells(cells); err == nil {
+				err = take(r.header, cells)
+			}
 		}
 		if err != nil {
 			return lineError{start, err}

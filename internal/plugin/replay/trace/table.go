@@ -91,12 +91,6 @@ func (b *builder) addTable(data []byte) error {
 }
 
 func (b *builder) addRow(h header, cells []string, order func() dateOrder) (err error) {
-	if len(cells) > len(h.names) && strings.TrimSpace(strings.Join(cells[len(h.names):], "")) != "" {
-		return fmt.Errorf("it has %d cells, and the header %d: put a cell that has %q in quotes, and each row on a line of its own", len(cells), len(h.names), h.separator)
-	}
-	if len(cells) == 1 {
-		return fmt.Errorf("it has one cell: begin a title with #, and part the cells of all joined files by %q", h.separator)
-	}
 	name := h.cell(cells, "node")
 	if name == "" {
 		return errors.New("it names no Node: fill that in, or remove the line")
