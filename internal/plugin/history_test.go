@@ -39,7 +39,7 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 		}
 	}
 	for want, edit := range map[string]func(*spec){
-		"5 0 15": twoSteps(v1beta1.StepHandedToOwner, 8, 11),
+		"5 0 15": func(*spec) {},
 		"5 0 7":  func(s *spec) { s.HealthySince = minute(12) },
 		"5 4 11": func(s *spec) {
 			s.StartedAt, s.Holds = minute(9), []v1beta1.HoldRecord{{Rule: "Breaker", Since: minute(5), Seconds: 120}, {Rule: "Cooldown", Since: minute(6), Seconds: 180}}
@@ -57,7 +57,11 @@ func TestTheTimeOfARepairIsDividedWithoutCountingAnyTwice(t *testing.T) {
 		"5 2 13":    func(s *spec) { s.Interruptions.PausedAt, s.Steps[0].EndedAt = minute(8), minute(10) },
 		"5 3 12":    twoSteps(v1beta1.StepWithdrawn, 8, 11),
 		"5 1 14":    twoSteps(v1beta1.StepTimedOut, 8, 9),
-		"5 0 none":  func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
+		"5 0 9": func(s *spec) {
+			twoSteps(v1beta1.StepHandedToOwner, 8, 11)(s)
+			s.FinishedAt = minute(14)
+		},
+		"5 0 none": func(s *spec) { s.Outcome = v1beta1.OutcomeReplaced },
 		"5 55 none": func(s *spec) {
 			s.Outcome, s.FinishedAt, s.Steps = "", metav1.Time{}, []v1beta1.StepRecord{{Type: v1beta1.StepApproval, RequestedAt: minute(5)}}
 		},
