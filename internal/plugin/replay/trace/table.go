@@ -52,13 +52,13 @@ func (b *builder) checkTitle(h header, title []byte) error {
 		// The line may be the last of a row that has several.
 		reader.LazyQuotes = true
 		cells, _ := reader.Read()
-		if number++; h.cell(cells, "node") == "" || !anyTime.MatchString(h.cell(cells, "start")) {
-			continue
-		}
-		if line[0] != '#' && isTime(h.cell(cells, "start")) && isTime(h.cell(cells, "end")) {
+		number++
+		switch start := h.cell(cells, "start"); {
+		case line[0] != '#' && isTime(start) && isTime(h.cell(cells, "end")):
 			return lineError{number, errors.New("this looks like a fault, and the header comes after it: move the header up, or begin the line with #")}
+		case h.cell(cells, "node") != "" && anyTime.MatchString(start):
+			lines.add(number)
 		}
-		lines.add(number)
 	}
 	b.noteDoubtful(lines, "above the header", "move the header up")
 	return nil

@@ -226,6 +226,7 @@ func TestBadInputIsRefusedWithItsLineAndCause(t *testing.T) {
 		"line 5: it has no start":                                               row("February,,"),
 		"line 6: a quote is out of place":                                       row("a,3/4/2030 10:00,3/4/2030 11:00\nb\"x,@,@\nc,25/4/2030 10:00,25/4/2030 11:00"),
 		"line 6: it has one cell":                                               row("a,3/4/2030 10:00,3/4/2030 11:00\nnode;start;end\nc;25/4/2030 10:00;25/4/2030 11:00"),
+		"line 1: this looks like a fault":                                       ",1896098400,1896098400\nnode,start,end",
 		"line 5: it has 7 cells":                                                row("a,@,@,,,east,1"),
 		"line 5: a quote is out of place":                                       row("\"a,@,@\nb,@,@"),
 		`"a" has over 100 faults at once`:                                       tickets,
