@@ -272,12 +272,7 @@ func TestAPauseOfTheRequestDoesNotUseUpItsStep(t *testing.T) {
 	w.Annotate(rig.RequestKind, "a", pause, "")
 	w.Pass(time.Hour)
 	w.Unannotate(rig.RequestKind, "a", pause)
-	resumed := w.Now()
-	w.Pass(8 * time.Minute)
-	w.WantUnmarked("a")
-	w.AllowMarks("a")
-	w.Reach(resumed.Add(10 * time.Minute))
-	w.WantMarked("a")
+	wantNineMinutesLeft(w)
 	wantPauseOnRecord(w, time.Hour)
 }
 
@@ -295,13 +290,18 @@ func TestARequestsPauseCountsOnceIfItsStepIsWithdrawnInIt(t *testing.T) {
 	w.Annotate(rig.Machine, "a", clusterv1.MachineSkipRemediationAnnotation, "")
 	w.Pass(time.Hour)
 	w.Unannotate(rig.Machine, "a", clusterv1.MachineSkipRemediationAnnotation)
+	wantNineMinutesLeft(w)
+	wantPauseOnRecord(w, 65*time.Minute)
+}
+
+// wantNineMinutesLeft is about the reboot of a, which a mark follows.
+func wantNineMinutesLeft(w *rig.World) {
 	resumed := w.Now()
 	w.Pass(8 * time.Minute)
 	w.WantUnmarked("a")
 	w.AllowMarks("a")
 	w.Reach(resumed.Add(10 * time.Minute))
 	w.WantMarked("a")
-	wantPauseOnRecord(w, 65*time.Minute)
 }
 
 // wantPauseOnRecord is about the first step of the only repair, which is at its second.
